@@ -1,0 +1,71 @@
+#include "formats/json_writer.hpp"
+
+#include <cstring>
+
+namespace holdfast::json {
+
+Writer& Writer::begin_object() {
+  writer_.StartObject();
+  return *this;
+}
+
+Writer& Writer::end_object() {
+  writer_.EndObject();
+  return *this;
+}
+
+Writer& Writer::begin_array() {
+  writer_.StartArray();
+  return *this;
+}
+
+Writer& Writer::end_array() {
+  writer_.EndArray();
+  return *this;
+}
+
+Writer& Writer::key(std::string_view name) {
+  return string(name);
+}
+
+Writer& Writer::string(std::string_view text) {
+  writer_.String(text.empty() ? "" : text.data(), static_cast<rapidjson::SizeType>(text.size()));
+  return *this;
+}
+
+Writer& Writer::number(std::int64_t number) {
+  writer_.Int64(number);
+  return *this;
+}
+
+Writer& Writer::boolean(bool flag) {
+  writer_.Bool(flag);
+  return *this;
+}
+
+Writer& Writer::raw(std::string_view json) {
+  // The empty value places the separator; RapidJSON would copy the text a byte at a time.
+  writer_.RawValue("", 0, rapidjson::kObjectType);
+  std::memcpy(buffer_.Push(json.size()), json.data(), json.size());
+  return *this;
+}
+
+Writer& Writer::value(const Value& value) {
+  switch (value.kind) {
+    case Kind::absent:
+    case Kind::null: return raw("null");
+    case Kind::boolean:
+    case Kind::number: return raw(value.text);
+    case Kind::string: return string(value.text);
+    case Kind::array:
+      begin_array();
+      for (const Value& item : value.children) this->value(item);
+      return end_array();
+    case Kind::object: break;
+  }
+  begin_object();
+  for (const Value& member : value.children) key(member.key).value(member);
+  return end_object();
+}
+
+}  // namespace holdfast::json

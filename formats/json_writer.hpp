@@ -1,0 +1,45 @@
+#pragma once
+
+#include <rapidjson/stringbuffer.h>
+#include <rapidjson/writer.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "formats/json.hpp"
+
+namespace holdfast::json {
+
+/// Writes compact JSON. Every string given to it must be valid UTF-8.
+class Writer {
+ public:
+  Writer& begin_object();
+  Writer& end_object();
+  Writer& begin_array();
+  Writer& end_array();
+  Writer& key(std::string_view name);
+  Writer& string(std::string_view text);
+  Writer& number(std::int64_t number);
+  Writer& boolean(bool flag);
+  Writer& value(const Value& value);
+
+  /// Copies in a text that is already known to be valid JSON.
+  Writer& raw(std::string_view json);
+
+  Writer& member(std::string_view name, std::string_view text) { return key(name).string(text); }
+  Writer& member_if_any(std::string_view name, std::string_view text) {
+    return text.empty() ? *this : member(name, text);
+  }
+
+  [[nodiscard]] std::string_view view() const { return {buffer_.GetString(), buffer_.GetSize()}; }
+  [[nodiscard]] std::string str() const { return std::string(view()); }
+
+ private:
+  static constexpr std::size_t usual_size = 1000;
+
+  rapidjson::StringBuffer buffer_{nullptr, usual_size};
+  rapidjson::Writer<rapidjson::StringBuffer> writer_{buffer_};
+};
+
+}  // namespace holdfast::json

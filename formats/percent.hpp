@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/text.hpp"
+
+/// Percent-encoding, as paths, queries and HTML forms use it.
+namespace holdfast::percent {
+
+constexpr bool is_unreserved(char c) {
+  return text::is_alphanumeric(c) || c == '-' || c == '.' || c == '_' || c == '~';
+}
+
+/// The byte that the `%XX` at the start of `text` stands for.
+std::optional<char> leading_escape(std::string_view text);
+
+void append_escape(std::string& out, char byte);
+
+/// `text` with every byte but the unreserved ones escaped.
+std::string encoded(std::string_view text);
+
+/// Decodes a form's name or value as browsers do: `+` is a space and a stray `%` is itself.
+std::string form_decoded(std::string_view text);
+
+struct FormField {
+  std::string name;
+  std::string value;
+};
+
+/// The decoded fields of a query or form, sorted by name. Equal names keep their order.
+std::vector<FormField> form_fields(std::string_view form);
+
+}  // namespace holdfast::percent

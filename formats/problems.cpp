@@ -1,0 +1,28 @@
+#include "formats/problems.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "formats/text.hpp"
+
+namespace holdfast::formats {
+
+std::string Problem::to_string() const {
+  if (where.line == 0) return text::printable(fmt::format("{}: {}", where.file, message));
+  return text::printable(
+      fmt::format("{}:{}:{}: {}", where.file, where.line, where.column, message));
+}
+
+void Problems::add(Location where, std::string message) {
+  found_.push_back({std::move(where), std::move(message)});
+}
+
+std::vector<Problem> Problems::sorted() const {
+  std::vector<Problem> problems = found_;
+  std::ranges::sort(problems);
+  problems.erase(std::unique(problems.begin(), problems.end()), problems.end());
+  return problems;
+}
+
+}  // namespace holdfast::formats

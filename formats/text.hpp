@@ -1,0 +1,86 @@
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace holdfast::text {
+
+constexpr char lower(char c) {
+  return c >= 'A' && c <= 'Z' ? static_cast<char>(c + 32) : c;
+}
+constexpr char upper(char c) {
+  return c >= 'a' && c <= 'z' ? static_cast<char>(c - 32) : c;
+}
+constexpr bool is_digit(char c) {
+  return c >= '0' && c <= '9';
+}
+constexpr bool is_letter(char c) {
+  return lower(c) >= 'a' && lower(c) <= 'z';
+}
+constexpr bool is_alphanumeric(char c) {
+  return is_letter(c) || is_digit(c);
+}
+constexpr bool is_hex(char c) {
+  return is_digit(c) || (lower(c) >= 'a' && lower(c) <= 'f');
+}
+constexpr bool is_ascii(char c) {
+  return static_cast<unsigned char>(c) < 0x80;
+}
+constexpr bool is_control(char c) {
+  return static_cast<unsigned char>(c) < 0x20 || c == 0x7f;
+}
+
+constexpr bool equal_ignoring_case(std::string_view a, std::string_view b) {
+  return std::ranges::equal(a, b, {}, lower, lower);
+}
+
+std::string lowered(std::string_view text);
+std::string uppered(std::string_view text);
+std::string_view trimmed(std::string_view text);
+
+/// Removes and returns what precedes the first `separator`, or all of `rest` if there is none.
+std::string_view take_until(std::string_view& rest, char separator);
+
+/// The trimmed, non-empty items of a comma-separated list.
+std::vector<std::string_view> list_items(std::string_view list);
+
+/// Whether `text` is not empty and holds only ASCII letters, digits and `punctuation`.
+bool is_word(std::string_view text, std::string_view punctuation);
+
+/// An HTTP token: the form of a method or a header name.
+bool is_token(std::string_view text);
+
+bool is_utf8(std::string_view text);
+
+/// Whether UTF-8 `text` holds a C0 or C1 control character.
+bool has_control(std::string_view text);
+
+/// Whether `text` would reach the other side of an HTTP header exactly as it is.
+bool survives_as_header(std::string_view text);
+
+/// `text` with whatever could steer a terminal or split a log line written as `\xNN`.
+std::string printable(std::string_view text);
+
+std::string html_escaped(std::string_view text);
+std::string hex(std::string_view bytes);
+
+/// The number that all of `text` spells.
+template <class Number>
+std::optional<Number> to_number(std::string_view text) {
+  Number value{};
+  const char* const last = text.data() + text.size();
+  const auto [end, error] = std::from_chars(text.data(), last, value);
+  if (error != std::errc{} || end != last) return std::nullopt;
+  return value;
+}
+
+template <class... Parts>
+void append(std::string& out, const Parts&... parts) {
+  (out.append(parts), ...);
+}
+
+}  // namespace holdfast::text

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "formats/units.hpp"
+
+namespace holdfast::formats {
+
+/// Appends an RFC 3339 time in UTC, to the millisecond.
+void append_timestamp(std::string& out, WallTime time);
+
+inline std::string timestamp(WallTime time) {
+  std::string out;
+  append_timestamp(out, time);
+  return out;
+}
+
+}  // namespace holdfast::formats

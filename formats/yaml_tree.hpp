@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "formats/problems.hpp"
+
+namespace holdfast::yaml {
+
+inline constexpr std::size_t max_depth = 32;
+/// How much a document may hold once its aliases are followed.
+inline constexpr std::size_t max_nodes = 1'000'000;
+inline constexpr std::size_t max_text_bytes = 32'000'000;
+
+struct Node;
+using NodePtr = std::shared_ptr<const Node>;
+
+/// A YAML node with aliases resolved, merges applied and no key repeated.
+struct Node {
+  enum class Kind : std::uint8_t { null, scalar, list, mapping };
+
+  Kind kind = Kind::null;
+  int line = 1;
+  int column = 1;
+  bool quoted = false;
+  std::string scalar;
+  std::vector<NodePtr> items;
+  std::vector<std::pair<NodePtr, NodePtr>> entries;
+};
+
+/// Reads a file's one document. Returns null, and says why, if its structure cannot be trusted.
+NodePtr parse_tree(const std::string& bytes, const std::string& file, formats::Problems& problems);
+
+}  // namespace holdfast::yaml

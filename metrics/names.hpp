@@ -1,0 +1,45 @@
+#pragma once
+
+#include "metrics/page.hpp"
+
+/// Every metric that Holdfast exports. A name is never changed or reused.
+namespace holdfast::metrics {
+
+inline constexpr auto counter = prometheus::MetricType::Counter;
+inline constexpr auto gauge = prometheus::MetricType::Gauge;
+inline constexpr auto histogram = prometheus::MetricType::Histogram;
+
+inline constexpr Metric requests{"holdfast_requests_total", counter,
+                                 "Requests, by result and by what was done with them."};
+inline constexpr Metric cannot_determine{"holdfast_cannot_determine_total", counter,
+                                         "Questions that got no answer, by cause."};
+inline constexpr Metric request_duration{"holdfast_request_duration_seconds", histogram,
+                                         "Time from a request's head to its response's head."};
+inline constexpr Metric upstream_failures{"holdfast_upstream_failures_total", counter,
+                                          "Forwarded requests that got no whole response."};
+inline constexpr Metric pdp_duration{"holdfast_pdp_request_duration_seconds", histogram,
+                                     "Time taken by each attempt to ask the PDP."};
+inline constexpr Metric pdp_in_flight{"holdfast_pdp_in_flight", gauge,
+                                      "Questions that are waiting for the PDP."};
+inline constexpr Metric circuit_state{"holdfast_circuit_state", gauge,
+                                      "The breaker: 0 closed, 1 open, 2 trying one question."};
+inline constexpr Metric connections{"holdfast_connections", gauge, "Open caller connections."};
+inline constexpr Metric buffered_bodies{"holdfast_buffered_body_bytes", gauge,
+                                        "Request bodies that are held in memory."};
+inline constexpr Metric rules_info{"holdfast_rules_info", gauge, "The rules that are in force."};
+inline constexpr Metric rules_reload_failures{"holdfast_rules_reload_failures_total", counter,
+                                              "Changes to the rules file that were refused."};
+inline constexpr Metric credential_reload_failures{
+    "holdfast_credential_reload_failures_total", counter,
+    "Changes to key, token and certificate files that were refused."};
+inline constexpr Metric key_fetch_failures{"holdfast_key_fetch_failures_total", counter,
+                                           "Failed fetches of an issuer's signing keys."};
+inline constexpr Metric evidence_lost{"holdfast_evidence_lost_total", counter,
+                                      "Records dropped because the evidence buffer was full."};
+inline constexpr Metric evidence_write_failures{"holdfast_evidence_write_failures_total", counter,
+                                                "Failed writes to the evidence sink."};
+inline constexpr Metric evidence_buffered{"holdfast_evidence_buffered_bytes", gauge,
+                                          "Evidence that has not reached the sink yet."};
+inline constexpr Metric build_info{"holdfast_build_info", gauge, "The running version."};
+
+}  // namespace holdfast::metrics

@@ -1,0 +1,77 @@
+#include "proxy/cli/check.hpp"
+
+#include <fmt/core.h>
+
+#include "proxy/cli/setup.hpp"
+#include "proxy/io/files.hpp"
+#include "rules/rules_yaml.hpp"
+
+namespace holdfast::cli {
+namespace {
+
+struct Summary {
+  std::string rules_version;
+  std::size_t operations = 0;
+  std::size_t routes = 0;
+};
+
+Summary summarize(const rules::Rules& rules) {
+  return {rules.version, rules.operations.size() - rules::Rules().operations.size(),
+          rules.route_count()};
+}
+
+Summary check_rules(const std::string& file, formats::Problems& problems) {
+  try {
+    return summarize(rules::read_rules(io::read_file({file, {"--rules"}}), file, {}, problems));
+  } catch (const io::BadFile& bad) {
+    problems.add(bad.named_at(), bad.what());
+    return {};
+  }
+}
+
+Summary check_config(const CheckOptions& options, formats::Problems& problems) {
+  config::Config config = config::read_config(options.config_file, problems);
+  if (!options.rules_file.empty()) config.gateway.rules_file = {options.rules_file, {"--rules"}};
+  const Setup setup(std::move(config), problems);
+  return problems.empty() ? summarize(*setup.gateway.catalog->get()->rules) : Summary();
+}
+
+std::string as_json(const Summary& summary, const formats::Problems& problems) {
+  json::Writer out;
+  out.begin_object().key("ok").boolean(problems.empty());
+  if (problems.empty()) {
+    out.member("rules_version", summary.rules_version);
+    out.key("operations").number(static_cast<std::int64_t>(summary.operations));
+    out.key("routes").number(static_cast<std::int64_t>(summary.routes));
+  }
+  out.key("errors").begin_array();
+  for (const auto& [where, message] : problems.sorted()) {
+    out.begin_object().member("file", text::printable(where.file));
+    out.key("line").number(where.line).key("column").number(where.column);
+    out.member("message", text::printable(message)).end_object();
+  }
+  return out.end_array().end_object().str();
+}
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace
+
+int check(const CheckOptions& options) {
+  formats::Problems problems;
+  const Summary summary = options.config_file.empty() ? check_rules(options.rules_file, problems)
+                                                      : check_config(options, problems);
+  if (options.json) {
+    fmt::print("{}\n", as_json(summary, problems));
+  } else if (problems.empty()) {
+    fmt::print("ok: {}, {}, rules version {}\n", counted(summary.operations, "operation"),
+               counted(summary.routes, "route"), summary.rules_version);
+  } else {
+    print(problems);
+  }
+  return problems.empty() ? 0 : 1;
+}
+
+}  // namespace holdfast::cli

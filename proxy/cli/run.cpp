@@ -1,0 +1,132 @@
+#include "proxy/cli/run.hpp"
+
+#include <csignal>
+
+#include "proxy/admin/admin.hpp"
+#include "proxy/cli/workers.hpp"
+#include "proxy/http/server.hpp"
+#include "proxy/io/log.hpp"
+#include "proxy/io/machine.hpp"
+
+namespace holdfast::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto file_poll_interval = 250ms;
+constexpr auto drain_poll_interval = 5ms;
+constexpr std::size_t admin_connections = 256;
+
+/// The main thread's jobs: the admin port, signals, reloading, key servers and shutdown.
+class Supervisor {
+ public:
+  explicit Supervisor(Setup& setup)
+      : setup_(setup),
+        callers_(io::listen_on(setup.config.main.address), setup.config.connections),
+        operators_(io::listen_on(setup.config.admin.address), admin_connections),
+        sink_(setup.config.evidence),
+        admin_({setup.gateway, sink_, setup.reloader, callers_}),
+        admin_server_({}, setup.admin_tls,
+                      [this](http::Exchange& exchange) { return admin_.serve(exchange); }) {}
+
+  void run() {
+    loop_.on_signals({SIGTERM, SIGINT, SIGHUP}, [this](int number) { on_signal(number); });
+    record_rules_if_new();
+    Workers workers(setup_, sink_, callers_);
+    loop_.post([&] { io::spawn(supervise(workers)); });
+    loop_.run();
+  }
+
+ private:
+  io::Task<> supervise(Workers& workers) {
+    io::Waiter waiter;
+    waker_ = waiter.waker();
+    start_services();
+    co_await reload_until(waiter, Instant::max(), 1);
+
+    log::info("shutting down");
+    admin_.announce_shutdown();
+    co_await reload_until(waiter, io::now() + setup_.config.shutdown_delay, 2);
+    workers.drain();
+    const Instant deadline = io::now() + setup_.config.shutdown_drain;
+    while (!callers_.idle() && io::now() < deadline && stop_signals_ < 2) {
+      co_await waiter.until(io::now() + drain_poll_interval);
+    }
+    if (const std::size_t open = callers_.open_connections(); open > 0) {
+      log::warning("closing connections that did not drain: {}", open);
+    }
+    loop_.finish();
+  }
+
+  void start_services() {
+    io::spawn(operators_.run(
+        [this](http::Accepted accepted) { admin_server_.adopt(std::move(accepted)); }));
+    if (setup_.gateway.identity) {
+      for (const identity::Issuer& issuer : setup_.gateway.identity->issuers) {
+        if (issuer.server) io::spawn(issuer.server->keep_fresh());
+      }
+    }
+    log::info("holdfast {} listening on {}, admin on {}, workers: {}", HOLDFAST_VERSION,
+              callers_.address().to_string(), operators_.address().to_string(),
+              setup_.gateway.settings.workers);
+  }
+
+  io::Task<> reload_until(io::Waiter& waiter, Instant end, int stop_signals) {
+    for (Instant next_poll = io::now(); io::now() < end && stop_signals_ < stop_signals;) {
+      if (io::now() >= next_poll) {
+        setup_.reloader.poll();
+        record_rules_if_new();
+        next_poll = io::now() + file_poll_interval;
+      }
+      co_await waiter.until(std::min(end, next_poll));
+    }
+  }
+
+  void on_signal(int number) {
+    if (number == SIGHUP) {
+      setup_.reloader.reload_everything();
+      record_rules_if_new();
+    } else {
+      ++stop_signals_;
+      waker_.wake();
+    }
+  }
+
+  void record_rules_if_new() {
+    const io::Latest<gateway::Catalog>& catalog = *setup_.gateway.catalog;
+    if (std::exchange(recorded_rules_, catalog.version()) == catalog.version()) return;
+    json::Writer out;
+    out.begin_object().member("event", "rules_loaded");
+    out.member("rules_version", catalog.get()->rules->version).end_object();
+    sink_.write(out.view(), evidence::Sink::IfFull::keep);
+  }
+
+  Setup& setup_;
+  io::Loop loop_;
+  http::Acceptor callers_;
+  http::Acceptor operators_;
+  evidence::Sink sink_;
+  admin::Admin admin_;
+  http::Server admin_server_;
+  io::Waker waker_;
+  int stop_signals_ = 0;
+  std::uint64_t recorded_rules_ = 0;
+};
+
+}  // namespace
+
+void run(Setup& setup) {
+  // A closed pipe, a closed TLS peer or a file size limit must fail one write, not the process.
+  for (const int number : {SIGPIPE, SIGXFSZ}) {
+    if (std::signal(number, SIG_IGN) == SIG_ERR) io::throw_errno("cannot ignore a signal");
+  }
+  if (const std::size_t limit = io::raise_descriptor_limit();
+      limit < 2 * setup.config.connections) {
+    log::warning("only {} files may be open, and each of limits.connections ({}) can need two",
+                 limit, setup.config.connections);
+  }
+  Supervisor(setup).run();
+  log::info("stopped");
+}
+
+}  // namespace holdfast::cli

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "proxy/cli/setup.hpp"
+
+namespace holdfast::cli {
+
+/// Serves until SIGTERM or SIGINT, then shuts down gracefully. Throws if it cannot start.
+void run(Setup& setup);
+
+}  // namespace holdfast::cli

@@ -1,0 +1,152 @@
+#include "proxy/config/config.hpp"
+
+#include <fmt/core.h>
+
+#include "proxy/config/sections.hpp"
+#include "proxy/io/files.hpp"
+#include "proxy/io/machine.hpp"
+
+namespace holdfast::config {
+namespace {
+
+using formats::BadValue;
+
+constexpr std::size_t most_workers = 256;
+constexpr std::size_t gibibyte = 1024 * mebibyte;
+constexpr std::size_t a_million = 1'000'000;
+
+void refuse_unavailable(const yaml::Value& value) {
+  if (value) value.complain("is not available in this version; remove it");
+}
+
+void read_listening(const yaml::Mapping& keys, Listening& listening) {
+  yaml::assign(listening.address, keys["listen"].as(io::Address::parse_listen));
+  if (!keys["tls"]) return;
+  const yaml::Mapping tls = keys["tls"].mapping(
+      {"cert_file", "key_file", "client_ca_file", "require_client_certificate"});
+  const auto certificate = tls.require("cert_file", "tls.crt").file();
+  const auto key = tls.require("key_file", "tls.key").file();
+  const yaml::Value required = tls["require_client_certificate"];
+  if (required && !tls["client_ca_file"]) required.complain("needs client_ca_file");
+  if (certificate && key) {
+    listening.tls = {
+        {*certificate, *key}, tls["client_ca_file"].file(), required.boolean().value_or(true)};
+  }
+}
+
+void read_workers(const yaml::Value& value, std::size_t& workers) {
+  yaml::assign(workers, value.as([&](const std::string& written) {
+    if (text::equal_ignoring_case(written, "auto")) return workers;
+    const std::size_t count = text::to_number<std::size_t>(written).value_or(0);
+    if (count >= 1 && count <= most_workers) return count;
+    throw BadValue(fmt::format("expected auto, or a whole number from 1 to {}, found '{}'",
+                               most_workers, written));
+  }));
+}
+
+void read_limits(const yaml::Value& value, Config& config) {
+  const yaml::Mapping keys = value.mapping({"head", "fields", "head_timeout", "idle_timeout",
+                                            "connections", "buffered_body", "buffered_total"});
+  gateway::Settings& gateway = config.gateway;
+  yaml::assign(config.server.head.bytes, keys["head"].size(256, mebibyte));
+  yaml::assign(config.server.head.fields, keys["fields"].count(1, 10'000));
+  yaml::assign(config.server.head_timeout, keys["head_timeout"].duration());
+  yaml::assign(config.server.idle_timeout, keys["idle_timeout"].duration());
+  yaml::assign(config.connections, keys["connections"].count(1, a_million));
+  yaml::assign(gateway.buffered_body, keys["buffered_body"].size(1, gibibyte));
+  gateway.buffered_total = std::max(gateway.buffered_total, gateway.buffered_body);
+  yaml::assign(gateway.buffered_total, keys["buffered_total"].size(1, 64 * gibibyte));
+}
+
+void read_evidence(const yaml::Value& value, evidence::Settings& evidence) {
+  const yaml::Mapping keys = value.mapping({"file", "buffer"});
+  if (keys["file"].text() != "-") evidence.file = keys["file"].file();
+  yaml::assign(evidence.buffer, keys["buffer"].size(4 * kibibyte, gibibyte));
+  if (!evidence.file) return;
+  std::error_code ignored;
+  const std::filesystem::path folder = evidence.file->path.parent_path();
+  if (!folder.empty() && !std::filesystem::is_directory(folder, ignored)) {
+    keys["file"].complain(fmt::format("the folder {} does not exist", folder.string()));
+  }
+}
+
+void read_admin(const yaml::Value& value, Config& config) {
+  const yaml::Mapping keys = value.mapping({"listen", "tls", "operators", "trusted_proxies"});
+  read_listening(keys, config.admin);
+  refuse_unavailable(keys["operators"]);
+  refuse_unavailable(keys["trusted_proxies"]);
+  const io::Address& address = config.admin.address;
+  if (address == config.main.address && (address.port() != 0 || !address.ip())) {
+    keys["listen"].complain("is the address that callers use; give the admin port its own");
+  }
+}
+
+void read_root(const yaml::Value& root, Config& config) {
+  const yaml::Mapping keys =
+      root.mapping({"listen", "tls", "workers", "service", "rules", "trusted_proxies", "upstream",
+                    "pdp", "identity", "store", "recovery", "snapshot", "evidence", "notify",
+                    "admin", "shutdown", "limits"});
+  gateway::Settings& gateway = config.gateway;
+  read_listening(keys, config.main);
+  read_workers(keys["workers"], gateway.workers);
+  gateway.rules_file = keys["rules"].file();
+  for (const yaml::Value& item : keys["trusted_proxies"].items()) {
+    if (const auto network = item.as(io::Network::parse))
+      gateway.trusted_proxies.push_back(*network);
+  }
+  read_upstream(keys.require("upstream", "{url: \"http://127.0.0.1:8081\"}"), gateway.upstream);
+  read_pdp(keys.require("pdp", "{url: \"http://127.0.0.1:8181/v1/data/authz/decision\"}"),
+           gateway.pdp);
+  if (keys["identity"]) gateway.identity = read_identity(keys["identity"], config);
+  read_evidence(keys["evidence"], config.evidence);
+  read_admin(keys["admin"], config);
+  read_limits(keys["limits"], config);
+  const yaml::Mapping shutdown = keys["shutdown"].mapping({"delay", "drain"});
+  yaml::assign(config.shutdown_delay, shutdown["delay"].duration(Duration(0)));
+  yaml::assign(config.shutdown_drain, shutdown["drain"].duration(Duration(0)));
+  for (const std::string_view key : {"service", "store", "recovery", "snapshot", "notify"}) {
+    refuse_unavailable(keys[key]);
+  }
+}
+
+}  // namespace
+
+Config::Config() {
+  main.address = io::Address::parse_listen("127.0.0.1:8080");
+  admin.address = io::Address::parse_listen("127.0.0.1:9090");
+  gateway.workers = std::min(io::usable_cpus(), most_workers);
+}
+
+Config read_config(const std::string& file, formats::Problems& problems) {
+  Config config;
+  try {
+    const yaml::Document document(io::read_file({file, {"--config"}}), file,
+                                  yaml::Environment::expanded, problems);
+    if (document.readable()) read_root(document.root(), config);
+  } catch (const io::BadFile& bad) {
+    problems.add(bad.named_at(), bad.what());
+  }
+  return config;
+}
+
+Config config_from_flags(const Flags& flags, formats::Problems& problems) {
+  Config config;
+  const auto read = [&](const char* flag, const std::string& written, auto& setting, auto parse) {
+    try {
+      setting = parse(written);
+    } catch (const BadValue& bad) {
+      problems.add({flag}, bad.what());
+    }
+  };
+  if (!flags.listen.empty())
+    read("--listen", flags.listen, config.main.address, io::Address::parse_listen);
+  if (!flags.admin_listen.empty()) {
+    read("--admin-listen", flags.admin_listen, config.admin.address, io::Address::parse_listen);
+  }
+  read("--upstream", flags.upstream, config.gateway.upstream.endpoint.url, parse_upstream_url);
+  read("--pdp", flags.pdp, config.gateway.pdp.endpoint.url, parse_pdp_url);
+  if (!flags.rules.empty()) config.gateway.rules_file = {flags.rules, {"--rules"}};
+  return config;
+}
+
+}  // namespace holdfast::config

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "proxy/evidence/sink.hpp"
+#include "proxy/gateway/settings.hpp"
+#include "proxy/http/exchange.hpp"
+#include "proxy/io/tls.hpp"
+
+namespace holdfast::config {
+
+struct Listening {
+  io::Address address;
+  std::optional<io::ServerTls> tls;
+};
+
+/// The contents of `holdfast.yaml`.
+struct Config {
+  Config();
+
+  Listening main;
+  Listening admin;
+  gateway::Settings gateway;
+  evidence::Settings evidence;
+  http::ServerLimits server;
+  std::size_t connections = 10'000;
+  Duration shutdown_delay{0};
+  Duration shutdown_drain = std::chrono::seconds(25);
+};
+
+/// The options of `holdfast run` that stand in for a file. Empty means not given.
+struct Flags {
+  std::string listen;
+  std::string admin_listen;
+  std::string upstream;
+  std::string pdp;
+  std::string rules;
+};
+
+/// The results of these two must not be run if anything was added to `problems`.
+Config read_config(const std::string& file, formats::Problems& problems);
+Config config_from_flags(const Flags& flags, formats::Problems& problems);
+
+}  // namespace holdfast::config

@@ -1,0 +1,68 @@
+#include "proxy/config/sections.hpp"
+
+namespace holdfast::config {
+namespace {
+
+using formats::BadValue;
+
+constexpr std::size_t most_retries = 10;
+constexpr std::size_t a_million = 1'000'000;
+
+void read_breaker(const yaml::Value& value, rules::BreakerSettings& breaker) {
+  const yaml::Mapping keys =
+      value.mapping({"failure_ratio", "minimum_calls", "window", "open_for"});
+  yaml::assign(breaker.failure_ratio, keys["failure_ratio"].ratio());
+  yaml::assign(breaker.minimum_calls, keys["minimum_calls"].count(1, 1000 * a_million));
+  yaml::assign(breaker.window, keys["window"].duration());
+  yaml::assign(breaker.open_for, keys["open_for"].duration());
+}
+
+void read_authzen(const yaml::Value& value, pdp::AuthzenSettings& authzen) {
+  const yaml::Mapping keys = value.mapping({"subject_type", "subject_properties"});
+  yaml::assign(authzen.subject_type, keys["subject_type"].text());
+  for (const auto& [key, claim] : keys["subject_properties"].entries()) {
+    const std::string property = key.text().value_or("");
+    if (property == "issuer" || property == "tenant" || property == "claims") {
+      key.complain("'" + property + "' is always sent; choose another name");
+    }
+    authzen.subject_properties.emplace_back(property, read_claim_path(claim));
+  }
+}
+
+}  // namespace
+
+formats::Url parse_pdp_url(const std::string& written) {
+  formats::Url url = formats::parse_url(written);
+  if (url.target == "/") {
+    throw BadValue("give the decision's full URL, like " + url.origin() +
+                   (url.socket_path.empty() ? "" : ":") + "/v1/data/authz/decision");
+  }
+  if (url.target.find("strict-builtin-errors") != std::string::npos) {
+    throw BadValue("strict-builtin-errors is always on; remove it from the URL");
+  }
+  return url;
+}
+
+void read_pdp(const yaml::Value& value, pdp::Settings& pdp) {
+  const yaml::Mapping keys =
+      value.mapping({"protocol", "url", "token_file", "tls", "attempt_timeout", "total_timeout",
+                     "retries", "max_in_flight", "breaker", "authzen"});
+  if (!value) return;
+  pdp.endpoint = formats::read_endpoint(
+      keys.require("url", "http://127.0.0.1:8181/v1/data/authz/decision").as(parse_pdp_url), keys);
+  if (keys["protocol"].choice({"opa", "authzen"}) == "authzen") {
+    pdp.protocol = rules::Protocol::authzen;
+  } else if (keys["authzen"]) {
+    keys["authzen"].complain("has no effect without 'protocol: authzen'");
+  }
+  yaml::assign(pdp.attempt_timeout, keys["attempt_timeout"].duration());
+  yaml::assign(pdp.total_timeout, keys["total_timeout"].duration());
+  // Someone who lengthens only the attempt does not mean the default total to cut it short.
+  if (!keys["total_timeout"]) pdp.total_timeout = std::max(pdp.total_timeout, pdp.attempt_timeout);
+  yaml::assign(pdp.retries, keys["retries"].count(0, most_retries));
+  yaml::assign(pdp.max_in_flight, keys["max_in_flight"].count(1, a_million));
+  read_breaker(keys["breaker"], pdp.breaker);
+  read_authzen(keys["authzen"], pdp.authzen);
+}
+
+}  // namespace holdfast::config

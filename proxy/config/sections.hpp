@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/yaml.hpp"
+#include "proxy/config/config.hpp"
+
+/// Readers for the larger sections of `holdfast.yaml`.
+namespace holdfast::config {
+
+void read_upstream(const yaml::Value& value, gateway::UpstreamSettings& upstream);
+void read_pdp(const yaml::Value& value, pdp::Settings& pdp);
+
+/// `config` must already hold the listener and the trusted proxies.
+identity::Settings read_identity(const yaml::Value& value, const Config& config);
+
+/// These throw BadValue.
+formats::Url parse_upstream_url(const std::string& written);
+formats::Url parse_pdp_url(const std::string& written);
+std::string parse_header_name(const std::string& written);
+
+/// A claim's name, or a list that is its path.
+std::vector<std::string> read_claim_path(const yaml::Value& value);
+
+}  // namespace holdfast::config

@@ -1,0 +1,129 @@
+#include "proxy/evidence/sink.hpp"
+
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+
+#include "formats/json_writer.hpp"
+#include "formats/text.hpp"
+#include "formats/timestamp.hpp"
+#include "proxy/evidence/output.hpp"
+#include "proxy/io/instance.hpp"
+#include "proxy/io/log.hpp"
+#include "proxy/io/loop.hpp"
+
+namespace holdfast::evidence {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto gathering_time = 20ms;
+constexpr auto retry_interval = 100ms;
+constexpr auto longest_final_flush = 2s;
+constexpr std::size_t largest_block = 256 * kibibyte;
+
+}  // namespace
+
+struct Sink::State {
+  explicit State(const Settings& settings)
+      : output(settings.file),
+        limit(settings.buffer),
+        block(std::min(largest_block, limit / 4)),
+        instance_member(R"(","instance":)" + json::Writer().string(io::instance_name()).str() +
+                        R"(,"seq":)") {}
+
+  void write_until_closed() {
+    std::string taken;
+    std::unique_lock lock(mutex);
+    while (!closing || !pending.empty()) {
+      changed.wait(lock, [&] { return closing || !pending.empty(); });
+      changed.wait_for(lock, gathering_time, [&] { return closing || pending.size() >= block; });
+      taken.swap(pending);
+      lock.unlock();
+      write_out(taken);
+      buffered -= taken.size();
+      taken.clear();
+      if (taken.capacity() > 4 * largest_block) taken.shrink_to_fit();
+      lock.lock();
+    }
+    closed = true;
+    changed.notify_all();
+  }
+
+  void write_out(std::string_view lines) {
+    bool failing = false;
+    while (!output.write(lines)) {
+      const int error = errno;
+      ++write_failures;
+      if (!std::exchange(failing, true)) {
+        log::error("cannot write evidence, and will keep trying: {}", io::error_text(error));
+      }
+      std::this_thread::sleep_for(retry_interval);
+    }
+    if (failing) log::info("evidence is being written again");
+  }
+
+  Output output;
+  const std::size_t limit;
+  const std::size_t block;
+  const std::string instance_member;
+
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::string pending;
+  std::uint64_t sequence = 0;
+  bool closing = false;
+  bool closed = false;
+
+  /// Both what is pending and what is being written.
+  std::atomic<std::size_t> buffered = 0;
+  std::atomic<std::uint64_t> lost = 0;
+  std::atomic<std::uint64_t> write_failures = 0;
+};
+
+Sink::Sink(const Settings& settings)
+    : state_(std::make_shared<State>(settings)),
+      writer_([state = state_] { state->write_until_closed(); }) {}
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only a failed allocation could throw.
+Sink::~Sink() {
+  std::unique_lock lock(state_->mutex);
+  state_->closing = true;
+  state_->changed.notify_all();
+  if (state_->changed.wait_for(lock, longest_final_flush, [&] { return state_->closed; })) {
+    writer_.join();
+  } else {
+    log::error("the evidence sink is stuck; up to {} bytes are lost", state_->buffered.load());
+    writer_.detach();
+  }
+}
+
+bool Sink::has_room() const {
+  return state_->buffered < state_->limit;
+}
+
+void Sink::write(std::string_view event, IfFull if_full) {
+  State& state = *state_;
+  const WallTime time = io::wall_time();
+  std::unique_lock lock(state.mutex);
+  const std::uint64_t sequence = ++state.sequence;
+  if (if_full == IfFull::drop && !has_room()) {
+    ++state.lost;
+    return;
+  }
+  std::string& out = state.pending;
+  const std::size_t before = out.size();
+  out += R"({"v":1,"time":")";
+  formats::append_timestamp(out, time);
+  text::append(out, state.instance_member, std::to_string(sequence), ",", event.substr(1), "\n");
+  state.buffered += out.size() - before;
+  const bool writer_has_news = before == 0 || (before < state.block && out.size() >= state.block);
+  lock.unlock();
+  if (writer_has_news) state.changed.notify_all();
+}
+
+Sink::Health Sink::health() const {
+  return {state_->lost, state_->write_failures, state_->buffered};
+}
+
+}  // namespace holdfast::evidence

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <thread>
+
+#include "formats/problems.hpp"
+#include "formats/units.hpp"
+
+namespace holdfast::evidence {
+
+struct Settings {
+  /// Nothing means stdout.
+  std::optional<formats::FileRef> file;
+  std::size_t buffer = 8 * mebibyte;
+};
+
+/// Numbers records, buffers them, and writes them in blocks from its own thread, so that a slow
+/// disk or pipe never holds up a request. Safe from any thread.
+class Sink {
+ public:
+  enum class IfFull : std::uint8_t {
+    /// The loss is counted, and shows as a gap in `seq`.
+    drop,
+    /// For a request that was let through while there was room. The overshoot is bounded by the
+    /// number of connections.
+    keep,
+  };
+
+  struct Health {
+    std::uint64_t lost = 0;
+    std::uint64_t write_failures = 0;
+    std::uint64_t buffered_bytes = 0;
+  };
+
+  /// Throws BadFile.
+  explicit Sink(const Settings& settings);
+  Sink(const Sink&) = delete;
+  Sink& operator=(const Sink&) = delete;
+
+  /// Flushes, but gives up on a stuck sink after a short wait.
+  ~Sink();
+
+  [[nodiscard]] bool has_room() const;
+
+  /// `event` is a JSON object that starts with its `event` member.
+  void write(std::string_view event, IfFull if_full);
+
+  [[nodiscard]] Health health() const;
+
+ private:
+  struct State;
+
+  std::shared_ptr<State> state_;
+  std::thread writer_;
+};
+
+}  // namespace holdfast::evidence

@@ -1,0 +1,50 @@
+#include "proxy/gateway/catalog.hpp"
+
+#include <map>
+
+#include "proxy/io/files.hpp"
+#include "rules/rules_yaml.hpp"
+
+namespace holdfast::gateway {
+namespace {
+
+using StatesByName = std::map<std::string, std::weak_ptr<OperationState>>;
+
+rules::Rules read_rules_file(const Settings& settings, formats::Problems& problems) {
+  if (!settings.rules_file) return {};
+  const rules::Deployment deployment{.has_identity = settings.identity.has_value()};
+  return rules::read_rules(io::read_file(*settings.rules_file), settings.rules_file->path.string(),
+                           deployment, problems);
+}
+
+Catalog load(const Settings& settings, StatesByName& known, io::Reloader& reloader,
+             formats::Problems& problems) {
+  auto rules = std::make_unique<const rules::Rules>(read_rules_file(settings, problems));
+  inputs::Origins origins(*rules, reloader, problems);
+  std::erase_if(known, [](const auto& entry) { return entry.second.expired(); });
+  std::vector<std::shared_ptr<OperationState>> states;
+  for (const rules::Operation& operation : rules->operations) {
+    std::shared_ptr<OperationState> state = known[operation.name].lock();
+    if (!state) state = std::make_shared<OperationState>(operation.name, settings);
+    known[operation.name] = state;
+    states.push_back(std::move(state));
+  }
+  return {std::move(rules), std::move(origins), std::move(states)};
+}
+
+}  // namespace
+
+io::Reloading<Catalog> watch_rules(const Settings& settings, io::Reloader& reloader,
+                                   formats::Problems& problems) {
+  std::vector<formats::FileRef> files;
+  if (settings.rules_file) files.push_back(*settings.rules_file);
+  const auto known = std::make_shared<StatesByName>();
+  return reloader.watch<Catalog>(
+      std::move(files), problems,
+      [&settings, &reloader, known](formats::Problems& found) {
+        return load(settings, *known, reloader, found);
+      },
+      io::Reloader::Kind::rules);
+}
+
+}  // namespace holdfast::gateway

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <variant>
+
+#include "proxy/gateway/catalog.hpp"
+#include "proxy/pdp/question.hpp"
+#include "rules/request.hpp"
+#include "rules/result.hpp"
+
+namespace holdfast::gateway {
+
+/// One worker's use of one version of the rules.
+struct Edition {
+  explicit Edition(std::shared_ptr<const Catalog> loaded)
+      : catalog(std::move(loaded)), inputs(catalog->origins) {}
+
+  std::shared_ptr<const Catalog> catalog;
+  inputs::Fetcher inputs;
+};
+
+/// One question about one request, from its id to its record.
+struct Inquiry {
+  explicit Inquiry(std::shared_ptr<Edition> current);
+
+  /// Makes it the next question about the same request.
+  void renew(pdp::Attempt next);
+
+  [[nodiscard]] const rules::Rules& rules() const { return *edition->catalog->rules; }
+  [[nodiscard]] OperationState& state() const {
+    return edition->catalog->state_of(*request.operation);
+  }
+  [[nodiscard]] bool is_public() const {
+    return request.operation->index == rules::Rules::public_routes;
+  }
+
+  std::shared_ptr<Edition> edition;
+  std::string decision_id;
+  /// The decision that opened the stream, when this is a recheck.
+  std::string first_decision_id;
+  pdp::Attempt attempt = pdp::Attempt::live;
+  Instant started;
+  rules::Request request;
+  std::string trace_id;
+};
+
+/// A result, or the reason why no question was asked.
+using Ruling = std::variant<rules::Decided, rules::CannotDetermine, rules::Rejection>;
+
+}  // namespace holdfast::gateway

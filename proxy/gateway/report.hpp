@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "proxy/gateway/inquiry.hpp"
+#include "proxy/http/relay.hpp"
+
+namespace holdfast::gateway {
+
+/// What became of an inquiry. The response, the evidence and the metrics are all made from this,
+/// so they cannot disagree.
+struct Report {
+  rules::ResultName result = rules::ResultName::none;
+  rules::Disposition disposition = rules::Disposition::rejected;
+  rules::Outcome outcome = rules::Outcome::none;
+  /// Zero until it is known.
+  int status = 0;
+  std::string reason;
+  std::string policy_revision;
+  std::optional<rules::CannotDetermine> failure;
+  /// For operators; a rejection's is also the caller's.
+  std::string detail;
+};
+
+/// A report, and the permit if the request may be forwarded.
+struct Verdict {
+  Report report;
+  std::optional<rules::Permit> permit;
+};
+
+/// The one place that gives each ruling its consequence.
+Verdict verdict_on(Ruling ruling);
+
+void note_failure(Report& report, http::RelayFailure failure);
+
+}  // namespace holdfast::gateway

@@ -1,0 +1,128 @@
+#include "proxy/gateway/responses.hpp"
+
+#include <fmt/core.h>
+
+#include "formats/media_type.hpp"
+
+namespace holdfast::gateway {
+namespace {
+
+using rules::Disposition;
+using rules::Outcome;
+
+std::string_view forwarding_detail(const Report& report) {
+  if (report.status < 500) return report.detail;
+  if (report.outcome == Outcome::not_delivered) {
+    return "The service could not be reached. Nothing was sent to it.";
+  }
+  return "The request was sent, but the service gave no answer. It may or may not have been "
+         "carried out, so check before you send it again.";
+}
+
+/// A failure's own detail can name internal hosts, so it stays in the evidence.
+std::string_view detail_for_caller(const Inquiry& inquiry, const Report& report) {
+  switch (report.disposition) {
+    case Disposition::denied: return "The policy does not permit this request.";
+    case Disposition::pending:
+      return "The policy is waiting for something before it can permit this request.";
+    case Disposition::rejected: return report.detail;
+    case Disposition::executed:
+    case Disposition::passed: return forwarding_detail(report);
+    case Disposition::unavailable: break;
+  }
+  if (report.failure && report.failure->cause == rules::cause::proxy_overloaded)
+    return report.detail;
+  const std::string& message = inquiry.request.operation->outage.message;
+  if (!message.empty()) return message;
+  return "Whether this request is permitted cannot be determined right now. This is not a denial. "
+         "Nothing was done and nothing was kept, so you can try again later.";
+}
+
+bool prefers_html(std::string_view accept) {
+  if (accept.find("html") == std::string_view::npos) return false;
+  double html = 0;
+  double json = -1;
+  double anything = 0;
+  for (const std::string_view range : text::list_items(accept)) {
+    const formats::MediaType type(range);
+    const std::vector<std::string_view> weights = type.parameter("q");
+    const double weight = weights.empty() ? 1 : text::to_number<double>(weights[0]).value_or(0);
+    if (type.essence() == "text/html") html = weight;
+    if (type.is_json()) json = std::max(json, weight);
+    if (type.essence() == "*/*") anything = weight;
+  }
+  return html > 0 && (json < 0 ? html >= anything : html > json);
+}
+
+using Members = std::vector<std::pair<std::string_view, std::string_view>>;
+
+Members members_of(const Inquiry& inquiry, const Report& report) {
+  Members members{{"decision_id", inquiry.decision_id},
+                  {"operation", inquiry.request.operation->name},
+                  {"result", name(report.result)},
+                  {"disposition", name(report.disposition)},
+                  {"reason", report.reason},
+                  {"cause", report.failure ? std::string_view(report.failure->cause) : ""},
+                  {"outcome", name(report.outcome)}};
+  std::erase_if(members, [](const auto& member) { return member.second.empty(); });
+  return members;
+}
+
+std::string as_json(int status, std::string_view detail, const Members& members) {
+  json::Writer out;
+  out.begin_object().member("title", http::reason_phrase(status)).key("status").number(status);
+  out.member("detail", detail);
+  for (const auto& [name, value] : members) out.member(name, value);
+  return out.end_object().str() + '\n';
+}
+
+std::string as_html(int status, std::string_view detail, const Members& members) {
+  std::string rows;
+  for (const auto& [name, value] : members) {
+    rows += fmt::format("<dt>{}</dt><dd>{}</dd>", name, text::html_escaped(value));
+  }
+  return fmt::format(
+      "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\">"
+      "<meta name=\"viewport\" content=\"width=device-width\"><title>{0} {1}</title>"
+      "<style>:root{{color-scheme:light dark}}body{{font:1rem/1.5 system-ui,sans-serif;"
+      "max-width:36rem;margin:4rem auto;padding:0 1rem}}dl{{display:grid;gap:.2rem 1rem;"
+      "grid-template-columns:auto 1fr;font:.85rem monospace;opacity:.75}}"
+      "dd{{margin:0;overflow-wrap:anywhere}}</style>"
+      "<h1>{1}</h1><p>{2}</p><dl>{3}</dl></html>\n",
+      status, http::reason_phrase(status), text::html_escaped(detail), rows);
+}
+
+}  // namespace
+
+http::Response own_response(const Inquiry& inquiry, const Report& report, const http::Head& request,
+                            const Settings& settings) {
+  http::Response response;
+  response.status = report.status;
+  std::string& headers = response.headers;
+  text::append(headers, "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n",
+               "Holdfast-Decision-Id: ", inquiry.decision_id, "\r\n");
+  if (report.status == 401) {
+    const bool tried = !request["authorization"].empty() || !request["x-api-key"].empty();
+    text::append(headers, R"(WWW-Authenticate: Bearer realm="holdfast")",
+                 tried ? R"(, error="invalid_token")" : "", "\r\n");
+  }
+  if (report.disposition == Disposition::unavailable) {
+    const Duration wait =
+        inquiry.request.operation->outage.retry_after.value_or(settings.pdp.breaker.open_for);
+    http::append_field(headers, "Retry-After",
+                       std::to_string(std::chrono::ceil<std::chrono::seconds>(wait).count()));
+  }
+  const std::string_view detail = detail_for_caller(inquiry, report);
+  if (prefers_html(request["accept"])) {
+    headers +=
+        "Content-Type: text/html; charset=utf-8\r\n"
+        "Content-Security-Policy: default-src 'none'; style-src 'unsafe-inline'\r\n";
+    response.body = as_html(report.status, detail, members_of(inquiry, report));
+  } else {
+    headers += "Content-Type: application/problem+json\r\n";
+    response.body = as_json(report.status, detail, members_of(inquiry, report));
+  }
+  return response;
+}
+
+}  // namespace holdfast::gateway

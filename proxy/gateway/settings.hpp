@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "formats/endpoint.hpp"
+#include "proxy/http/relay.hpp"
+#include "proxy/identity/settings.hpp"
+#include "proxy/io/address.hpp"
+#include "proxy/pdp/settings.hpp"
+
+namespace holdfast::gateway {
+
+struct UpstreamSettings {
+  formats::Endpoint endpoint;
+  http::UpstreamTimeouts timeouts;
+  std::optional<identity::AssertionSettings> assertion;
+  bool trusts_headers = false;
+};
+
+struct Settings {
+  std::size_t workers = 1;
+  std::optional<formats::FileRef> rules_file;
+  std::vector<io::Network> trusted_proxies;
+  UpstreamSettings upstream;
+  pdp::Settings pdp;
+  std::optional<identity::Settings> identity;
+  std::size_t buffered_body = mebibyte;
+  std::size_t buffered_total = 64 * mebibyte;
+};
+
+}  // namespace holdfast::gateway

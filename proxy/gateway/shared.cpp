@@ -1,0 +1,18 @@
+#include "proxy/gateway/shared.hpp"
+
+namespace holdfast::gateway {
+
+Shared::Shared(Settings chosen, io::Reloader& reloader, formats::Problems& problems)
+    : settings(std::move(chosen)),
+      catalog(watch_rules(settings, reloader, problems)),
+      upstream(http::load_origin(settings.upstream.endpoint, reloader, problems)),
+      pdp(settings.pdp, http::load_origin(settings.pdp.endpoint, reloader, problems),
+          settings.workers),
+      headers(settings),
+      body_memory(settings.buffered_total) {
+  if (settings.identity) identity.emplace(*settings.identity, reloader, problems);
+  if (settings.upstream.assertion)
+    asserter.emplace(*settings.upstream.assertion, reloader, problems);
+}
+
+}  // namespace holdfast::gateway

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+
+#include "proxy/gateway/catalog.hpp"
+#include "proxy/gateway/headers.hpp"
+#include "proxy/identity/asserter.hpp"
+#include "proxy/identity/authenticator.hpp"
+#include "proxy/pdp/client.hpp"
+
+namespace holdfast::gateway {
+
+/// What all workers' gateways have in common. Making it reads files and opens no socket, so it is
+/// also how a configuration is checked. It must not be used if anything was added to `problems`.
+struct Shared {
+  Shared(Settings chosen, io::Reloader& reloader, formats::Problems& problems);
+
+  Settings settings;
+  io::Reloading<Catalog> catalog;
+  http::Origin upstream;
+  pdp::Shared pdp;
+  std::optional<identity::Methods> identity;
+  std::optional<identity::Asserter> asserter;
+  HeaderPolicy headers;
+  io::Allowance body_memory;
+  metrics::CauseLabels cause_labels;
+};
+
+}  // namespace holdfast::gateway

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string_view>
+
+namespace holdfast::http {
+
+/// Bytes that have been read and not yet used. It starts small and doubles while reads fill it.
+class Buffer {
+ public:
+  /// Stays valid, even once consumed, until the next `room` or `release_if_empty`.
+  [[nodiscard]] std::string_view bytes() const { return {storage_.get() + begin_, end_ - begin_}; }
+  [[nodiscard]] bool empty() const { return begin_ == end_; }
+  void consume(std::size_t size) { begin_ += size; }
+
+  /// Space for the next read; never empty. The reader of the bytes enforces their limit.
+  std::span<char> room();
+  void commit(std::size_t size) { end_ += size; }
+
+  void release_if_empty();
+
+ private:
+  std::unique_ptr<char[]> storage_;  // NOLINT(*-avoid-c-arrays): a vector would zero it.
+  std::size_t capacity_ = 0;
+  std::size_t begin_ = 0;
+  std::size_t end_ = 0;
+};
+
+}  // namespace holdfast::http

@@ -1,0 +1,60 @@
+#include "proxy/http/connection.hpp"
+
+namespace holdfast::http {
+
+using io::Status;
+
+Status Connection::fill() {
+  if (!socket.poll_readable()) return Status::blocked;
+  const io::Transfer read = socket.read(input.room());
+  input.commit(read.bytes);
+  bytes_read_ += read.bytes;
+  return read.status;
+}
+
+Status Connection::flush() {
+  while (output_sent_ < output.size()) {
+    const io::Transfer written = socket.write(std::string_view(output).substr(output_sent_));
+    if (written.status == Status::blocked) return Status::blocked;
+    if (written.status != Status::done) return Status::failed;
+    output_sent_ += written.bytes;
+    bytes_written_ += written.bytes;
+  }
+  output.clear();
+  output_sent_ = 0;
+  return Status::done;
+}
+
+io::Task<bool> Connection::flush_all(io::Waiter& waiter, Duration stall) {
+  Instant deadline;
+  for (bool in_time = true; in_time;) {
+    const std::uint64_t written_before = bytes_written_;
+    const Status status = flush();
+    if (status != Status::blocked) co_return status == Status::done;
+    if (deadline == Instant() || bytes_written_ != written_before) deadline = io::now() + stall;
+    in_time = co_await waiter.until(deadline);
+  }
+  co_return false;
+}
+
+io::Task<Status> Connection::handshake(io::TlsSession session, io::Waiter& waiter,
+                                       Instant deadline) {
+  socket.start_tls(std::move(session));
+  for (bool in_time = true; in_time;) {
+    const Status status = socket.handshake();
+    if (status != Status::blocked) co_return status;
+    in_time = co_await waiter.until(deadline);
+  }
+  co_return Status::blocked;
+}
+
+void Connection::rest() {
+  input.release_if_empty();
+  output.shrink_to_fit();
+}
+
+std::string Connection::why_ended() const {
+  return socket.error().empty() ? "the connection closed" : socket.error();
+}
+
+}  // namespace holdfast::http

@@ -1,0 +1,54 @@
+#include "proxy/http/origin.hpp"
+
+#include "formats/text.hpp"
+#include "proxy/io/files.hpp"
+
+namespace holdfast::http {
+namespace {
+
+std::string read_token(const formats::FileRef& file) {
+  std::string token = io::read_secret(file);
+  if (!text::survives_as_header(token)) throw io::BadFile(file, "must hold one line of UTF-8 text");
+  return token;
+}
+
+template <class Settings>
+io::Reloading<io::TlsContext> watch_tls(const Settings& settings,
+                                        const std::optional<formats::KeyPairFiles>& identity,
+                                        const std::optional<formats::FileRef>& authorities,
+                                        io::Reloader& reloader, formats::Problems& problems) {
+  std::vector<formats::FileRef> files;
+  if (identity) files = {identity->certificate, identity->key};
+  if (authorities) files.push_back(*authorities);
+  return reloader.watch<io::TlsContext>(
+      std::move(files), problems,
+      [settings](formats::Problems& /*found*/) { return io::TlsContext(settings); });
+}
+
+}  // namespace
+
+io::Reloading<io::TlsContext> load_tls(const formats::ClientTls& settings, io::Reloader& reloader,
+                                       formats::Problems& problems) {
+  return watch_tls(settings, settings.identity, settings.ca_file, reloader, problems);
+}
+
+io::Reloading<io::TlsContext> load_tls(const io::ServerTls& settings, io::Reloader& reloader,
+                                       formats::Problems& problems) {
+  return watch_tls(settings, settings.identity, settings.client_ca_file, reloader, problems);
+}
+
+Origin load_origin(const formats::Endpoint& endpoint, io::Reloader& reloader,
+                   formats::Problems& problems) {
+  Origin origin;
+  origin.url = endpoint.url;
+  origin.tls_name = endpoint.tls.server_name.empty() ? endpoint.url.host : endpoint.tls.server_name;
+  if (endpoint.url.tls) origin.tls = load_tls(endpoint.tls, reloader, problems);
+  if (endpoint.token_file) {
+    origin.token = reloader.watch<std::string>(
+        {*endpoint.token_file}, problems,
+        [file = *endpoint.token_file](formats::Problems& /*found*/) { return read_token(file); });
+  }
+  return origin;
+}
+
+}  // namespace holdfast::http

@@ -1,0 +1,39 @@
+#include "proxy/http/pump.hpp"
+
+#include <fmt/core.h>
+
+namespace holdfast::http {
+
+using io::Status;
+
+Pump::State Pump::run() {
+  while (state_ == State::awaiting_sender || state_ == State::awaiting_receiver) {
+    queue_what_has_arrived();
+    if (body_->progress() == Progress::invalid) return state_ = State::sender_failed;
+
+    const Status written = receiver_->flush();
+    if (written == Status::blocked) return state_ = State::awaiting_receiver;
+    if (written != Status::done) return state_ = State::receiver_failed;
+    if (queued_end_) return state_ = State::finished;
+
+    const Status read = sender_->fill();
+    if (read == Status::blocked) return state_ = State::awaiting_sender;
+    if (read == Status::failed) return state_ = State::sender_failed;
+    if (read == Status::closed) body_->end_of_input();
+  }
+  return state_;
+}
+
+void Pump::queue_what_has_arrived() {
+  std::string& out = receiver_->output;
+  for (std::string_view piece; !(piece = body_->next(sender_->input)).empty();) {
+    if (chunked_) {
+      text::append(out, fmt::format("{:x}\r\n", piece.size()), piece, "\r\n");
+    } else {
+      out += piece;
+    }
+  }
+  if (body_->complete() && !std::exchange(queued_end_, true) && chunked_) out += "0\r\n\r\n";
+}
+
+}  // namespace holdfast::http

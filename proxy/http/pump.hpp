@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+
+#include "proxy/http/body_reader.hpp"
+#include "proxy/http/connection.hpp"
+
+namespace holdfast::http {
+
+/// Moves one body from one connection to another. It reads only once the last read has been
+/// written, so a slow receiver slows the sender instead of filling memory.
+class Pump {
+ public:
+  enum class State : std::uint8_t {
+    awaiting_sender,
+    awaiting_receiver,
+    sender_failed,
+    receiver_failed,
+    finished,
+  };
+
+  /// With `chunked`, the content is framed anew; the sender's own chunks never pass.
+  Pump(Connection& sender, BodyReader& body, Connection& receiver, bool chunked)
+      : sender_(&sender), body_(&body), receiver_(&receiver), chunked_(chunked) {}
+
+  /// Does all that can be done without waiting.
+  State run();
+
+ private:
+  void queue_what_has_arrived();
+
+  Connection* sender_;
+  BodyReader* body_;
+  Connection* receiver_;
+  bool chunked_;
+  bool queued_end_ = false;
+  State state_ = State::awaiting_sender;
+};
+
+}  // namespace holdfast::http

@@ -1,0 +1,63 @@
+#include "proxy/identity/asserter.hpp"
+
+#include "proxy/io/files.hpp"
+#include "proxy/io/loop.hpp"
+#include "proxy/io/tls.hpp"
+#include "rules/rules.hpp"
+
+namespace holdfast::identity {
+namespace {
+
+Key read_signing_key(const formats::FileRef& file) {
+  std::optional<Key> key = Key::from_openssl(*io::read_private_key(file));
+  if (!key) {
+    throw io::BadFile(file,
+                      "must hold an EC key on P-256, P-384 or P-521, or RSA of 2048 bits or more");
+  }
+  key->prepare_for_signing();
+  return *key;
+}
+
+}  // namespace
+
+Asserter::Asserter(AssertionSettings settings, io::Reloader& reloader, formats::Problems& problems)
+    : settings_(std::move(settings)) {
+  const auto last = std::make_shared<std::optional<Keys>>();
+  keys_ = reloader.watch<Keys>({settings_.key_file}, problems,
+                               [last, file = settings_.key_file](formats::Problems& /*found*/) {
+                                 Keys keys{read_signing_key(file), std::nullopt, io::now()};
+                                 if (*last && (*last)->current.id() == keys.current.id())
+                                   return **last;
+                                 if (*last) keys.previous = (*last)->current;
+                                 *last = keys;
+                                 return keys;
+                               });
+}
+
+std::string Asserter::assertion(const rules::Request& request, std::string_view decision_id,
+                                std::string_view authority) const {
+  const std::time_t issued = std::chrono::system_clock::to_time_t(io::wall_time());
+  json::Writer out;
+  out.begin_object().member("iss", settings_.issuer).member("aud", settings_.audience);
+  out.key("iat").number(issued).key("exp").number(issued + lifetime.count());
+  out.member("jti", decision_id).member("decision_id", decision_id).member("authority", authority);
+  out.member("operation", request.operation->name);
+  out.member("method", request.method).member("path", request.target.path);
+  if (const auto& subject = request.subject) {
+    out.member("sub", subject->id).member("subject_issuer", subject->issuer);
+    out.member_if_any("tenant", subject->tenant).key("claims").raw(subject->claims);
+  }
+  const std::string jwt = keys_->get()->current.sign_jwt(out.end_object().view());
+  return text::equal_ignoring_case(settings_.header, "authorization") ? "Bearer " + jwt : jwt;
+}
+
+std::string Asserter::jwks() const {
+  const std::shared_ptr<const Keys> keys = keys_->get();
+  json::Writer out;
+  out.begin_object().key("keys").begin_array().raw(keys->current.public_jwk());
+  if (keys->previous && io::now() < keys->rotated + 2 * lifetime)
+    out.raw(keys->previous->public_jwk());
+  return out.end_array().end_object().str();
+}
+
+}  // namespace holdfast::identity

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <vector>
+
+#include "proxy/http/exchange.hpp"
+#include "proxy/identity/api_keys.hpp"
+#include "proxy/identity/tokens.hpp"
+
+namespace holdfast::identity {
+
+inline constexpr std::string_view api_key_header = "x-api-key";
+
+/// Every configured way to identify a caller, with its files loaded. Shared by all workers.
+struct Methods {
+  Methods(Settings chosen, io::Reloader& reloader, formats::Problems& problems);
+
+  Settings settings;
+  std::vector<Issuer> issuers;
+  /// Null without API keys.
+  io::Reloading<ApiKeys> api_keys;
+};
+
+/// Identifies callers for one worker. A token or key comes first, then a trusted proxy's header,
+/// then the client's certificate. A bad credential never falls through to the next.
+class Authenticator {
+ public:
+  explicit Authenticator(const Methods& methods) : methods_(methods), tokens_(methods.issuers) {}
+
+  io::Task<Identified> identify(const http::Head& head, const http::Peer& peer,
+                                bool peer_is_trusted, io::Waiter& waiter);
+
+ private:
+  [[nodiscard]] Identified by_api_key(std::string_view key) const;
+
+  const Methods& methods_;
+  TokenVerifier tokens_;
+};
+
+}  // namespace holdfast::identity

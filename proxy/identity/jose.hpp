@@ -1,0 +1,57 @@
+#pragma once
+
+#include <openssl/types.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "formats/json.hpp"
+
+struct json_t;
+
+/// JSON Web Signatures and Keys. libjose does all the cryptography.
+namespace holdfast::identity {
+
+/// A compact JWS, taken apart but not verified. It points into the text it came from.
+struct Jws {
+  static std::optional<Jws> parse(std::string_view compact);
+
+  std::string_view encoded_header;
+  std::string_view encoded_payload;
+  std::string_view encoded_signature;
+  json::Value header;
+  std::string payload;
+};
+
+class Key {
+ public:
+  /// These two give nothing unless it is an RSA key of 2048 bits or more, or an EC key on P-256,
+  /// P-384 or P-521, that may be used for signatures. A JWK never yields a shared secret.
+  static std::optional<Key> from_jwk(const json::Value& jwk);
+  static std::optional<Key> from_openssl(EVP_PKEY& key);
+
+  static Key from_secret(std::string_view secret);
+
+  /// Empty if the key has none.
+  [[nodiscard]] std::string_view id() const { return member("kid"); }
+
+  /// The key decides which algorithms may be used with it; a token only chooses among those.
+  [[nodiscard]] bool suits(std::string_view algorithm) const;
+  [[nodiscard]] bool verifies(const Jws& jws) const;
+
+  /// Gives a private key its thumbprint for an id, and its usual algorithm.
+  void prepare_for_signing();
+  [[nodiscard]] std::string sign_jwt(std::string_view payload) const;
+  [[nodiscard]] std::string public_jwk() const;
+
+ private:
+  explicit Key(json_t* jwk);
+  static std::optional<Key> if_sound(Key key);
+  [[nodiscard]] std::string_view member(const char* name) const;
+
+  std::shared_ptr<json_t> jwk_;
+};
+
+}  // namespace holdfast::identity

@@ -1,0 +1,71 @@
+#include "proxy/identity/key_set.hpp"
+
+#include <openssl/pem.h>
+
+#include "proxy/io/files.hpp"
+#include "proxy/io/openssl.hpp"
+
+namespace holdfast::identity {
+namespace {
+
+/// A token with no key id is tried against every key, so their number bounds its cost.
+constexpr std::size_t most_keys = 100;
+
+void add(KeySet& keys, std::optional<Key> key) {
+  if (key && keys.size() < most_keys) keys.push_back(std::move(*key));
+}
+
+KeySet keys_in_pem(std::string_view pem) {
+  KeySet keys;
+  const io::Bio bare = io::reading(pem);
+  while (const io::Owned<EVP_PKEY, EVP_PKEY_free> key{
+      PEM_read_bio_PUBKEY(bare.get(), nullptr, io::no_password, nullptr)}) {
+    add(keys, Key::from_openssl(*key));
+  }
+  const io::Bio certified = io::reading(pem);
+  while (const io::Owned<X509, X509_free> certificate{
+      PEM_read_bio_X509(certified.get(), nullptr, io::no_password, nullptr)}) {
+    if (EVP_PKEY* key = X509_get0_pubkey(certificate.get())) add(keys, Key::from_openssl(*key));
+  }
+  ERR_clear_error();
+  return keys;
+}
+
+}  // namespace
+
+KeySet keys_in_jwks(std::string_view text) {
+  const auto parsed = json::parse(text);
+  KeySet keys;
+  if (const auto* document = std::get_if<json::Value>(&parsed)) {
+    add(keys, Key::from_jwk(*document));
+    for (const json::Value& jwk : (*document)["keys"].children) add(keys, Key::from_jwk(jwk));
+  }
+  return keys;
+}
+
+KeySet read_key_file(const formats::FileRef& file) {
+  const std::string text = io::read_secret(file);
+  KeySet keys = text.starts_with('{') ? keys_in_jwks(text) : keys_in_pem(text);
+  if (keys.empty()) {
+    throw io::BadFile(file,
+                      "holds no usable public key; give PEM or JWKS, with RSA of 2048 bits or "
+                      "more, or EC on P-256, P-384 or P-521");
+  }
+  return keys;
+}
+
+KeySet read_secret_file(const formats::FileRef& file) {
+  // RFC 7518, section 3.2, sets the least; libjose sets the most.
+  constexpr std::size_t shortest = 32;
+  constexpr std::size_t longest = 1024;
+  const std::string secret = io::read_secret(file);
+  if (secret.starts_with("-----BEGIN")) {
+    throw io::BadFile(file, "holds a PEM key, which is no shared secret; name it in key_file");
+  }
+  if (secret.size() < shortest || secret.size() > longest) {
+    throw io::BadFile(file, "must hold a secret of 32 to 1024 bytes; try: openssl rand -hex 32");
+  }
+  return {Key::from_secret(secret)};
+}
+
+}  // namespace holdfast::identity

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "proxy/identity/identified.hpp"
+#include "proxy/identity/key_server.hpp"
+#include "proxy/io/lru_cache.hpp"
+
+namespace holdfast::identity {
+
+/// A source of JWTs, with its keys. Shared by all workers.
+struct Issuer {
+  Issuer(IssuerSettings chosen, io::Reloader& reloader, formats::Problems& problems);
+
+  [[nodiscard]] bool keys_are_usable() const {
+    return !server || server->keys_are_usable(io::now());
+  }
+
+  IssuerSettings settings;
+  /// Null when the keys come from a file.
+  std::unique_ptr<KeyServer> server;
+  io::Reloading<KeySet> keys;
+};
+
+/// Verifies JWTs for one worker, and remembers the good ones until they expire or the keys change.
+class TokenVerifier {
+ public:
+  static constexpr std::size_t cache_bytes = 4 * mebibyte;
+
+  explicit TokenVerifier(const std::vector<Issuer>& issuers) : issuers_(issuers) {}
+
+  /// Null unless this very token was verified before and all that was checked still holds.
+  SubjectPtr remembered(std::string_view token);
+
+  io::Task<Identified> verify(std::string_view token, io::Waiter& waiter);
+
+ private:
+  struct Verified {
+    SubjectPtr subject;
+    const Issuer* issuer;
+    std::uint64_t keys_version;
+  };
+
+  const std::vector<Issuer>& issuers_;
+  io::LruCache<Verified> verified_{cache_bytes};
+};
+
+}  // namespace holdfast::identity

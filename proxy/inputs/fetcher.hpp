@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "proxy/http/client.hpp"
+#include "proxy/io/lru_cache.hpp"
+#include "rules/rules.hpp"
+
+namespace holdfast::inputs {
+
+/// The servers behind one version of the rules, with their credentials loaded. Inputs that name
+/// the same server and credentials share an origin, and so share connections.
+class Origins {
+ public:
+  Origins(const rules::Rules& rules, io::Reloader& reloader, formats::Problems& problems);
+
+  [[nodiscard]] const http::Origin& of(const rules::Input& input) const {
+    return *by_input_.at(&input);
+  }
+
+ private:
+  std::map<const rules::Input*, std::shared_ptr<const http::Origin>> by_input_;
+};
+
+/// Each input's name and JSON, or why the question cannot be asked. Nothing is ever made up.
+using Facts = std::variant<std::vector<rules::Capture>, rules::CannotDetermine, rules::Rejection>;
+
+/// Fetches inputs for one worker, and reuses each copy up to its `max_age`.
+class Fetcher {
+ public:
+  static constexpr std::size_t cache_bytes = 4 * mebibyte;
+
+  explicit Fetcher(const Origins& origins) : origins_(origins) {}
+
+  io::Task<Facts> gather(const rules::Request& request, io::Waiter& waiter);
+
+ private:
+  struct Copy {
+    std::string json;
+    Instant true_at;
+  };
+  using Fact = std::variant<std::string, rules::CannotDetermine, rules::Rejection>;
+
+  io::Task<Fact> fetch(const rules::Input& input, const std::string& target,
+                       const rules::Request& request, io::Waiter& waiter);
+
+  const Origins& origins_;
+  std::map<const http::Origin*, http::Client> clients_;
+  io::LruCache<Copy> copies_{cache_bytes};
+};
+
+}  // namespace holdfast::inputs

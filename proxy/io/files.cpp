@@ -1,0 +1,42 @@
+#include "proxy/io/files.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <array>
+
+#include "formats/text.hpp"
+#include "proxy/io/descriptor.hpp"
+
+namespace holdfast::io {
+
+BadFile::BadFile(const formats::FileRef& file, const std::string& complaint, bool may_pass)
+    : std::runtime_error(fmt::format("{} {}", file.path.string(), complaint)),
+      named_at_(std::make_shared<formats::Location>(file.named_at)),
+      may_pass_(may_pass) {}
+
+std::string read_file(const formats::FileRef& file) {
+  const Descriptor input(::open(file.path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!input) throw BadFile(file, "cannot be read: " + error_text(errno), true);
+  std::string bytes;
+  std::array<char, 16 * kibibyte> block{};
+  while (const ssize_t size = ::read(input.get(), block.data(), block.size())) {
+    if (size < 0) throw BadFile(file, "cannot be read: " + error_text(errno), true);
+    bytes.append(block.data(), static_cast<std::size_t>(size));
+    if (bytes.size() > largest_file) {
+      throw BadFile(file, fmt::format("is larger than {}MiB", largest_file / mebibyte));
+    }
+  }
+  return bytes;
+}
+
+std::string read_secret(const formats::FileRef& file) {
+  constexpr std::string_view bom = "\ufeff";
+  const std::string bytes = read_file(file);
+  const std::string_view secret =
+      text::trimmed(std::string_view(bytes).substr(bytes.starts_with(bom) ? bom.size() : 0));
+  if (secret.empty()) throw BadFile(file, "is empty");
+  return std::string(secret);
+}
+
+}  // namespace holdfast::io

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "proxy/io/address.hpp"
+#include "proxy/io/descriptor.hpp"
+
+namespace holdfast::io {
+
+/// A listening socket and the address it really got.
+struct Listener {
+  Descriptor descriptor;
+  Address address;
+};
+
+/// Throws std::system_error.
+Listener listen_on(const Address& address);
+
+}  // namespace holdfast::io

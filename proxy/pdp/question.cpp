@@ -1,0 +1,114 @@
+#include "proxy/pdp/question.hpp"
+
+#include "rules/rules.hpp"
+
+namespace holdfast::pdp {
+namespace {
+
+std::string_view or_default(std::string_view chosen, std::string_view fallback) {
+  return chosen.empty() ? fallback : chosen;
+}
+
+void write_credential(const rules::Subject& subject, json::Writer& out) {
+  out.member("issuer", subject.issuer).member_if_any("tenant", subject.tenant);
+  out.key("claims").raw(subject.claims);
+}
+
+void write_request(const rules::Request& request, json::Writer& out) {
+  out.key("request").begin_object();
+  out.member("method", request.method).member("path", request.target.path);
+  rules::write_fields(request.query, out.key("query"));
+  rules::write_captures(request.headers, out.key("headers"));
+  if (!request.body.empty()) out.key("body").raw(request.body);
+  out.end_object();
+}
+
+void write_inputs(const Question& question, json::Writer& out) {
+  out.key("inputs").begin_object();
+  for (const auto& [name, json] : question.inputs) out.key(name).raw(json);
+  out.end_object();
+}
+
+void write_context_members(const Question& question, json::Writer& out) {
+  out.member("decision_id", question.decision_id);
+  out.member_if_any("client_ip", question.request.client_ip);
+  out.member("attempt", name(question.attempt));
+}
+
+void write_opa(const Question& question, json::Writer& out) {
+  const rules::Request& request = question.request;
+  out.begin_object().key("input").begin_object().member("operation", request.operation->name);
+  if (request.subject) {
+    out.key("subject").begin_object().member("id", request.subject->id);
+    write_credential(*request.subject, out);
+    out.end_object();
+  }
+  rules::write_captures(request.resource, out.key("resource"));
+  write_request(request, out);
+  write_inputs(question, out);
+  out.key("context").begin_object();
+  write_context_members(question, out);
+  out.end_object().end_object().end_object();
+}
+
+void write_authzen_subject(const rules::Request& request, const AuthzenSettings& settings,
+                           json::Writer& out) {
+  out.key("subject").begin_object();
+  out.member("type", or_default(request.operation->authzen.subject_type, settings.subject_type));
+  out.member("id", request.subject ? std::string_view(request.subject->id) : "anonymous");
+  if (request.subject) {
+    out.key("properties").begin_object();
+    write_credential(*request.subject, out);
+    if (!settings.subject_properties.empty()) {
+      const auto claims = std::get<json::Value>(json::parse(request.subject->claims));
+      for (const auto& [property, path] : settings.subject_properties) {
+        const json::Value& claim = claims.at(path);
+        if (claim.is_set()) out.key(property).value(claim);
+      }
+    }
+    out.end_object();
+  }
+  out.end_object();
+}
+
+void write_authzen(const Question& question, const AuthzenSettings& settings, json::Writer& out) {
+  const rules::Request& request = question.request;
+  const rules::AuthzenMapping& mapping = request.operation->authzen;
+  const std::string& route =
+      request.pattern != nullptr ? request.pattern->path : request.target.path;
+  write_authzen_subject(request, settings, out.begin_object());
+  out.key("action").begin_object().member("name", or_default(mapping.action, request.method));
+  out.end_object();
+
+  out.key("resource").begin_object().member("type", or_default(mapping.resource_type, "route"));
+  out.member("id", or_default(question.resource_id, route));
+  out.key("properties").begin_object().member("path", request.target.path);
+  rules::write_captures(request.resource, out.key("params"));
+  out.end_object().end_object();
+
+  out.key("context").begin_object().member("operation", request.operation->name);
+  write_request(request, out);
+  write_inputs(question, out);
+  write_context_members(question, out);
+  out.end_object().end_object();
+}
+
+}  // namespace
+
+std::string_view name(Attempt attempt) {
+  switch (attempt) {
+    case Attempt::live: break;
+    case Attempt::recheck: return "recheck";
+  }
+  return "live";
+}
+
+void write_question(const Question& question, const Settings& settings, json::Writer& out) {
+  if (settings.protocol == rules::Protocol::opa) {
+    write_opa(question, out);
+  } else {
+    write_authzen(question, settings.authzen, out);
+  }
+}
+
+}  // namespace holdfast::pdp

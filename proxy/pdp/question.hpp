@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/json_writer.hpp"
+#include "proxy/pdp/settings.hpp"
+#include "rules/request.hpp"
+
+namespace holdfast::pdp {
+
+enum class Attempt : std::uint8_t { live, recheck };
+
+std::string_view name(Attempt attempt);
+
+struct Question {
+  const rules::Request& request;
+  std::string_view decision_id;
+  Attempt attempt;
+  /// Each input's name and JSON.
+  std::vector<rules::Capture> inputs{};
+  /// The operation's own AuthZEN resource id, if it sets one.
+  std::string resource_id{};
+};
+
+void write_question(const Question& question, const Settings& settings, json::Writer& out);
+
+}  // namespace holdfast::pdp

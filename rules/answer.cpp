@@ -1,0 +1,139 @@
+#include "rules/answer.hpp"
+
+#include <fmt/core.h>
+
+#include "formats/media_type.hpp"
+#include "formats/text.hpp"
+
+namespace holdfast::rules {
+namespace {
+
+using json::Kind;
+
+/// Bounds what a policy can add to each response and record.
+constexpr std::size_t longest_policy_text = 1024;
+
+std::string clipped(std::string_view text) {
+  text = text.substr(0, longest_policy_text);
+  while (!text::is_utf8(text)) text.remove_suffix(1);
+  return std::string(text);
+}
+
+CannotDetermine unrecognized(std::string detail) {
+  return {cause::malformed_response, Fault::not_the_pdps_health, std::move(detail)};
+}
+
+/// OPA's code for a failed evaluation. Its messages can quote inputs, so they are left out.
+std::optional<std::string> evaluation_error(std::string_view body) {
+  const auto parsed = json::parse(body);
+  const auto* error = std::get_if<json::Value>(&parsed);
+  if (error == nullptr) return std::nullopt;
+  const auto is_evaluation = [](const json::Value& entry) {
+    return entry["code"].text.starts_with("eval_");
+  };
+  if (is_evaluation(*error)) return clipped((*error)["code"].text);
+  for (const json::Value& entry : (*error)["errors"].children) {
+    if (!is_evaluation(entry)) continue;
+    const json::Value& place = entry["location"];
+    if (!place.is_set()) return clipped(entry["code"].text);
+    return clipped(
+        fmt::format("{} at {}:{}", entry["code"].text, place["file"].text, place["row"].text));
+  }
+  return std::nullopt;
+}
+
+std::string bundle_revision(const json::Value& answer) {
+  const std::vector<json::Value>& bundles = answer["provenance"]["bundles"].children;
+  if (bundles.size() == 1) return clipped(bundles.front()["revision"].text);
+  std::string revisions;
+  for (const json::Value& bundle : bundles) {
+    const std::string& revision = bundle["revision"].text;
+    if (revision.empty()) continue;
+    text::append(revisions, revisions.empty() ? "" : ",", bundle.key, "=", revision);
+  }
+  return clipped(revisions);
+}
+
+bool is_name(const json::Value& value) {
+  return value.is(Kind::string) && !value.text.empty();
+}
+
+}  // namespace
+
+CannotDetermine status_failure(int status, std::string_view body) {
+  const std::string name = fmt::format("pdp.http-{}", status);
+  if (status == 500) {
+    if (const auto error = evaluation_error(body)) {
+      return {name, Fault::not_the_pdps_health, "the policy failed: " + *error};
+    }
+  }
+  const bool passing = status == 408 || status == 429 || (status >= 500 && status <= 599);
+  return {name, passing ? Fault::passing : Fault::not_the_pdps_health};
+}
+
+Result AnswerReader::read(const Answer& answer) const {
+  if (answer.status != 200) return status_failure(answer.status, answer.body);
+  const formats::MediaType type(answer.content_type);
+  if (type.essence() != "application/json") {
+    return CannotDetermine(cause::unexpected_content_type, Fault::lasting);
+  }
+  if (!type.is_utf8()) {
+    return CannotDetermine(cause::malformed_response, Fault::lasting, "the charset is not UTF-8");
+  }
+  const auto parsed = json::parse(answer.body);
+  if (const auto* error = std::get_if<json::Error>(&parsed)) {
+    return CannotDetermine(cause::malformed_response, Fault::lasting,
+                           "invalid JSON: " + error->reason);
+  }
+  const auto& document = std::get<json::Value>(parsed);
+  return protocol_ == Protocol::opa ? read_opa(document) : read_authzen(document);
+}
+
+Result AnswerReader::read_opa(const json::Value& answer) const {
+  // OPA warns when it saw no input, and then it is the default rule that has answered.
+  if (answer["warning"].is_set()) return unrecognized("OPA answered with a warning");
+  const json::Value& result = answer["result"];
+  if (result.is(Kind::absent)) {
+    return unrecognized("the result is undefined: no rule matched, or pdp.url names no rule");
+  }
+  if (const json::Value& cause = result["indeterminate"]; !cause.is(Kind::absent)) {
+    if (!is_name(cause)) return unrecognized("'indeterminate' is not the name of a cause");
+    return CannotDetermine(clipped(cause.text), Fault::declared_by_policy);
+  }
+
+  const json::Value& stated = result["revision"];
+  const bool has_revision = stated.is(Kind::number) || stated.is(Kind::string);
+  std::string revision = has_revision ? clipped(stated.text) : bundle_revision(answer);
+  if (const json::Value& pending = result["pending"]; !pending.is(Kind::absent)) {
+    if (!is_name(pending)) return unrecognized("'pending' is not the name of a reason");
+    return Decided{Pending{}, clipped(pending.text), std::move(revision)};
+  }
+
+  const std::optional<bool> allow = (result.is(Kind::object) ? result["allow"] : result).boolean();
+  if (!allow) return unrecognized("the result is neither a boolean nor an object with 'allow'");
+  // An allow must be exact in every part. A denial stands however it is decorated.
+  const json::Value& reason = result["reason"];
+  if (*allow && ((reason.is_set() && !reason.string()) || (stated.is_set() && !has_revision))) {
+    return unrecognized("'reason' or 'revision' has the wrong type");
+  }
+  return decided(*allow, reason, std::move(revision));
+}
+
+Result AnswerReader::read_authzen(const json::Value& answer) const {
+  const json::Value& context = answer["context"];
+  if (context["error"].is_set()) {
+    return CannotDetermine("pdp.evaluation-error", Fault::not_the_pdps_health,
+                           "the answer has context.error");
+  }
+  const std::optional<bool> allow = answer["decision"].boolean();
+  if (!allow) return unrecognized("'decision' is not a boolean");
+  return decided(*allow, context["reason"], {});
+}
+
+Decided AnswerReader::decided(bool allow, const json::Value& reason, std::string revision) const {
+  Decided decision{Denied{}, clipped(reason.string().value_or("")), std::move(revision)};
+  if (allow) decision.verdict = Allowed{Permit(Authority::pdp, received_ + Permit::lifetime)};
+  return decision;
+}
+
+}  // namespace holdfast::rules

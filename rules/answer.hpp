@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "formats/json.hpp"
+#include "formats/units.hpp"
+#include "rules/result.hpp"
+
+namespace holdfast::rules {
+
+enum class Protocol : std::uint8_t { opa, authzen };
+
+/// A whole HTTP response from the PDP.
+struct Answer {
+  int status = 0;
+  std::string_view content_type;
+  std::string_view body;
+};
+
+/// The cause for any status but 200.
+CannotDetermine status_failure(int status, std::string_view body);
+
+/// The only code that turns an answer into an allow.
+class AnswerReader {
+ public:
+  AnswerReader(Protocol protocol, Instant received) : protocol_(protocol), received_(received) {}
+
+  [[nodiscard]] Result read(const Answer& answer) const;
+
+ private:
+  [[nodiscard]] Result read_opa(const json::Value& answer) const;
+  [[nodiscard]] Result read_authzen(const json::Value& answer) const;
+  [[nodiscard]] Decided decided(bool allow, const json::Value& reason, std::string revision) const;
+
+  Protocol protocol_;
+  Instant received_;
+};
+
+}  // namespace holdfast::rules

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace holdfast::rules {
+
+namespace cause {
+
+inline constexpr std::string_view timeout = "pdp.timeout";
+inline constexpr std::string_view unreachable = "pdp.unreachable";
+inline constexpr std::string_view unexpected_content_type = "pdp.unexpected-content-type";
+inline constexpr std::string_view malformed_response = "pdp.malformed-response";
+inline constexpr std::string_view circuit_open = "pdp.circuit-open";
+inline constexpr std::string_view pdp_overloaded = "pdp.overloaded";
+inline constexpr std::string_view keys_unavailable = "identity.keys-unavailable";
+inline constexpr std::string_view evidence_unavailable = "evidence.unavailable";
+inline constexpr std::string_view proxy_overloaded = "proxy.overloaded";
+
+/// The causes whose names hold no variable part.
+inline constexpr std::array fixed{
+    timeout,        unreachable,      unexpected_content_type, malformed_response, circuit_open,
+    pdp_overloaded, keys_unavailable, evidence_unavailable,    proxy_overloaded};
+
+}  // namespace cause
+
+/// What a failure says about the PDP. This is the whole retry list.
+enum class Fault : std::uint8_t {
+  /// The PDP is unwell, and asking again may help.
+  passing,
+  /// The PDP is unwell, and asking again would not help.
+  lasting,
+  /// A caller might have provoked it, so it never counts against the PDP.
+  not_the_pdps_health,
+  /// As above, and the policy chose the cause's name.
+  declared_by_policy,
+};
+
+/// The third fact: there is no answer. It is not a denial, and it cannot hold a decision.
+struct CannotDetermine {
+  std::string cause;
+  Fault fault = Fault::not_the_pdps_health;
+  /// For operators. It quotes nothing from the request or the answer.
+  std::string detail;
+
+  CannotDetermine(std::string_view name, Fault kind, std::string explanation = {})
+      : cause(name), fault(kind), detail(std::move(explanation)) {}
+
+  [[nodiscard]] bool pdp_is_unwell() const {
+    return fault == Fault::passing || fault == Fault::lasting;
+  }
+  [[nodiscard]] bool is_retried() const { return fault == Fault::passing; }
+};
+
+}  // namespace holdfast::rules

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace holdfast::rules {
+
+struct Capture {
+  std::string_view name;
+  std::string value;
+};
+
+/// `[METHOD] /path`, where `{name}` is one segment and a final `{name...}` is the rest.
+struct Pattern {
+  struct Segment {
+    /// In the order of precedence.
+    enum class Kind : std::uint8_t { literal, parameter, rest };
+
+    Kind kind = Kind::literal;
+    std::string name;
+    /// A literal's whole text, or what must follow a parameter. Decoded.
+    std::string literal;
+  };
+
+  /// Empty for any method.
+  std::string method;
+  /// As written.
+  std::string path;
+  std::vector<Segment> segments;
+
+  [[nodiscard]] bool captures(std::string_view name) const;
+
+  /// The parameters' values in a path that this pattern matches.
+  [[nodiscard]] std::vector<Capture> capture(const std::vector<std::string>& matched) const;
+};
+
+/// Throws BadValue.
+Pattern parse_pattern(std::string_view written);
+
+}  // namespace holdfast::rules

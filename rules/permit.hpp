@@ -1,0 +1,39 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string_view>
+
+#include "formats/units.hpp"
+
+namespace holdfast::rules {
+
+enum class Authority : std::uint8_t { pdp, public_route };
+
+/// The right to forward one request. Only an explicit allow or a public route can make one, and
+/// it cannot be copied, so code that skips authorization does not compile.
+class Permit {
+ public:
+  /// How long an allow may wait for the first byte to be sent upstream.
+  static constexpr std::chrono::seconds lifetime{10};
+
+  Permit(const Permit&) = delete;
+  Permit& operator=(const Permit&) = delete;
+  Permit(Permit&&) = default;
+  Permit& operator=(Permit&&) = default;
+  ~Permit() = default;
+
+  [[nodiscard]] Authority authority() const { return authority_; }
+  [[nodiscard]] Instant expires() const { return expires_; }
+
+ private:
+  friend class AnswerReader;
+  friend class Rules;
+
+  Permit(Authority authority, Instant expires) : authority_(authority), expires_(expires) {}
+
+  Authority authority_;
+  Instant expires_;
+};
+
+}  // namespace holdfast::rules

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/json_writer.hpp"
+#include "formats/percent.hpp"
+#include "formats/units.hpp"
+#include "rules/path.hpp"
+#include "rules/pattern.hpp"
+
+namespace holdfast::rules {
+
+/// A verified caller. `id` and `tenant` are safe to put in a header.
+struct Subject {
+  std::string id;
+  std::string issuer;
+  std::string tenant;
+  /// A JSON object.
+  std::string claims = "{}";
+  /// When the credential stops being valid, if it ever does.
+  std::optional<WallTime> expires;
+};
+
+struct Operation;
+
+/// What is known about a request when the PDP is asked. It holds nothing of the connection.
+struct Request {
+  /// The method that is authorized, which under a form override is not the one on the wire.
+  std::string method;
+  Target target;
+  const Operation* operation = nullptr;
+  /// Null for an unclassified request.
+  const Pattern* pattern = nullptr;
+  std::vector<Capture> resource;
+  /// Null when no identity is configured.
+  std::shared_ptr<const Subject> subject;
+  std::vector<percent::FormField> query;
+  /// The headers that the operation shows the PDP.
+  std::vector<Capture> headers;
+  /// The body as the PDP is shown it, in JSON; empty if it is not shown.
+  std::string body;
+  std::string client_ip;
+  /// Header lines that carry the caller's trace to the PDP and the inputs.
+  std::string trace_headers;
+};
+
+/// Writes an object with a string for each name.
+void write_captures(const std::vector<Capture>& captures, json::Writer& out);
+
+/// Writes an object with a list of values for each name. `fields` must be sorted by name.
+void write_fields(const std::vector<percent::FormField>& fields, json::Writer& out);
+
+}  // namespace holdfast::rules

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "rules/cause.hpp"
+#include "rules/permit.hpp"
+
+namespace holdfast::rules {
+
+struct Allowed {
+  Permit permit;
+};
+
+struct Denied {};
+
+/// The policy's own "not yet". It is a decision, so no outage rule applies.
+struct Pending {};
+
+struct Decided {
+  std::variant<Allowed, Denied, Pending> verdict;
+  std::string reason;
+  std::string policy_revision;
+};
+
+using Result = std::variant<Decided, CannotDetermine>;
+
+/// A request that is refused before any question is asked.
+struct Rejection {
+  int status = 400;
+  /// For the caller and the evidence. It quotes nothing from the request.
+  std::string detail;
+};
+
+/// How responses, evidence and metrics name a result. A request with no question has none.
+enum class ResultName : std::uint8_t { none, allowed, denied, pending, cannot_determine };
+inline constexpr auto result_names =
+    std::to_array<std::string_view>({"", "allowed", "denied", "pending", "cannot_determine"});
+
+/// What Holdfast did with a request.
+enum class Disposition : std::uint8_t { executed, denied, pending, unavailable, rejected, passed };
+inline constexpr auto disposition_names = std::to_array<std::string_view>(
+    {"executed", "denied", "pending", "unavailable", "rejected", "public"});
+
+/// What is known about a forwarded request.
+enum class Outcome : std::uint8_t { none, completed, not_delivered, indeterminate };
+inline constexpr auto outcome_names =
+    std::to_array<std::string_view>({"", "completed", "not_delivered", "indeterminate"});
+
+constexpr std::string_view name(ResultName result) {
+  return result_names.at(static_cast<std::size_t>(result));
+}
+constexpr std::string_view name(Disposition disposition) {
+  return disposition_names.at(static_cast<std::size_t>(disposition));
+}
+constexpr std::string_view name(Outcome outcome) {
+  return outcome_names.at(static_cast<std::size_t>(outcome));
+}
+
+}  // namespace holdfast::rules

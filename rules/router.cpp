@@ -1,0 +1,61 @@
+#include "rules/router.hpp"
+
+namespace holdfast::rules {
+namespace {
+
+bool has_value_before(std::string_view segment, std::string_view suffix) {
+  return segment.size() > suffix.size() && segment.ends_with(suffix);
+}
+
+}  // namespace
+
+std::optional<std::size_t> Router::add(const Pattern& pattern, std::size_t route) {
+  using Kind = Pattern::Segment::Kind;
+  Node* node = &root_;
+  for (const Pattern::Segment& segment : pattern.segments) {
+    BySuffix& by_suffix = segment.kind == Kind::rest ? node->rests : node->parameters;
+    std::unique_ptr<Node>& child = segment.kind == Kind::literal ? node->literals[segment.literal]
+                                                                 : by_suffix[segment.literal];
+    if (!child) child = std::make_unique<Node>();
+    node = child.get();
+  }
+  const auto [entry, added] = node->routes_by_method.emplace(pattern.method, route);
+  if (added) return std::nullopt;
+  return entry->second;
+}
+
+std::optional<std::size_t> Router::find(std::string_view method,
+                                        std::span<const std::string> segments) const {
+  return root_.find(method, segments);
+}
+
+std::optional<std::size_t> Router::Node::route_for(std::string_view method) const {
+  auto found = routes_by_method.find(method);
+  if (found == routes_by_method.end() && method == "HEAD") found = routes_by_method.find("GET");
+  if (found == routes_by_method.end()) found = routes_by_method.find("");
+  if (found == routes_by_method.end()) return std::nullopt;
+  return found->second;
+}
+
+std::optional<std::size_t> Router::Node::find(std::string_view method,
+                                              std::span<const std::string> segments) const {
+  if (segments.empty()) {
+    if (const auto route = route_for(method)) return route;
+  } else {
+    if (const auto literal = literals.find(segments.front()); literal != literals.end()) {
+      if (const auto route = literal->second->find(method, segments.subspan(1))) return route;
+    }
+    for (const auto& [suffix, child] : parameters) {
+      if (!has_value_before(segments.front(), suffix)) continue;
+      if (const auto route = child->find(method, segments.subspan(1))) return route;
+    }
+  }
+  for (const auto& [suffix, child] : rests) {
+    if (suffix.empty() || (!segments.empty() && has_value_before(segments.back(), suffix))) {
+      if (const auto route = child->route_for(method)) return route;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace holdfast::rules

@@ -1,0 +1,34 @@
+#include "rules/rules.hpp"
+
+namespace holdfast::rules {
+
+Rules::Rules() : operations(2) {
+  operations[unclassified].name = "unclassified";
+  operations[public_routes].name = "public";
+  operations[public_routes].index = public_routes;
+}
+
+std::optional<std::size_t> Rules::add_route(Pattern pattern, std::size_t operation) {
+  const std::optional<std::size_t> tie = router_.add(pattern, routes_.size());
+  routes_.push_back({std::move(pattern), operation});
+  return tie;
+}
+
+std::optional<Permit> Rules::route(Request& request, bool is_preflight) const {
+  std::size_t operation = unclassified;
+  request.pattern = nullptr;
+  request.resource.clear();
+  if (cors_preflight && is_preflight) {
+    operation = public_routes;
+  } else if (const auto found = router_.find(request.method, request.target.segments)) {
+    const Route& route = routes_[*found];
+    operation = route.operation;
+    request.pattern = &route.pattern;
+    request.resource = route.pattern.capture(request.target.segments);
+  }
+  request.operation = &operations[operation];
+  if (operation != public_routes) return std::nullopt;
+  return Permit(Authority::public_route, Instant::max());
+}
+
+}  // namespace holdfast::rules

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/endpoint.hpp"
+#include "formats/units.hpp"
+#include "rules/path.hpp"
+#include "rules/pattern.hpp"
+#include "rules/permit.hpp"
+#include "rules/request.hpp"
+#include "rules/router.hpp"
+#include "rules/template.hpp"
+
+namespace holdfast::rules {
+
+/// A JSON fact that is fetched from the host's own records and shown to the PDP.
+struct Input {
+  std::string name;
+  formats::Endpoint endpoint;
+  Template target;
+  Duration max_age{0};
+  Duration timeout = std::chrono::seconds(2);
+};
+
+enum class Treatment : std::uint8_t { reject };
+
+constexpr std::string_view name(Treatment treatment) {
+  switch (treatment) {
+    case Treatment::reject: break;
+  }
+  return "reject";
+}
+
+/// What the policy's owner wants done when there is no answer.
+struct OutageRule {
+  Treatment treatment = Treatment::reject;
+  std::optional<Duration> retry_after;
+  std::string message;
+};
+
+enum class BodyFormat : std::uint8_t { not_shown, json, form };
+
+/// An operation's departures from the default AuthZEN mapping. Empty means the default.
+struct AuthzenMapping {
+  std::string subject_type;
+  std::string action;
+  std::string resource_type;
+  std::optional<Template> resource_id;
+};
+
+struct Operation {
+  std::string name;
+  /// Its position in `Rules::operations`.
+  std::size_t index = 0;
+  /// In lower case.
+  std::vector<std::string> shown_headers;
+  BodyFormat shown_body = BodyFormat::not_shown;
+  std::optional<std::size_t> max_body;
+  std::vector<Input> inputs;
+  OutageRule outage;
+  std::optional<Duration> recheck;
+  AuthzenMapping authzen;
+};
+
+/// The contents of a rules file. With no file, every request is unclassified.
+class Rules {
+ public:
+  /// Two operations always exist, so that every request has one.
+  static constexpr std::size_t unclassified = 0;
+  static constexpr std::size_t public_routes = 1;
+
+  Rules();
+
+  /// Returns the position, in the order of adding, of a route that this one ties with.
+  std::optional<std::size_t> add_route(Pattern pattern, std::size_t operation);
+
+  /// Sets the request's operation and resource from its method and path. A public route needs no
+  /// question, so it comes with its permit.
+  std::optional<Permit> route(Request& request, bool is_preflight) const;
+
+  [[nodiscard]] std::size_t route_count() const { return routes_.size(); }
+
+  std::string version = "none";
+  bool cors_preflight = false;
+  EncodedSlashes encoded_slashes = EncodedSlashes::refuse;
+  bool form_method_override = false;
+  std::vector<Operation> operations;
+
+ private:
+  struct Route {
+    Pattern pattern;
+    std::size_t operation;
+  };
+
+  std::vector<Route> routes_;
+  Router router_;
+};
+
+}  // namespace holdfast::rules

@@ -1,0 +1,213 @@
+#include "rules/rules_yaml.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "formats/text.hpp"
+#include "formats/yaml.hpp"
+
+namespace holdfast::rules {
+namespace {
+
+using formats::BadValue;
+
+constexpr std::size_t largest_body = 1024 * mebibyte;
+
+std::string parse_name(const std::string& written) {
+  constexpr std::size_t longest_name = 128;
+  if (written.size() > longest_name || text::has_control(written)) {
+    throw BadValue(fmt::format("a name is one line of at most {} bytes", longest_name));
+  }
+  return written;
+}
+
+std::string parse_header_name(const std::string& written) {
+  if (text::is_token(written)) return text::lowered(written);
+  throw BadValue(
+      fmt::format("'{}' is not a header's name; list names like [accept, x-region]", written));
+}
+
+OutageRule read_outage(const yaml::Value& value) {
+  const std::initializer_list<std::string_view> keys_of_other_treatments = {
+      "max_deferral", "credentials",    "require_prefer",          "authority",
+      "deadline",     "max_policy_age", "minimum_policy_revision", "fallback"};
+  const yaml::Mapping keys = value.mapping(
+      {"treatment", "retry_after", "message", "max_deferral", "credentials", "require_prefer",
+       "authority", "deadline", "max_policy_age", "minimum_policy_revision", "fallback"});
+  const auto treatment =
+      keys["treatment"].choice({"reject", "defer", "escalate", "evaluate_locally"});
+  if (treatment && treatment != "reject") {
+    keys["treatment"].complain(
+        fmt::format("'{}' is not available in this version; use 'reject'", *treatment));
+  } else if (treatment || !keys["treatment"]) {
+    for (const std::string_view key : keys_of_other_treatments) {
+      if (keys[key]) keys[key].complain("does not apply to the 'reject' treatment; remove it");
+    }
+  }
+  OutageRule rule;
+  rule.retry_after = keys["retry_after"].duration();
+  yaml::assign(rule.message, keys["message"].text());
+  return rule;
+}
+
+void refuse_execution(const yaml::Value& value) {
+  const yaml::Mapping keys = value.mapping({"once", "require_idempotency_key", "reconcile"});
+  if (keys["once"].boolean().value_or(false) ||
+      keys["require_idempotency_key"].boolean().value_or(false) || keys["reconcile"]) {
+    value.complain("executing once is not available in this version; remove it");
+  }
+}
+
+class RulesReader {
+ public:
+  explicit RulesReader(Deployment deployment) : deployment_(deployment) {}
+
+  Rules read(const yaml::Value& root) && {
+    const yaml::Mapping keys =
+        root.mapping({"version", "public", "cors_preflight", "encoded_slashes",
+                      "form_method_override", "operations", "authorities"});
+    yaml::assign(rules_.version, keys.require("version", "orders/1").as(parse_name));
+    yaml::assign(rules_.cors_preflight, keys["cors_preflight"].boolean());
+    yaml::assign(rules_.form_method_override, keys["form_method_override"].boolean());
+    if (keys["encoded_slashes"].choice({"refuse", "keep"}) == "keep") {
+      rules_.encoded_slashes = EncodedSlashes::keep;
+    }
+    add_routes(keys["public"], Rules::public_routes);
+    for (const yaml::Entry& entry : keys["operations"].entries()) add_operation(entry);
+    if (!keys["authorities"].entries().empty()) {
+      keys["authorities"].complain("escalation is not available in this version; remove it");
+    }
+    return std::move(rules_);
+  }
+
+ private:
+  std::vector<Pattern> add_routes(const yaml::Value& list, std::size_t operation) {
+    std::vector<Pattern> patterns;
+    for (const yaml::Value& item : list.items()) {
+      const std::optional<Pattern> pattern = item.as(parse_pattern);
+      if (!pattern) continue;
+      if (const auto tie = rules_.add_route(*pattern, operation)) {
+        item.complain(fmt::format(
+            "matches exactly the same requests as the pattern on line {}; remove or change one",
+            route_lines_[*tie]));
+      }
+      route_lines_.push_back(item.location().line);
+      patterns.push_back(*pattern);
+    }
+    return patterns;
+  }
+
+  void add_operation(const yaml::Entry& entry) {
+    Operation operation;
+    operation.index = rules_.operations.size();
+    if (const auto name = entry.key.as(parse_name)) {
+      operation.name = *name;
+      if (!names_.insert(*name).second) {
+        entry.key.complain(fmt::format("the name '{}' is taken; choose another", *name));
+      }
+    }
+    const yaml::Mapping keys = entry.value.mapping(
+        {"match", "send", "max_body", "inputs", "execution", "outage", "recheck", "authzen"});
+    const yaml::Value match = keys.require("match", "GET /reports/{id}");
+    if (match && match.items().empty()) match.complain("needs a pattern, like GET /reports/{id}");
+    const std::vector<Pattern> patterns = add_routes(match, operation.index);
+
+    read_send(keys["send"], operation);
+    operation.max_body = keys["max_body"].size(1, largest_body);
+    if (keys["max_body"] && operation.shown_body == BodyFormat::not_shown &&
+        !rules_.form_method_override) {
+      keys["max_body"].complain(
+          "limits only a body that is read whole; add send.body or remove it");
+    }
+    for (const yaml::Entry& input : keys["inputs"].entries()) add_input(input, patterns, operation);
+    read_authzen(keys["authzen"], patterns, operation);
+    refuse_execution(keys["execution"]);
+    operation.outage = read_outage(keys["outage"]);
+    operation.recheck = keys["recheck"].duration();
+    rules_.operations.push_back(std::move(operation));
+  }
+
+  static void read_send(const yaml::Value& value, Operation& operation) {
+    const yaml::Mapping keys = value.mapping({"headers", "body"});
+    std::set<std::string> headers;
+    for (const yaml::Value& item : keys["headers"].items()) {
+      if (const auto header = item.as(parse_header_name)) headers.insert(*header);
+    }
+    operation.shown_headers.assign(headers.begin(), headers.end());
+    if (const auto format = keys["body"].choice({"json", "form"})) {
+      operation.shown_body = format == "json" ? BodyFormat::json : BodyFormat::form;
+    }
+  }
+
+  void add_input(const yaml::Entry& entry, const std::vector<Pattern>& patterns,
+                 Operation& operation) const {
+    const std::optional<std::string> name = entry.key.as(parse_name);
+    if (name && std::ranges::count(operation.inputs, *name, &Input::name) != 0) {
+      entry.key.complain(fmt::format("the name '{}' is taken; choose another", *name));
+    }
+    const yaml::Mapping keys =
+        entry.value.mapping({"url", "max_age", "timeout", "tls", "token_file"});
+    Input input{name.value_or(""), {}, Template("")};
+    auto url = keys.require("url", "http://127.0.0.1:8081/records/{id}")
+                   .as([&](const std::string& written) {
+                     formats::Url parsed = formats::parse_url(written);
+                     input.target = checked_template(parsed.target, patterns, operation);
+                     return parsed;
+                   });
+    input.endpoint = formats::read_endpoint(std::move(url), keys);
+    yaml::assign(input.max_age, keys["max_age"].duration(Duration(0)));
+    yaml::assign(input.timeout, keys["timeout"].duration());
+    operation.inputs.push_back(std::move(input));
+  }
+
+  void read_authzen(const yaml::Value& value, const std::vector<Pattern>& patterns,
+                    Operation& operation) const {
+    const yaml::Mapping keys =
+        value.mapping({"subject_type", "action", "resource_type", "resource_id"});
+    yaml::assign(operation.authzen.subject_type, keys["subject_type"].text());
+    yaml::assign(operation.authzen.action, keys["action"].text());
+    yaml::assign(operation.authzen.resource_type, keys["resource_type"].text());
+    operation.authzen.resource_id = keys["resource_id"].as(
+        [&](const std::string& written) { return checked_template(written, patterns, operation); });
+  }
+
+  /// Refuses a placeholder that no request could fill.
+  [[nodiscard]] Template checked_template(std::string_view written,
+                                          const std::vector<Pattern>& patterns,
+                                          const Operation& operation) const {
+    using Source = Template::Source;
+    Template parsed(written);
+    for (const auto& [source, name] : parsed.parts()) {
+      const bool of_subject = source == Source::subject_id || source == Source::subject_tenant;
+      if (of_subject && !deployment_.has_identity) {
+        throw BadValue(fmt::format("{{{}}} needs 'identity' in the configuration", name));
+      }
+      if (source == Source::body && operation.shown_body == BodyFormat::not_shown) {
+        throw BadValue(fmt::format("{{body.{}}} needs 'send: {{body: json}}' or form", name));
+      }
+      for (const Pattern& pattern : patterns) {
+        if (source == Source::parameter && !pattern.captures(name)) {
+          throw BadValue(fmt::format("{{{}}} is not a parameter of {}", name, pattern.path));
+        }
+      }
+    }
+    return parsed;
+  }
+
+  Deployment deployment_;
+  Rules rules_;
+  std::vector<int> route_lines_;
+  std::set<std::string> names_{"unclassified", "public"};
+};
+
+}  // namespace
+
+Rules read_rules(const std::string& bytes, const std::string& file, Deployment deployment,
+                 formats::Problems& problems) {
+  const yaml::Document document(bytes, file, yaml::Environment::ignored, problems);
+  if (!document.readable()) return {};
+  return RulesReader(deployment).read(document.root());
+}
+
+}  // namespace holdfast::rules

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "formats/problems.hpp"
+#include "rules/rules.hpp"
+
+namespace holdfast::rules {
+
+/// What the rules may rely on. A rules file checked alone is given the benefit of the doubt.
+struct Deployment {
+  bool has_identity = true;
+};
+
+/// Reads a rules file. The result must not be used if anything was added to `problems`.
+Rules read_rules(const std::string& bytes, const std::string& file, Deployment deployment,
+                 formats::Problems& problems);
+
+}  // namespace holdfast::rules

@@ -1,0 +1,73 @@
+# shellcheck shell=bash disable=SC2034
+# Installs what ./dev needs. Debian's packages go to the system, all else to .tools/.
+
+BUILD_PACKAGES=(g++ cmake ninja-build ccache pkg-config libboost1.81-dev libcli11-dev libfmt-dev
+  libjose-dev libspdlog-dev libssl-dev libyaml-cpp-dev prometheus-cpp-dev rapidjson-dev)
+TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev curl libpcre2-8-0 python3
+  python3-cryptography python3-jwt python3-pytest python3-pytest-xdist python3-websockets)
+LINT_PACKAGES=(clang-format-19 clang-tidy-19 shellcheck black python3-mypy python3-pyflakes)
+OPA_VERSION=1.17.0
+
+# Debian's own Python, which is the one that sees Debian's Python packages.
+PYTHON=/usr/bin/python3
+TOOLS=$PWD/.tools
+export PATH="$PATH:/usr/sbin:$TOOLS/bin"
+
+have() { command -v "$1" >/dev/null; }
+
+as_root() {
+  if [[ $EUID -eq 0 ]]; then "$@"; else sudo "$@"; fi
+}
+
+need_packages() {
+  if ! have dpkg-query; then
+    echo "This is not Debian, so make sure that the equivalents of these are installed: $*" >&2
+    return
+  fi
+  local package missing=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  [[ ${#missing[@]} -gt 0 ]] || return 0
+  echo "Installing ${missing[*]}" >&2
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
+    "${missing[@]}" >/dev/null
+}
+
+need_opa() {
+  have opa && return
+  mkdir -p "$TOOLS/bin"
+  local conda
+  for conda in micromamba conda; do
+    have "$conda" || continue
+    echo "Installing OPA $OPA_VERSION from conda-forge" >&2
+    "$conda" create --yes --quiet --prefix "$TOOLS/opa" --override-channels --channel conda-forge \
+      "opa=$OPA_VERSION" >/dev/null
+    ln -sf ../opa/bin/opa "$TOOLS/bin/opa"
+    return
+  done
+  download_opa
+}
+
+download_opa() {
+  need_packages curl ca-certificates
+  local asset url
+  asset=opa_linux_$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')_static
+  url=https://github.com/open-policy-agent/opa/releases/download/v$OPA_VERSION/$asset
+  echo "Downloading $url" >&2
+  curl --fail --silent --show-error --location --proto '=https' --output-dir "$TOOLS" \
+    --remote-name-all "$url" "$url.sha256"
+  (cd "$TOOLS" && sha256sum --check --quiet "$asset.sha256")
+  install "$TOOLS/$asset" "$TOOLS/bin/opa"
+}
+
+# Unpacked rather than installed, because installing would start a web server on every interface.
+need_nginx() {
+  have nginx && return
+  mkdir -p "$TOOLS/bin" "$TOOLS/nginx"
+  as_root apt-get update -qq
+  (cd "$TOOLS/nginx" && rm -f nginx_*.deb && apt-get download -qq nginx && dpkg -x nginx_*.deb .)
+  ln -sf ../nginx/usr/sbin/nginx "$TOOLS/bin/nginx"
+}

@@ -1,0 +1,93 @@
+import socket
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.opa import DECISION, Opa, Tap
+from support.proxy import Proxy, merged, replace
+from support.server import Server
+
+
+@pytest.fixture
+def folder():
+    """Short enough to hold unix sockets."""
+    with tempfile.TemporaryDirectory(prefix="holdfast-") as path:
+        yield Path(path)
+
+
+@pytest.fixture
+def cleanup(folder):
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture(scope="session")
+def shared_opa():
+    with tempfile.TemporaryDirectory(prefix="holdfast-") as path:
+        running = Opa(Path(path))
+        yield running
+        running.stop()
+
+
+@pytest.fixture
+def opa(shared_opa):
+    shared_opa.set_facts()
+    return shared_opa
+
+
+@pytest.fixture
+def serve(cleanup):
+    def start(*arguments, kind=Server, **options):
+        server = kind(*arguments, **options)
+        cleanup.callback(server.stop)
+        return server
+
+    return start
+
+
+@pytest.fixture
+def pdp(serve, opa):
+    return serve(opa, kind=Tap)
+
+
+@pytest.fixture
+def upstream(serve):
+    return serve()
+
+
+@pytest.fixture
+def closed_port():
+    """Bound but not listening, so that nothing else can take it."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
+@pytest.fixture
+def start(folder, cleanup, pdp, upstream):
+    """Starts Holdfast between `pdp` and `upstream`. Keywords change its configuration."""
+    usual = {
+        "listen": "127.0.0.1:0",
+        "workers": 2,
+        "admin": {"listen": "127.0.0.1:0"},
+        "upstream": {"url": upstream.url},
+        # Roomy, so that only a test that asks for a timeout meets one.
+        "pdp": {"url": pdp.url + DECISION, "attempt_timeout": "20s", "total_timeout": "20s"},
+        "shutdown": {"drain": "1s"},
+    }
+
+    def start_proxy(rules=None, name="proxy", process=None, **changes):
+        config = merged(usual, changes)
+        if rules is not None:
+            replace(folder / "rules.yaml", {"version": "test/1", **rules})
+            config["rules"] = "rules.yaml"
+        replace(folder / f"{name}.yaml", config)
+        proxy = Proxy(folder, ["--config", folder / f"{name}.yaml"], name, **(process or {}))
+        cleanup.callback(proxy.stop)
+        return proxy
+
+    return start_proxy
