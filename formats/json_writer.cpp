@@ -1,8 +1,16 @@
 #include "formats/json_writer.hpp"
 
-#include <cstring>
+#include <algorithm>
 
 namespace holdfast::json {
+namespace {
+
+bool needs_escaping(std::string_view text) {
+  return std::ranges::any_of(
+      text, [](char c) { return static_cast<unsigned char>(c) < ' ' || c == '"' || c == '\\'; });
+}
+
+}  // namespace
 
 Writer& Writer::begin_object() {
   writer_.StartObject();
@@ -29,7 +37,13 @@ Writer& Writer::key(std::string_view name) {
 }
 
 Writer& Writer::string(std::string_view text) {
-  writer_.String(text.empty() ? "" : text.data(), static_cast<rapidjson::SizeType>(text.size()));
+  if (needs_escaping(text)) {
+    writer_.String(text.data(), static_cast<rapidjson::SizeType>(text.size()));
+    return *this;
+  }
+  char* out = next_value(text.size() + 2, rapidjson::kStringType);
+  *out = '"';
+  *std::ranges::copy(text, out + 1).out = '"';
   return *this;
 }
 
@@ -44,10 +58,14 @@ Writer& Writer::boolean(bool flag) {
 }
 
 Writer& Writer::raw(std::string_view json) {
-  // The empty value places the separator; RapidJSON would copy the text a byte at a time.
-  writer_.RawValue("", 0, rapidjson::kObjectType);
-  std::memcpy(buffer_.Push(json.size()), json.data(), json.size());
+  std::ranges::copy(json, next_value(json.size(), rapidjson::kObjectType));
   return *this;
+}
+
+// The empty value places the separator. RapidJSON itself would copy the text a byte at a time.
+char* Writer::next_value(std::size_t size, rapidjson::Type type) {
+  writer_.RawValue("", 0, type);
+  return buffer_.Push(size);
 }
 
 Writer& Writer::value(const Value& value) {

@@ -38,6 +38,8 @@ class Writer {
  private:
   static constexpr std::size_t usual_size = 1000;
 
+  char* next_value(std::size_t size, rapidjson::Type type);
+
   rapidjson::StringBuffer buffer_{nullptr, usual_size};
   rapidjson::Writer<rapidjson::StringBuffer> writer_{buffer_};
 };

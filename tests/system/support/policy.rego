@@ -31,7 +31,7 @@ decision := {"allow": false, "reason": "revoked"} if {
 	path != "/undefined"
 }
 
-conflicting := true if path == "/conflict"
+conflicting if path == "/conflict"
 
 conflicting := false if path == "/conflict"
 

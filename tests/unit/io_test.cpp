@@ -1,0 +1,70 @@
+#include <gtest/gtest.h>
+
+#include <fstream>
+
+#include "proxy/io/address.hpp"
+#include "proxy/io/lru_cache.hpp"
+#include "proxy/io/machine.hpp"
+#include "proxy/io/random.hpp"
+
+namespace holdfast::io {
+namespace {
+
+bool contains(const char* network, const char* ip) {
+  return Network::parse(network).contains(Ip::parse(ip));
+}
+
+TEST(Network, ContainsExactlyItsRange) {
+  EXPECT_TRUE(contains("172.16.0.0/12", "172.31.255.255"));
+  EXPECT_FALSE(contains("172.16.0.0/12", "172.32.0.0"));
+  EXPECT_TRUE(contains("10.0.0.0/8", "::ffff:10.1.2.3"));
+  EXPECT_TRUE(contains("fd00::/9", "fd7f::1"));
+  EXPECT_FALSE(contains("fd00::/9", "fd80::1"));
+  EXPECT_FALSE(contains("0.0.0.0/0", "::1"));
+  EXPECT_FALSE(contains("::/0", "10.0.0.1"));
+  EXPECT_FALSE(contains("127.0.0.1", "127.0.0.2"));
+  EXPECT_FALSE(contains("unix", "127.0.0.1"));
+  EXPECT_FALSE(Network::parse("0.0.0.0/0").contains(std::nullopt));
+}
+
+TEST(LruCache, StaysInsideItsBytesByForgettingTheLeastRecent) {
+  LruCache<int> cache(2500);
+  cache.put("a", 1, 1000);
+  cache.put("b", 2, 1000);
+  cache.put("a", 3, 1000);
+  ASSERT_NE(cache.find("b"), nullptr);
+  cache.put("c", 4, 1000);
+  cache.put("too large", 5, 2500);
+  EXPECT_EQ(cache.find("a"), nullptr);
+  EXPECT_EQ(cache.find("too large"), nullptr);
+  EXPECT_EQ(*cache.find("b"), 2);
+  EXPECT_EQ(*cache.find("c"), 4);
+}
+
+std::optional<std::size_t> quota_with(
+    std::initializer_list<std::pair<const char*, const char*>> files) {
+  const std::filesystem::path root = std::filesystem::temp_directory_path() / random_id();
+  for (const auto& [name, content] : files) {
+    std::filesystem::create_directories((root / name).parent_path());
+    std::ofstream(root / name) << content;
+  }
+  const std::optional<std::size_t> quota = cpu_quota(root);
+  std::filesystem::remove_all(root);
+  return quota;
+}
+
+TEST(Machine, TheTightestCgroupQuotaIsRoundedUp) {
+  EXPECT_EQ(quota_with({{"proc/self/cgroup", "0::/pod/app\n"},
+                        {"sys/fs/cgroup/pod/app/cpu.max", "400000 100000\n"},
+                        {"sys/fs/cgroup/pod/cpu.max", "150000 100000\n"}}),
+            2);
+  EXPECT_EQ(quota_with({{"proc/self/cgroup", "5:cpuset:/x\n4:cpu,cpuacct:/outside\n"},
+                        {"sys/fs/cgroup/cpu/cpu.cfs_quota_us", "25000\n"},
+                        {"sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n"}}),
+            1);
+  EXPECT_EQ(quota_with({{"proc/self/cgroup", "0::/\n"}, {"sys/fs/cgroup/cpu.max", "max 100000\n"}}),
+            std::nullopt);
+}
+
+}  // namespace
+}  // namespace holdfast::io
