@@ -30,10 +30,11 @@ class Answer:
 
 def free_ports() -> dict[str, int]:
     with ExitStack() as held:
-        return {
+        ports = {
             name: held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
             for name in USUAL_PORTS
         }
+    return ports
 
 
 def wait_for(what: str, condition: Callable[[], object]) -> None:

@@ -21,14 +21,25 @@ bool has_repeated_key(const std::vector<Value>& members) {
   return std::ranges::adjacent_find(keys) != keys.end();
 }
 
+bool is_ordinary(std::string_view number) {
+  constexpr std::size_t longest = 100;
+  constexpr unsigned largest_exponent = 400;
+  if (number.size() > longest) return false;
+  if (number.find_first_of("eE") == std::string_view::npos) return true;
+  const auto exponent = text::to_number<unsigned>(number.substr(number.find_last_of("eE+-") + 1));
+  return exponent && *exponent <= largest_exponent;
+}
+
 // NOLINTBEGIN(readability-identifier-naming): RapidJSON names these callbacks.
 class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
  public:
-  Builder(Value& root, Keep keep) : root_(root), keep_(keep) {}
+  Builder(Value& root, Keep keep, Numbers numbers) : root_(root), keep_(keep), numbers_(numbers) {}
 
   bool Null() { return scalar(Kind::null, {}); }
   bool Bool(bool value) { return scalar(Kind::boolean, value ? "true" : "false"); }
   bool RawNumber(const char* text, rapidjson::SizeType size, bool /*copy*/) {
+    if (numbers_ == Numbers::ordinary && !is_ordinary({text, size}))
+      return refuse("a number is too long, or its exponent too large");
     return scalar(Kind::number, {text, size});
   }
   bool String(const char* text, rapidjson::SizeType size, bool /*copy*/) {
@@ -87,6 +98,7 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
 
   Value& root_;
   Keep keep_;
+  Numbers numbers_;
   std::array<Value*, max_depth> open_{};
   std::size_t depth_ = 0;
   const char* refusal_ = nullptr;
@@ -123,11 +135,11 @@ std::optional<double> Value::number() const {
   return text::to_number<double>(text);
 }
 
-std::variant<Value, Error> parse(std::string_view text, Keep keep) {
+std::variant<Value, Error> parse(std::string_view text, Keep keep, Numbers numbers) {
   // RapidJSON would take a NUL for the end of the text and ignore what follows.
   if (text.find('\0') != std::string_view::npos) return Error{"it holds a NUL byte"};
   Value root;
-  Builder builder(root, keep);
+  Builder builder(root, keep, numbers);
   rapidjson::MemoryStream stream(text.data(), text.size());
   rapidjson::Reader reader;
   // Numbers stay text: RapidJSON 1.1.0 crashes while converting some of them.

@@ -45,6 +45,13 @@ enum class Keep : std::uint8_t {
   objects_only,
 };
 
-std::variant<Value, Error> parse(std::string_view text, Keep keep = Keep::everything);
+enum class Numbers : std::uint8_t {
+  any,
+  /// At most 100 characters, with an exponent up to 400. OPA crashes or stalls on far larger ones.
+  ordinary,
+};
+
+std::variant<Value, Error> parse(std::string_view text, Keep keep = Keep::everything,
+                                 Numbers numbers = Numbers::any);
 
 }  // namespace holdfast::json

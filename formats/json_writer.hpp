@@ -31,6 +31,9 @@ class Writer {
   Writer& member_if_any(std::string_view name, std::string_view text) {
     return text.empty() ? *this : member(name, text);
   }
+  Writer& member_or_null(std::string_view name, std::string_view text) {
+    return text.empty() ? key(name).raw("null") : member(name, text);
+  }
 
   [[nodiscard]] std::string_view view() const { return {buffer_.GetString(), buffer_.GetSize()}; }
   [[nodiscard]] std::string str() const { return std::string(view()); }

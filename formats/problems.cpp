@@ -21,7 +21,7 @@ void Problems::add(Location where, std::string message) {
 std::vector<Problem> Problems::sorted() const {
   std::vector<Problem> problems = found_;
   std::ranges::sort(problems);
-  problems.erase(std::unique(problems.begin(), problems.end()), problems.end());
+  problems.erase(std::ranges::unique(problems).begin(), problems.end());
   return problems;
 }
 

@@ -72,9 +72,8 @@ std::string hex(std::string_view bytes);
 template <class Number>
 std::optional<Number> to_number(std::string_view text) {
   Number value{};
-  const char* const last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, value);
-  if (error != std::errc{} || end != last) return std::nullopt;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc{} || end != text.end()) return std::nullopt;
   return value;
 }
 

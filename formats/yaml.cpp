@@ -184,6 +184,7 @@ std::vector<Value> Value::items() const {
   if (node_ == nullptr || node_->kind == Kind::null) return {};
   if (node_->kind != Kind::list) return {*this};
   std::vector<Value> items;
+  items.reserve(node_->items.size());
   for (const NodePtr& item : node_->items) {
     items.emplace_back(*document_, item.get(), *item, fmt::format("{}[{}]", name_, items.size()));
   }

@@ -40,6 +40,14 @@ inline constexpr Metric evidence_write_failures{"holdfast_evidence_write_failure
                                                 "Failed writes to the evidence sink."};
 inline constexpr Metric evidence_buffered{"holdfast_evidence_buffered_bytes", gauge,
                                           "Evidence that has not reached the sink yet."};
+inline constexpr Metric kept_requests{"holdfast_kept_requests", gauge,
+                                      "The service's stored requests, on all replicas."};
+inline constexpr Metric next_expiry{"holdfast_next_expiry_timestamp_seconds", gauge,
+                                    "When the next waiting request expires; 0 if none waits."};
+inline constexpr Metric store_failures{"holdfast_store_failures_total", counter,
+                                       "Reads and commits that failed."};
+inline constexpr Metric notification_failures{"holdfast_notification_failures_total", counter,
+                                              "Failed attempts to deliver a notification."};
 inline constexpr Metric build_info{"holdfast_build_info", gauge, "The running version."};
 
 }  // namespace holdfast::metrics

@@ -19,6 +19,7 @@ constexpr std::array protected_endings{
     std::pair{ResultName::denied, Disposition::denied},
     std::pair{ResultName::pending, Disposition::pending},
     std::pair{ResultName::cannot_determine, Disposition::unavailable},
+    std::pair{ResultName::cannot_determine, Disposition::deferred},
     std::pair{ResultName::none, Disposition::rejected},
 };
 

@@ -96,7 +96,12 @@ Result AnswerReader::read_opa(const json::Value& answer) const {
   if (result.is(Kind::absent)) {
     return unrecognized("the result is undefined: no rule matched, or pdp.url names no rule");
   }
-  if (const json::Value& cause = result["indeterminate"]; !cause.is(Kind::absent)) {
+  // An allow must be exact in every part. A denial stands however it is decorated.
+  const bool denies = result["allow"].boolean() == false;
+  const auto says = [&](const json::Value& value) {
+    return denies ? is_name(value) : !value.is(Kind::absent);
+  };
+  if (const json::Value& cause = result["indeterminate"]; says(cause)) {
     if (!is_name(cause)) return unrecognized("'indeterminate' is not the name of a cause");
     return CannotDetermine(clipped(cause.text), Fault::declared_by_policy);
   }
@@ -104,14 +109,13 @@ Result AnswerReader::read_opa(const json::Value& answer) const {
   const json::Value& stated = result["revision"];
   const bool has_revision = stated.is(Kind::number) || stated.is(Kind::string);
   std::string revision = has_revision ? clipped(stated.text) : bundle_revision(answer);
-  if (const json::Value& pending = result["pending"]; !pending.is(Kind::absent)) {
+  if (const json::Value& pending = result["pending"]; says(pending)) {
     if (!is_name(pending)) return unrecognized("'pending' is not the name of a reason");
     return Decided{Pending{}, clipped(pending.text), std::move(revision)};
   }
 
   const std::optional<bool> allow = (result.is(Kind::object) ? result["allow"] : result).boolean();
   if (!allow) return unrecognized("the result is neither a boolean nor an object with 'allow'");
-  // An allow must be exact in every part. A denial stands however it is decorated.
   const json::Value& reason = result["reason"];
   if (*allow && ((reason.is_set() && !reason.string()) || (stated.is_set() && !has_revision))) {
     return unrecognized("'reason' or 'revision' has the wrong type");

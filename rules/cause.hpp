@@ -18,11 +18,25 @@ inline constexpr std::string_view pdp_overloaded = "pdp.overloaded";
 inline constexpr std::string_view keys_unavailable = "identity.keys-unavailable";
 inline constexpr std::string_view evidence_unavailable = "evidence.unavailable";
 inline constexpr std::string_view proxy_overloaded = "proxy.overloaded";
+inline constexpr std::string_view store_unavailable = "store.unavailable";
+inline constexpr std::string_view store_full = "store.full";
+inline constexpr std::string_view store_indeterminate = "store.indeterminate";
+inline constexpr std::string_view rules_changed = "rules.changed";
 
 /// The causes whose names hold no variable part.
-inline constexpr std::array fixed{
-    timeout,        unreachable,      unexpected_content_type, malformed_response, circuit_open,
-    pdp_overloaded, keys_unavailable, evidence_unavailable,    proxy_overloaded};
+inline constexpr std::array fixed{timeout,
+                                  unreachable,
+                                  unexpected_content_type,
+                                  malformed_response,
+                                  circuit_open,
+                                  pdp_overloaded,
+                                  keys_unavailable,
+                                  evidence_unavailable,
+                                  proxy_overloaded,
+                                  store_unavailable,
+                                  store_full,
+                                  store_indeterminate,
+                                  rules_changed};
 
 }  // namespace cause
 

@@ -45,17 +45,32 @@ Overrides urlencoded_overrides(std::string_view form) {
   return values;
 }
 
+bool names_parameter(std::string_view text) {
+  constexpr std::string_view word = "method";
+  constexpr std::string_view name_borders{"\"'=:;[] \t\r\n\0", 12};
+  const auto is_border = [&](std::size_t at) {
+    return at >= text.size() || name_borders.find(text[at]) != npos;
+  };
+  for (std::size_t at = 2; (at = text.find(word, at)) != npos; ++at) {
+    if ((text[at - 1] == '_' || text[at - 1] == '.') && is_border(at - 2) &&
+        is_border(at + word.size()))
+      return true;
+  }
+  return false;
+}
+
 /// Whether any reading of a part's headers could name `_method`.
 bool part_mentions_parameter(std::string_view headers) {
   std::string plain = text::lowered(percent::form_decoded(headers));
   std::erase(plain, '\\');
-  for (std::size_t at = 0; (at = plain.find("method", at)) != npos; ++at) {
-    const bool starts_name = at >= 2 && !text::is_alphanumeric(plain[at - 2]) &&
-                             (plain[at - 1] == '_' || plain[at - 1] == '.');
-    const char next = plain[at + std::string_view("method").size()];
-    if (starts_name && !text::is_alphanumeric(next) && next != '_' && next != '.') return true;
+  if (names_parameter(plain)) return true;
+  // PHP joins a line that has no colon to the one before it.
+  std::string joined;
+  for (std::string_view lines = plain; !lines.empty();) {
+    const std::string_view line = text::trimmed(text::take_until(lines, '\n'));
+    text::append(joined, line.find(':') == npos ? "" : "\n", line);
   }
-  return false;
+  return names_parameter(joined);
 }
 
 /// Whether these are the headers that browsers and form libraries write for the field.
@@ -111,7 +126,11 @@ Overrides multipart_overrides(std::string_view content_type, std::string_view bo
 Overrides json_overrides(std::string_view body) {
   const auto parsed = json::parse(body, json::Keep::objects_only);
   const auto* document = std::get_if<json::Value>(&parsed);
-  if (document == nullptr || (*document)[parameter].is_set()) return std::nullopt;
+  // A laxer reader could find the name in what this one refuses, but only if it is spelt there.
+  const bool may_name_it = document != nullptr
+                               ? (*document)[parameter].is_set()
+                               : body.find(parameter) != npos || body.find("\\u00") != npos;
+  if (may_name_it) return std::nullopt;
   return std::vector<std::string>();
 }
 
@@ -149,6 +168,14 @@ bool may_override_method(std::string_view content_type) {
 
 std::variant<std::string_view, Rejection> overriding_method(std::string_view content_type,
                                                             std::string_view body) {
+  for (const std::string_view charset : formats::MediaType(content_type).parameter("charset")) {
+    const std::string name = text::lowered(charset);
+    if (name != "utf-8" && name != "utf8" && name != "us-ascii" && !name.starts_with("iso-8859-") &&
+        !name.starts_with("windows-125")) {
+      return Rejection{415,
+                       "The body must be searched for _method, so its charset must extend ASCII."};
+    }
+  }
   const Overrides values = body_overrides(content_type, body);
   if (!values || values->size() > 1) {
     return Rejection{400,

@@ -15,6 +15,17 @@ bool is_dots(std::string_view segment) {
   return segment == "." || segment == "..";
 }
 
+Objection check_meaning(std::string_view decoded) {
+  if (!text::is_utf8(decoded)) return "The path is not valid UTF-8.";
+  if (text::has_control(decoded)) return "The path has a control character.";
+  if (decoded.find('/') == std::string_view::npos) return std::nullopt;
+  // An upstream that decodes before it resolves dots would leave the authorized route.
+  while (!decoded.empty()) {
+    if (is_dots(text::take_until(decoded, '/'))) return "The path hides a dot segment behind %2F.";
+  }
+  return std::nullopt;
+}
+
 /// Appends one segment's canonical spelling to `path`, and its meaning to `decoded`.
 Objection read_segment(std::string_view raw, EncodedSlashes slashes, std::string& path,
                        std::string& decoded) {
@@ -37,14 +48,7 @@ Objection read_segment(std::string_view raw, EncodedSlashes slashes, std::string
     decoded += byte;
     raw.remove_prefix(escaped ? 3 : 1);
   }
-  if (!text::is_utf8(decoded)) return "The path is not valid UTF-8.";
-  if (text::has_control(decoded)) return "The path has a control character.";
-  if (decoded.find('/') == std::string::npos) return std::nullopt;
-  // An upstream that decodes before it resolves dots would leave the authorized route.
-  for (std::string_view parts = decoded; !parts.empty();) {
-    if (is_dots(text::take_until(parts, '/'))) return "The path hides a dot segment behind %2F.";
-  }
-  return std::nullopt;
+  return check_meaning(decoded);
 }
 
 Objection read_path(std::string_view raw, EncodedSlashes slashes, Target& target) {

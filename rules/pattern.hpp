@@ -8,7 +8,7 @@
 namespace holdfast::rules {
 
 struct Capture {
-  std::string_view name;
+  std::string name;
   std::string value;
 };
 

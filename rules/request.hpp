@@ -23,6 +23,10 @@ struct Subject {
   std::string claims = "{}";
   /// When the credential stops being valid, if it ever does.
   std::optional<WallTime> expires;
+  /// How much of that is grace, which others need not grant.
+  Duration leeway{0};
+  /// Which API key it came with, if any.
+  std::string key_digest;
 };
 
 struct Operation;
@@ -46,6 +50,8 @@ struct Request {
   std::string client_ip;
   /// Header lines that carry the caller's trace to the PDP and the inputs.
   std::string trace_headers;
+  /// For a request that waited: the time as of which its subject's claims were true.
+  std::optional<WallTime> accepted_at;
 };
 
 /// Writes an object with a string for each name.

@@ -41,9 +41,18 @@ inline constexpr auto result_names =
     std::to_array<std::string_view>({"", "allowed", "denied", "pending", "cannot_determine"});
 
 /// What Holdfast did with a request.
-enum class Disposition : std::uint8_t { executed, denied, pending, unavailable, rejected, passed };
+enum class Disposition : std::uint8_t {
+  executed,
+  denied,
+  pending,
+  unavailable,
+  rejected,
+  passed,
+  deferred,
+  repeat
+};
 inline constexpr auto disposition_names = std::to_array<std::string_view>(
-    {"executed", "denied", "pending", "unavailable", "rejected", "public"});
+    {"executed", "denied", "pending", "unavailable", "rejected", "public", "deferred", "repeat"});
 
 /// What is known about a forwarded request.
 enum class Outcome : std::uint8_t { none, completed, not_delivered, indeterminate };

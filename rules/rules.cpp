@@ -31,4 +31,13 @@ std::optional<Permit> Rules::route(Request& request, bool is_preflight) const {
   return Permit(Authority::public_route, Instant::max());
 }
 
+const Operation* Rules::find(std::string_view name) const {
+  const auto found = std::ranges::find(operations, name, &Operation::name);
+  return found == operations.end() ? nullptr : &*found;
+}
+
+bool Rules::needs_store() const {
+  return std::ranges::any_of(operations, [](const Operation& each) { return each.execution.once; });
+}
+
 }  // namespace holdfast::rules

@@ -25,11 +25,12 @@ struct Input {
   Duration timeout = std::chrono::seconds(2);
 };
 
-enum class Treatment : std::uint8_t { reject };
+enum class Treatment : std::uint8_t { reject, defer };
 
 constexpr std::string_view name(Treatment treatment) {
   switch (treatment) {
     case Treatment::reject: break;
+    case Treatment::defer: return "defer";
   }
   return "reject";
 }
@@ -39,6 +40,19 @@ struct OutageRule {
   Treatment treatment = Treatment::reject;
   std::optional<Duration> retry_after;
   std::string message;
+  Duration max_deferral{0};
+  bool require_prefer = false;
+  bool keeps_credentials = false;
+};
+
+/// The placeholder that a `reconcile` URL has besides those of an input.
+inline constexpr std::string_view execution_id_name = "execution_id";
+
+struct ExecutionRule {
+  bool once = false;
+  bool require_idempotency_key = false;
+  /// Where to ask whether an indeterminate execution happened.
+  std::optional<Input> reconcile;
 };
 
 enum class BodyFormat : std::uint8_t { not_shown, json, form };
@@ -60,6 +74,7 @@ struct Operation {
   BodyFormat shown_body = BodyFormat::not_shown;
   std::optional<std::size_t> max_body;
   std::vector<Input> inputs;
+  ExecutionRule execution;
   OutageRule outage;
   std::optional<Duration> recheck;
   AuthzenMapping authzen;
@@ -81,6 +96,10 @@ class Rules {
   /// question, so it comes with its permit.
   std::optional<Permit> route(Request& request, bool is_preflight) const;
 
+  /// Null if there is no such operation.
+  [[nodiscard]] const Operation* find(std::string_view name) const;
+
+  [[nodiscard]] bool needs_store() const;
   [[nodiscard]] std::size_t route_count() const { return routes_.size(); }
 
   std::string version = "none";

@@ -6,13 +6,13 @@
 
 #include "formats/text.hpp"
 #include "formats/yaml.hpp"
+#include "rules/credentials.hpp"
+#include "rules/outage_yaml.hpp"
 
 namespace holdfast::rules {
 namespace {
 
 using formats::BadValue;
-
-constexpr std::size_t largest_body = 1024 * mebibyte;
 
 std::string parse_name(const std::string& written) {
   constexpr std::size_t longest_name = 128;
@@ -26,37 +26,6 @@ std::string parse_header_name(const std::string& written) {
   if (text::is_token(written)) return text::lowered(written);
   throw BadValue(
       fmt::format("'{}' is not a header's name; list names like [accept, x-region]", written));
-}
-
-OutageRule read_outage(const yaml::Value& value) {
-  const std::initializer_list<std::string_view> keys_of_other_treatments = {
-      "max_deferral", "credentials",    "require_prefer",          "authority",
-      "deadline",     "max_policy_age", "minimum_policy_revision", "fallback"};
-  const yaml::Mapping keys = value.mapping(
-      {"treatment", "retry_after", "message", "max_deferral", "credentials", "require_prefer",
-       "authority", "deadline", "max_policy_age", "minimum_policy_revision", "fallback"});
-  const auto treatment =
-      keys["treatment"].choice({"reject", "defer", "escalate", "evaluate_locally"});
-  if (treatment && treatment != "reject") {
-    keys["treatment"].complain(
-        fmt::format("'{}' is not available in this version; use 'reject'", *treatment));
-  } else if (treatment || !keys["treatment"]) {
-    for (const std::string_view key : keys_of_other_treatments) {
-      if (keys[key]) keys[key].complain("does not apply to the 'reject' treatment; remove it");
-    }
-  }
-  OutageRule rule;
-  rule.retry_after = keys["retry_after"].duration();
-  yaml::assign(rule.message, keys["message"].text());
-  return rule;
-}
-
-void refuse_execution(const yaml::Value& value) {
-  const yaml::Mapping keys = value.mapping({"once", "require_idempotency_key", "reconcile"});
-  if (keys["once"].boolean().value_or(false) ||
-      keys["require_idempotency_key"].boolean().value_or(false) || keys["reconcile"]) {
-    value.complain("executing once is not available in this version; remove it");
-  }
 }
 
 class RulesReader {
@@ -114,18 +83,80 @@ class RulesReader {
     const std::vector<Pattern> patterns = add_routes(match, operation.index);
 
     read_send(keys["send"], operation);
-    operation.max_body = keys["max_body"].size(1, largest_body);
-    if (keys["max_body"] && operation.shown_body == BodyFormat::not_shown &&
-        !rules_.form_method_override) {
-      keys["max_body"].complain(
-          "limits only a body that is read whole; add send.body or remove it");
-    }
     for (const yaml::Entry& input : keys["inputs"].entries()) add_input(input, patterns, operation);
     read_authzen(keys["authzen"], patterns, operation);
-    refuse_execution(keys["execution"]);
-    operation.outage = read_outage(keys["outage"]);
+    operation.outage = read_outage(keys["outage"], deployment_);
+    read_execution(keys["execution"], patterns, operation);
+    if (operation.execution.once) check_storable(entry.value, operation);
+    operation.max_body = keys["max_body"].size(1, 1024 * mebibyte);
+    if (operation.max_body) check_max_body(keys["max_body"], operation);
     operation.recheck = keys["recheck"].duration();
     rules_.operations.push_back(std::move(operation));
+  }
+
+  void check_max_body(const yaml::Value& value, const Operation& operation) const {
+    if (operation.shown_body == BodyFormat::not_shown && !operation.execution.once &&
+        !rules_.form_method_override) {
+      value.complain("limits only a body that is read whole; add send.body or remove it");
+    } else if (operation.max_body > deployment_.buffered_total) {
+      value.complain("is more than limits.buffered_total in the configuration; raise that");
+    }
+  }
+
+  void check_storable(const yaml::Value& value, const Operation& operation) const {
+    if (!deployment_.has_identity) {
+      value.complain(
+          "deferring and executing once need 'identity' in the configuration, to know whose "
+          "request it is");
+    }
+    const auto credential = std::ranges::find_if(operation.shown_headers, is_credential);
+    if (credential != operation.shown_headers.end() && !deployment_.has_encryption_key) {
+      value.complain(fmt::format(
+          "shows the PDP '{}', which would have to be stored; set store.encryption_key_file",
+          *credential));
+    }
+  }
+
+  void read_execution(const yaml::Value& value, std::vector<Pattern> patterns,
+                      Operation& operation) const {
+    const yaml::Mapping keys =
+        value.mapping({"once", "require_idempotency_key", "reconcile", "tls", "token_file"});
+    ExecutionRule& rule = operation.execution;
+    const bool implied = operation.outage.treatment == Treatment::defer;
+    rule.once = keys["once"].boolean().value_or(implied);
+    if (implied && !rule.once)
+      keys["once"].complain("cannot be false, because a deferred request always executes once");
+    yaml::assign(rule.require_idempotency_key, keys["require_idempotency_key"].boolean());
+    if (!rule.once && !implied && (rule.require_idempotency_key || keys["reconcile"])) {
+      value.complain("has no effect without 'once: true'; add that");
+    }
+    if (!keys["reconcile"] && !keys["tls"] && !keys["token_file"]) return;
+    for (Pattern& pattern : patterns) {
+      pattern.segments.push_back(
+          {Pattern::Segment::Kind::parameter, std::string(execution_id_name), ""});
+    }
+    const yaml::Value url =
+        keys.require("reconcile", "http://127.0.0.1:8081/executions/{execution_id}");
+    const Input& source =
+        rule.reconcile.emplace(read_source("reconcile", url, keys, patterns, operation));
+    const std::vector<Template::Part>& parts = source.target.parts();
+    if (!parts.empty() &&
+        std::ranges::count(parts, execution_id_name, &Template::Part::text) == 0) {
+      url.complain("needs {execution_id}, or its answer could be about another execution");
+    }
+  }
+
+  [[nodiscard]] Input read_source(std::string name, const yaml::Value& url,
+                                  const yaml::Mapping& keys, const std::vector<Pattern>& patterns,
+                                  const Operation& operation) const {
+    Input source{std::move(name), {}, Template("")};
+    auto parsed = url.as([&](const std::string& written) {
+      formats::Url place = formats::parse_url(written);
+      source.target = checked_template(place.target, patterns, operation);
+      return place;
+    });
+    source.endpoint = formats::read_endpoint(std::move(parsed), keys);
+    return source;
   }
 
   static void read_send(const yaml::Value& value, Operation& operation) {
@@ -148,14 +179,9 @@ class RulesReader {
     }
     const yaml::Mapping keys =
         entry.value.mapping({"url", "max_age", "timeout", "tls", "token_file"});
-    Input input{name.value_or(""), {}, Template("")};
-    auto url = keys.require("url", "http://127.0.0.1:8081/records/{id}")
-                   .as([&](const std::string& written) {
-                     formats::Url parsed = formats::parse_url(written);
-                     input.target = checked_template(parsed.target, patterns, operation);
-                     return parsed;
-                   });
-    input.endpoint = formats::read_endpoint(std::move(url), keys);
+    Input input =
+        read_source(name.value_or(""), keys.require("url", "http://127.0.0.1:8081/records/{id}"),
+                    keys, patterns, operation);
     yaml::assign(input.max_age, keys["max_age"].duration(Duration(0)));
     yaml::assign(input.timeout, keys["timeout"].duration());
     operation.inputs.push_back(std::move(input));

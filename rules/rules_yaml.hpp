@@ -10,6 +10,10 @@ namespace holdfast::rules {
 /// What the rules may rely on. A rules file checked alone is given the benefit of the doubt.
 struct Deployment {
   bool has_identity = true;
+  /// Whether a replay, which has no token, can tell the upstream who asked.
+  bool upstream_learns_identity = true;
+  bool has_encryption_key = true;
+  std::size_t buffered_total = 1024 * mebibyte;
 };
 
 /// Reads a rules file. The result must not be used if anything was added to `problems`.

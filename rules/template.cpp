@@ -4,6 +4,7 @@
 
 #include "formats/problems.hpp"
 #include "formats/text.hpp"
+#include "rules/rules.hpp"
 
 namespace holdfast::rules {
 namespace {
@@ -30,7 +31,8 @@ std::string body_field(const Request& request, std::string_view name) {
   if (body == nullptr) return {};
   const json::Value* field = &(*body)[name];
   // A form is shown with a list of values for each name.
-  if (field->is(json::Kind::array) && field->children.size() == 1) field = field->children.data();
+  if (request.operation->shown_body == BodyFormat::form && field->children.size() == 1)
+    field = field->children.data();
   return field->is(json::Kind::string) || field->is(json::Kind::number) ? field->text : "";
 }
 

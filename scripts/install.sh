@@ -2,9 +2,11 @@
 # Installs what ./dev needs. Debian's packages go to the system, all else to .tools/.
 
 BUILD_PACKAGES=(g++ cmake ninja-build ccache pkg-config libboost1.81-dev libcli11-dev libfmt-dev
-  libjose-dev libspdlog-dev libssl-dev libyaml-cpp-dev prometheus-cpp-dev rapidjson-dev)
-TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev curl libpcre2-8-0 python3
-  python3-cryptography python3-jwt python3-pytest python3-pytest-xdist python3-websockets)
+  libjose-dev libpq-dev libspdlog-dev libsqlite3-dev libssl-dev libyaml-cpp-dev prometheus-cpp-dev
+  rapidjson-dev)
+TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev curl libpcre2-8-0 postgresql python3
+  python3-cryptography python3-jwt python3-psycopg2 python3-pytest python3-pytest-xdist
+  python3-websockets)
 LINT_PACKAGES=(clang-format-19 clang-tidy-19 shellcheck black python3-mypy python3-pyflakes)
 OPA_VERSION=1.17.0
 

@@ -17,6 +17,16 @@ http::Response plain(int status, std::string_view line) {
 
 }  // namespace
 
+io::Task<> Admin::serve(http::Exchange& exchange) {
+  http::Response response;
+  if (!exchange.problem() && exchange.head().target.starts_with("/v1/")) {
+    response = co_await operators_.serve(exchange);
+  } else {
+    response = response_to(exchange);
+  }
+  co_await exchange.respond(std::move(response));
+}
+
 http::Response Admin::response_to(const http::Exchange& exchange) const {
   if (const auto& problem = exchange.problem()) return plain(problem->status, problem->detail);
   const http::Head& head = exchange.head();

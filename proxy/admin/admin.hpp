@@ -1,9 +1,11 @@
 #pragma once
 
+#include "proxy/admin/operators.hpp"
 #include "proxy/evidence/sink.hpp"
 #include "proxy/gateway/shared.hpp"
 #include "proxy/http/acceptor.hpp"
 #include "proxy/http/exchange.hpp"
+#include "proxy/recovery/recovery.hpp"
 
 namespace holdfast::admin {
 
@@ -13,16 +15,17 @@ struct Observed {
   const evidence::Sink& evidence;
   const io::Reloader& reloader;
   const http::Acceptor& acceptor;
+  const store::Store& store;
+  const recovery::Recovery& recovery;
 };
 
-/// Serves probes, metrics and the assertion's public keys.
+/// Serves probes, metrics, the assertion's public keys and the operators' API.
 class Admin {
  public:
-  explicit Admin(Observed observed) : observed_(observed) {}
+  Admin(Observed observed, Settings settings, store::Store& store)
+      : observed_(observed), operators_(std::move(settings), observed.gateway, store) {}
 
-  io::Task<> serve(http::Exchange& exchange) const {
-    return exchange.respond(response_to(exchange));
-  }
+  io::Task<> serve(http::Exchange& exchange);
 
   /// Readiness depends on nothing else: a pod must be able to start, and to answer, in an outage.
   void announce_shutdown() { shutting_down_ = true; }
@@ -31,6 +34,7 @@ class Admin {
   [[nodiscard]] http::Response response_to(const http::Exchange& exchange) const;
 
   Observed observed_;
+  Operators operators_;
   bool shutting_down_ = false;
 };
 

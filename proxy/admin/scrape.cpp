@@ -19,6 +19,23 @@ void add_rules(const gateway::Catalog& catalog, metrics::Page& page) {
   }
 }
 
+void add_stored(const rules::Rules& rules, const store::Overview& overview, metrics::Page& page) {
+  auto counts = overview.requests;
+  for (const rules::Operation& operation : rules.operations) {
+    for (std::size_t state = 0;
+         operation.execution.once && state < rules::request_state_names.size(); ++state) {
+      counts.try_emplace({operation.name, static_cast<rules::RequestState>(state)}, 0);
+    }
+  }
+  for (const auto& [of, count] : counts) {
+    page.add(metrics::kept_requests, static_cast<double>(count),
+             {{"operation", of.first}, {"state", name(of.second)}});
+  }
+  const std::chrono::duration<double> expiry =
+      overview.next_expiry.value_or(WallTime()).time_since_epoch();
+  page.add(metrics::next_expiry, expiry.count());
+}
+
 void add_identity(const identity::Methods& methods, metrics::Page& page) {
   for (const identity::Issuer& issuer : methods.issuers) {
     if (!issuer.server) continue;
@@ -33,7 +50,11 @@ std::string scrape(const Observed& observed) {
   using Kind = io::Reloader::Kind;
   const gateway::Shared& gateway = observed.gateway;
   metrics::Page page;
-  add_rules(*gateway.catalog->get(), page);
+  const std::shared_ptr<const gateway::Catalog> catalog = gateway.catalog->get();
+  add_rules(*catalog, page);
+  add_stored(*catalog->rules, observed.recovery.overview(), page);
+  page.add(metrics::store_failures, observed.store.failures());
+  page.add(metrics::notification_failures, observed.recovery.notification_failures());
   if (gateway.identity) add_identity(*gateway.identity, page);
   page.add(metrics::pdp_duration, gateway.pdp.durations.total());
   page.add(metrics::pdp_in_flight, gateway.pdp.in_flight.used());

@@ -17,22 +17,27 @@ constexpr auto file_poll_interval = 250ms;
 constexpr auto drain_poll_interval = 5ms;
 constexpr std::size_t admin_connections = 256;
 
-/// The main thread's jobs: the admin port, signals, reloading, key servers and shutdown.
+/// The main thread's jobs: the admin port, signals, reloading, key servers, recovery and shutdown.
 class Supervisor {
  public:
   explicit Supervisor(Setup& setup)
       : setup_(setup),
-        callers_(io::listen_on(setup.config.main.address), setup.config.connections),
-        operators_(io::listen_on(setup.config.admin.address), admin_connections),
+        callers_(io::listen_on(setup.config.main.address, "callers"), setup.config.connections),
+        operators_(
+            io::listen_on(setup.config.admin.address, "probes (admin.listen or --admin-listen)"),
+            admin_connections),
         sink_(setup.config.evidence),
-        admin_({setup.gateway, sink_, setup.reloader, callers_}),
+        store_(setup.gateway.store, sink_, setup.gateway.catalog->get()->rules->needs_store()),
+        recovery_(setup.gateway, sink_, store_, setup.webhook ? &*setup.webhook : nullptr),
+        admin_({setup.gateway, sink_, setup.reloader, callers_, store_, recovery_},
+               setup.config.roles, store_),
         admin_server_({}, setup.admin_tls,
                       [this](http::Exchange& exchange) { return admin_.serve(exchange); }) {}
 
   void run() {
     loop_.on_signals({SIGTERM, SIGINT, SIGHUP}, [this](int number) { on_signal(number); });
     record_rules_if_new();
-    Workers workers(setup_, sink_, callers_);
+    Workers workers(setup_, sink_, store_, callers_);
     loop_.post([&] { io::spawn(supervise(workers)); });
     loop_.run();
   }
@@ -46,10 +51,11 @@ class Supervisor {
 
     log::info("shutting down");
     admin_.announce_shutdown();
+    recovery_.stop_taking_turns();
     co_await reload_until(waiter, io::now() + setup_.config.shutdown_delay, 2);
     workers.drain();
     const Instant deadline = io::now() + setup_.config.shutdown_drain;
-    while (!callers_.idle() && io::now() < deadline && stop_signals_ < 2) {
+    while (!(callers_.idle() && recovery_.idle()) && io::now() < deadline && stop_signals_ < 2) {
       co_await waiter.until(io::now() + drain_poll_interval);
     }
     if (const std::size_t open = callers_.open_connections(); open > 0) {
@@ -59,6 +65,7 @@ class Supervisor {
   }
 
   void start_services() {
+    recovery_.start();
     io::spawn(operators_.run(
         [this](http::Accepted accepted) { admin_server_.adopt(std::move(accepted)); }));
     if (setup_.gateway.identity) {
@@ -106,6 +113,8 @@ class Supervisor {
   http::Acceptor callers_;
   http::Acceptor operators_;
   evidence::Sink sink_;
+  store::Store store_;
+  recovery::Recovery recovery_;
   admin::Admin admin_;
   http::Server admin_server_;
   io::Waker waker_;
@@ -127,6 +136,7 @@ void run(Setup& setup) {
   }
   Supervisor(setup).run();
   log::info("stopped");
+  log::flush();
 }
 
 }  // namespace holdfast::cli

@@ -6,6 +6,7 @@ namespace holdfast::cli {
 
 Setup::Setup(config::Config read, formats::Problems& problems)
     : config(std::move(read)), gateway(config.gateway, reloader, problems) {
+  if (config.notify) webhook.emplace(*config.notify, reloader, problems);
   if (config.main.tls) main_tls = http::load_tls(*config.main.tls, reloader, problems);
   if (config.admin.tls) admin_tls = http::load_tls(*config.admin.tls, reloader, problems);
 }

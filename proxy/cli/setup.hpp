@@ -16,6 +16,7 @@ struct Setup {
   /// Null for plain HTTP.
   io::Reloading<io::TlsContext> main_tls;
   io::Reloading<io::TlsContext> admin_tls;
+  std::optional<recovery::Webhook> webhook;
 };
 
 /// Prints each problem on a line of stderr.

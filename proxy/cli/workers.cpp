@@ -8,8 +8,8 @@
 namespace holdfast::cli {
 
 struct Workers::Worker {
-  Worker(Setup& setup, evidence::Sink& sink, std::size_t index)
-      : gateway(setup.gateway, sink, index),
+  Worker(Setup& setup, evidence::Sink& sink, store::Store& store, std::size_t index)
+      : gateway(setup.gateway, sink, store, index),
         server(setup.config.server, setup.main_tls,
                [this](http::Exchange& exchange) { return gateway.serve(exchange); }),
         thread([this] { loop.run(); }) {}
@@ -30,10 +30,10 @@ struct Workers::Worker {
   std::thread thread;
 };
 
-Workers::Workers(Setup& setup, evidence::Sink& sink, http::Acceptor& acceptor)
+Workers::Workers(Setup& setup, evidence::Sink& sink, store::Store& store, http::Acceptor& acceptor)
     : acceptor_(acceptor) {
   for (std::size_t index = 0; index < setup.gateway.settings.workers; ++index) {
-    workers_.push_back(std::make_unique<Worker>(setup, sink, index));
+    workers_.push_back(std::make_unique<Worker>(setup, sink, store, index));
   }
   workers_.front()->loop.post([this] {
     io::spawn(acceptor_.run([this](http::Accepted accepted) { deal(std::move(accepted)); }));

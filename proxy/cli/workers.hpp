@@ -12,7 +12,7 @@ namespace holdfast::cli {
 /// The threads that serve callers. The first also accepts, and deals connections out in turn.
 class Workers {
  public:
-  Workers(Setup& setup, evidence::Sink& sink, http::Acceptor& acceptor);
+  Workers(Setup& setup, evidence::Sink& sink, store::Store& store, http::Acceptor& acceptor);
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
 

@@ -15,9 +15,28 @@ constexpr std::size_t most_workers = 256;
 constexpr std::size_t gibibyte = 1024 * mebibyte;
 constexpr std::size_t a_million = 1'000'000;
 
-void refuse_unavailable(const yaml::Value& value) {
-  if (value) value.complain("is not available in this version; remove it");
+std::vector<io::Network> read_networks(const yaml::Value& value) {
+  std::vector<io::Network> networks;
+  for (const yaml::Value& item : value.items()) {
+    if (const auto network = item.as(io::Network::parse)) networks.push_back(*network);
+  }
+  return networks;
 }
+
+/// Each request would then come round again, until the connections ran out.
+bool upstream_is_itself(const Config& config) {
+  const formats::Url& url = config.gateway.upstream.endpoint.url;
+  const io::Address& listen = config.main.address;
+  if (!url.socket_path.empty()) return url.socket_path == listen.socket_path();
+  const std::string host = url.host == "localhost" ? "127.0.0.1" : url.host;
+  const std::optional<io::Ip> own = listen.ip();
+  if (!own || url.port == 0 || url.port != listen.port()) return false;
+  const bool listens_everywhere = own->to_string() == "0.0.0.0" || own->to_string() == "::";
+  return host == own->to_string() || (listens_everywhere && host == "127.0.0.1");
+}
+
+constexpr std::string_view loop_complaint =
+    "is the address that Holdfast itself listens on; give one of them another port";
 
 void read_listening(const yaml::Mapping& keys, Listening& listening) {
   yaml::assign(listening.address, keys["listen"].as(io::Address::parse_listen));
@@ -46,7 +65,8 @@ void read_workers(const yaml::Value& value, std::size_t& workers) {
 
 void read_limits(const yaml::Value& value, Config& config) {
   const yaml::Mapping keys = value.mapping({"head", "fields", "head_timeout", "idle_timeout",
-                                            "connections", "buffered_body", "buffered_total"});
+                                            "connections", "buffered_body", "buffered_total",
+                                            "stored_response", "kept", "kept_per_subject"});
   gateway::Settings& gateway = config.gateway;
   yaml::assign(config.server.head.bytes, keys["head"].size(256, mebibyte));
   yaml::assign(config.server.head.fields, keys["fields"].count(1, 10'000));
@@ -56,6 +76,9 @@ void read_limits(const yaml::Value& value, Config& config) {
   yaml::assign(gateway.buffered_body, keys["buffered_body"].size(1, gibibyte));
   gateway.buffered_total = std::max(gateway.buffered_total, gateway.buffered_body);
   yaml::assign(gateway.buffered_total, keys["buffered_total"].size(1, 64 * gibibyte));
+  yaml::assign(gateway.stored_response, keys["stored_response"].size(0, 64 * mebibyte));
+  yaml::assign(gateway.store.kept, keys["kept"].count(1, 1000 * a_million));
+  yaml::assign(gateway.store.kept_per_subject, keys["kept_per_subject"].count(1, 1000 * a_million));
 }
 
 void read_evidence(const yaml::Value& value, evidence::Settings& evidence) {
@@ -73,8 +96,8 @@ void read_evidence(const yaml::Value& value, evidence::Settings& evidence) {
 void read_admin(const yaml::Value& value, Config& config) {
   const yaml::Mapping keys = value.mapping({"listen", "tls", "operators", "trusted_proxies"});
   read_listening(keys, config.admin);
-  refuse_unavailable(keys["operators"]);
-  refuse_unavailable(keys["trusted_proxies"]);
+  if (keys["operators"]) config.roles.operators = rules::read_membership(keys["operators"]);
+  config.roles.trusted_proxies = read_networks(keys["trusted_proxies"]);
   const io::Address& address = config.admin.address;
   if (address == config.main.address && (address.port() != 0 || !address.ip())) {
     keys["listen"].complain("is the address that callers use; give the admin port its own");
@@ -90,23 +113,25 @@ void read_root(const yaml::Value& root, Config& config) {
   read_listening(keys, config.main);
   read_workers(keys["workers"], gateway.workers);
   gateway.rules_file = keys["rules"].file();
-  for (const yaml::Value& item : keys["trusted_proxies"].items()) {
-    if (const auto network = item.as(io::Network::parse))
-      gateway.trusted_proxies.push_back(*network);
-  }
+  gateway.trusted_proxies = read_networks(keys["trusted_proxies"]);
   read_upstream(keys.require("upstream", "{url: \"http://127.0.0.1:8081\"}"), gateway.upstream);
   read_pdp(keys.require("pdp", "{url: \"http://127.0.0.1:8181/v1/data/authz/decision\"}"),
            gateway.pdp);
+  if (upstream_is_itself(config)) keys["upstream"].complain(loop_complaint);
+  read_admin(keys["admin"], config);
   if (keys["identity"]) gateway.identity = read_identity(keys["identity"], config);
   read_evidence(keys["evidence"], config.evidence);
-  read_admin(keys["admin"], config);
+
   read_limits(keys["limits"], config);
   const yaml::Mapping shutdown = keys["shutdown"].mapping({"delay", "drain"});
   yaml::assign(config.shutdown_delay, shutdown["delay"].duration(Duration(0)));
   yaml::assign(config.shutdown_drain, shutdown["drain"].duration(Duration(0)));
-  for (const std::string_view key : {"service", "store", "recovery", "snapshot", "notify"}) {
-    refuse_unavailable(keys[key]);
-  }
+  read_store(keys, gateway.store);
+  config.notify = read_notify(keys["notify"]);
+  gateway.store.notifies = config.notify.has_value();
+  if (config.roles.operators && !gateway.identity)
+    keys["admin"].complain("operators need 'identity', to be recognised");
+  if (keys["snapshot"]) keys["snapshot"].complain("is not available in this version; remove it");
 }
 
 }  // namespace
@@ -119,6 +144,8 @@ Config::Config() {
 
 Config read_config(const std::string& file, formats::Problems& problems) {
   Config config;
+  config.gateway.store.sqlite = {
+      std::filesystem::path(file).parent_path() / config.gateway.store.sqlite.path, {file}};
   try {
     const yaml::Document document(io::read_file({file, {"--config"}}), file,
                                   yaml::Environment::expanded, problems);
@@ -145,6 +172,10 @@ Config config_from_flags(const Flags& flags, formats::Problems& problems) {
   }
   read("--upstream", flags.upstream, config.gateway.upstream.endpoint.url, parse_upstream_url);
   read("--pdp", flags.pdp, config.gateway.pdp.endpoint.url, parse_pdp_url);
+  if (upstream_is_itself(config)) problems.add({"--upstream"}, std::string(loop_complaint));
+  // No rule can use a store without identity, which needs a file. One that lies in the working
+  // folder belongs to some other configuration.
+  config.gateway.store.sqlite.path.clear();
   if (!flags.rules.empty()) config.gateway.rules_file = {flags.rules, {"--rules"}};
   return config;
 }

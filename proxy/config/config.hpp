@@ -3,10 +3,12 @@
 #include <optional>
 #include <string>
 
+#include "proxy/admin/operators.hpp"
 #include "proxy/evidence/sink.hpp"
 #include "proxy/gateway/settings.hpp"
 #include "proxy/http/exchange.hpp"
 #include "proxy/io/tls.hpp"
+#include "proxy/recovery/notifier.hpp"
 
 namespace holdfast::config {
 
@@ -23,6 +25,8 @@ struct Config {
   Listening admin;
   gateway::Settings gateway;
   evidence::Settings evidence;
+  std::optional<recovery::NotifySettings> notify;
+  admin::Settings roles;
   http::ServerLimits server;
   std::size_t connections = 10'000;
   Duration shutdown_delay{0};

@@ -51,7 +51,7 @@ identity::IssuerSettings read_issuer(const yaml::Value& value) {
   if (audience && audience.items().empty()) audience.complain("needs a name, like my-service");
   for (const yaml::Value& item : audience.items())
     issuer.audiences.push_back(item.text().value_or(""));
-  issuer.tenant_claim = read_claim_path(keys["tenant_claim"]);
+  issuer.tenant_claim = rules::read_claim_path(keys["tenant_claim"]);
   yaml::assign(issuer.leeway, keys["leeway"].duration(Duration(0)));
   issuer.key_file = keys["key_file"].file();
   issuer.secret_file = keys["secret_file"].file();
@@ -73,20 +73,13 @@ identity::TrustedHeaders read_trusted_header(const yaml::Value& value, const Con
   identity::TrustedHeaders names;
   yaml::assign(names.subject, keys.require("subject", "X-Forwarded-User").as(parse_header_name));
   yaml::assign(names.groups, keys["groups"].as(parse_header_name));
-  if (config.gateway.trusted_proxies.empty()) {
+  if (config.gateway.trusted_proxies.empty() && config.roles.trusted_proxies.empty()) {
     value.complain("is believed only from trusted_proxies, which is empty; list the proxy there");
   }
   return names;
 }
 
 }  // namespace
-
-std::vector<std::string> read_claim_path(const yaml::Value& value) {
-  std::vector<std::string> path;
-  for (const yaml::Value& step : value.items()) path.push_back(step.text().value_or(""));
-  if (value && path.empty()) value.complain("needs a claim's name, or a path like [org, id]");
-  return path;
-}
 
 identity::Settings read_identity(const yaml::Value& value, const Config& config) {
   const yaml::Mapping keys =

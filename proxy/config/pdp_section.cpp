@@ -25,7 +25,7 @@ void read_authzen(const yaml::Value& value, pdp::AuthzenSettings& authzen) {
     if (property == "issuer" || property == "tenant" || property == "claims") {
       key.complain("'" + property + "' is always sent; choose another name");
     }
-    authzen.subject_properties.emplace_back(property, read_claim_path(claim));
+    authzen.subject_properties.emplace_back(property, rules::read_claim_path(claim));
   }
 }
 

@@ -13,6 +13,10 @@ namespace holdfast::config {
 void read_upstream(const yaml::Value& value, gateway::UpstreamSettings& upstream);
 void read_pdp(const yaml::Value& value, pdp::Settings& pdp);
 
+/// Reads `service`, `store` and `recovery`.
+void read_store(const yaml::Mapping& root, store::Settings& store);
+std::optional<recovery::NotifySettings> read_notify(const yaml::Value& value);
+
 /// `config` must already hold the listener and the trusted proxies.
 identity::Settings read_identity(const yaml::Value& value, const Config& config);
 
@@ -20,8 +24,5 @@ identity::Settings read_identity(const yaml::Value& value, const Config& config)
 formats::Url parse_upstream_url(const std::string& written);
 formats::Url parse_pdp_url(const std::string& written);
 std::string parse_header_name(const std::string& written);
-
-/// A claim's name, or a list that is its path.
-std::vector<std::string> read_claim_path(const yaml::Value& value);
 
 }  // namespace holdfast::config

@@ -17,6 +17,9 @@ class Output {
   /// Removes from `lines` whatever it writes. False, with `errno` set, if that is not all of it.
   bool write(std::string_view& lines);
 
+  /// Does nothing for a pipe or a terminal.
+  void flush_to_disk() const { ::fdatasync(file_ ? descriptor_.get() : STDOUT_FILENO); }
+
  private:
   bool open();
   [[nodiscard]] bool was_rotated() const;

@@ -39,15 +39,35 @@ struct Sink::State {
       changed.wait(lock, [&] { return closing || !pending.empty(); });
       changed.wait_for(lock, gathering_time, [&] { return closing || pending.size() >= block; });
       taken.swap(pending);
+      const std::uint64_t last = sequence;
+      const bool flushes = std::exchange(wants_flush, false);
       lock.unlock();
       write_out(taken);
+      if (flushes) output.flush_to_disk();
+      last_written = last;
       buffered -= taken.size();
       taken.clear();
       if (taken.capacity() > 4 * largest_block) taken.shrink_to_fit();
       lock.lock();
+      changed.notify_all();
     }
     closed = true;
     changed.notify_all();
+  }
+
+  std::uint64_t append(std::string_view event, WallTime time, bool durably) {
+    std::unique_lock lock(mutex);
+    const std::uint64_t number = ++sequence;
+    const std::size_t before = pending.size();
+    pending += R"({"v":1,"time":")";
+    formats::append_timestamp(pending, time);
+    text::append(pending, instance_member, std::to_string(number), ",", event.substr(1), "\n");
+    buffered += pending.size() - before;
+    wants_flush = wants_flush || durably;
+    const bool writer_has_news = before == 0 || (before < block && pending.size() >= block);
+    lock.unlock();
+    if (writer_has_news) changed.notify_all();
+    return number;
   }
 
   void write_out(std::string_view lines) {
@@ -72,11 +92,14 @@ struct Sink::State {
   std::condition_variable changed;
   std::string pending;
   std::uint64_t sequence = 0;
+  bool wants_flush = false;
+
   bool closing = false;
   bool closed = false;
 
   /// Both what is pending and what is being written.
   std::atomic<std::size_t> buffered = 0;
+  std::atomic<std::uint64_t> last_written = 0;
   std::atomic<std::uint64_t> lost = 0;
   std::atomic<std::uint64_t> write_failures = 0;
 };
@@ -85,7 +108,6 @@ Sink::Sink(const Settings& settings)
     : state_(std::make_shared<State>(settings)),
       writer_([state = state_] { state->write_until_closed(); }) {}
 
-// NOLINTNEXTLINE(bugprone-exception-escape): only a failed allocation could throw.
 Sink::~Sink() {
   std::unique_lock lock(state_->mutex);
   state_->closing = true;
@@ -103,23 +125,26 @@ bool Sink::has_room() const {
 }
 
 void Sink::write(std::string_view event, IfFull if_full) {
-  State& state = *state_;
-  const WallTime time = io::wall_time();
-  std::unique_lock lock(state.mutex);
-  const std::uint64_t sequence = ++state.sequence;
-  if (if_full == IfFull::drop && !has_room()) {
-    ++state.lost;
+  if (if_full == IfFull::keep || has_room()) {
+    state_->append(event, io::wall_time(), false);
     return;
   }
-  std::string& out = state.pending;
-  const std::size_t before = out.size();
-  out += R"({"v":1,"time":")";
-  formats::append_timestamp(out, time);
-  text::append(out, state.instance_member, std::to_string(sequence), ",", event.substr(1), "\n");
-  state.buffered += out.size() - before;
-  const bool writer_has_news = before == 0 || (before < state.block && out.size() >= state.block);
-  lock.unlock();
-  if (writer_has_news) state.changed.notify_all();
+  const std::scoped_lock lock(state_->mutex);
+  ++state_->sequence;
+  ++state_->lost;
+}
+
+std::uint64_t Sink::write_durably(std::string_view event, WallTime time) {
+  return state_->append(event, time, true);
+}
+
+std::uint64_t Sink::last_written() const {
+  return state_->last_written;
+}
+
+void Sink::await_written(Duration longest) const {
+  std::unique_lock lock(state_->mutex);
+  state_->changed.wait_for(lock, longest, [&] { return state_->buffered == 0; });
 }
 
 Sink::Health Sink::health() const {

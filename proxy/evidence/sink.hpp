@@ -48,6 +48,15 @@ class Sink {
   /// `event` is a JSON object that starts with its `event` member.
   void write(std::string_view event, IfFull if_full);
 
+  /// For a record from the store. A file is flushed to disk after it. Returns its `seq`.
+  std::uint64_t write_durably(std::string_view event, WallTime time);
+
+  /// Every record up to this `seq` has reached the sink.
+  [[nodiscard]] std::uint64_t last_written() const;
+
+  /// Waits until nothing is buffered, or for that long.
+  void await_written(Duration longest) const;
+
   [[nodiscard]] Health health() const;
 
  private:

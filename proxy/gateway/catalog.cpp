@@ -12,7 +12,11 @@ using StatesByName = std::map<std::string, std::weak_ptr<OperationState>>;
 
 rules::Rules read_rules_file(const Settings& settings, formats::Problems& problems) {
   if (!settings.rules_file) return {};
-  const rules::Deployment deployment{.has_identity = settings.identity.has_value()};
+  const rules::Deployment deployment{
+      .has_identity = settings.identity.has_value(),
+      .upstream_learns_identity = settings.upstream.assertion || settings.upstream.trusts_headers,
+      .has_encryption_key = settings.store.encryption_key_file.has_value(),
+      .buffered_total = settings.buffered_total};
   return rules::read_rules(io::read_file(*settings.rules_file), settings.rules_file->path.string(),
                            deployment, problems);
 }
@@ -40,7 +44,7 @@ io::Reloading<Catalog> watch_rules(const Settings& settings, io::Reloader& reloa
   if (settings.rules_file) files.push_back(*settings.rules_file);
   const auto known = std::make_shared<StatesByName>();
   return reloader.watch<Catalog>(
-      std::move(files), problems,
+      files, problems,
       [&settings, &reloader, known](formats::Problems& found) {
         return load(settings, *known, reloader, found);
       },

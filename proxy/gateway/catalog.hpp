@@ -15,7 +15,7 @@ namespace holdfast::gateway {
 /// What an operation has been through. It outlasts every reload that keeps the operation's name.
 struct OperationState {
   OperationState(const std::string& name, const Settings& settings)
-      : circuit(name, settings.pdp.breaker), counts(settings.workers) {}
+      : circuit(name, settings.pdp.breaker), counts(settings.loops()) {}
 
   pdp::Circuit circuit;
   metrics::PerWorker<metrics::OperationCounts> counts;

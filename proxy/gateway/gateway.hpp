@@ -1,8 +1,7 @@
 #pragma once
 
-#include "proxy/gateway/decider.hpp"
+#include "proxy/gateway/context.hpp"
 #include "proxy/gateway/intake.hpp"
-#include "proxy/gateway/recorder.hpp"
 #include "proxy/gateway/upstream.hpp"
 
 namespace holdfast::gateway {
@@ -10,22 +9,19 @@ namespace holdfast::gateway {
 /// Serves requests on one worker.
 class Gateway {
  public:
-  Gateway(Shared& shared, evidence::Sink& sink, std::size_t worker);
+  Gateway(Shared& shared, evidence::Sink& sink, store::Store& store, std::size_t worker)
+      : context_(shared, sink, store, worker), intake_(shared) {}
 
   /// A request's whole life.
   io::Task<> serve(http::Exchange& exchange);
 
  private:
-  [[nodiscard]] Verdict weigh(Ruling ruling, const Inquiry& inquiry) const;
-  io::Task<> refuse(Visit& visit, const Report& report);
+  io::Task<bool> conclude(Visit& visit, Upstream& upstream, Verdict& verdict);
   io::Task<> forward(Visit& visit, Upstream& upstream, rules::Permit permit, Report& report);
-  io::Task<http::Relay::Stream> stream_while_allowed(Visit& visit, Upstream& upstream);
+  io::Task<std::optional<Instant>> ask_again(Visit& visit);
 
-  Shared& shared_;
+  Context context_;
   Intake intake_;
-  Decider decider_;
-  Recorder recorder_;
-  http::Pool upstream_pool_;
 };
 
 }  // namespace holdfast::gateway

@@ -19,7 +19,7 @@ constexpr auto never_passed = std::to_array<std::string_view>(
 
 /// Holdfast acts on these, so a second spelling must not give the upstream another value.
 constexpr auto acted_upon = std::to_array<std::string_view>(
-    {"authorization", "content-type", "content-encoding", "x-api-key"});
+    {"authorization", "content-type", "content-encoding", "x-api-key", "idempotency-key"});
 
 /// With `X-Forwarded-*`, what only a proxy can know.
 constexpr auto said_by_proxies = std::to_array<std::string_view>({"forwarded", "x-real-ip"});
@@ -81,8 +81,7 @@ HeaderPolicy::HeaderPolicy(const Settings& settings)
 }
 
 bool HeaderPolicy::trusts(const std::optional<io::Ip>& peer) const {
-  return std::ranges::any_of(trusted_proxies_,
-                             [&](const io::Network& network) { return network.contains(peer); });
+  return io::any_contains(trusted_proxies_, peer);
 }
 
 bool HeaderPolicy::passes(std::string_view name, bool peer_is_trusted) const {
@@ -111,12 +110,10 @@ std::string HeaderPolicy::client_ip(const http::Head& head, const http::Peer& pe
 }
 
 void HeaderPolicy::append_forwarded(std::string& out, const http::Head& head,
-                                    const http::Peer& peer, bool peer_is_trusted,
-                                    std::string_view replaced) const {
+                                    const http::Peer& peer, bool peer_is_trusted) const {
   const bool counts_hops = head.method == "OPTIONS" || head.method == "TRACE";
   for (const auto& [name, value] : head.fields) {
-    if (!passes(name, peer_is_trusted) || equal_ignoring_case(name, replaced) ||
-        equal_ignoring_case(name, "x-forwarded-for")) {
+    if (!passes(name, peer_is_trusted) || equal_ignoring_case(name, "x-forwarded-for")) {
       continue;
     }
     const auto hops = counts_hops && equal_ignoring_case(name, "max-forwards")
@@ -155,6 +152,13 @@ std::string_view trace_id(const http::Head& head) {
   const bool valid = ends_well && !value.starts_with("ff") && !is_zero(trace) &&
                      !is_zero(value.substr(36, 16)) && head.count("traceparent") == 1;
   return valid ? trace : std::string_view();
+}
+
+bool prefers_async(const http::Head& head) {
+  const std::string preferences = joined_values(head, "prefer");
+  return std::ranges::any_of(text::list_items(preferences), [](std::string_view preference) {
+    return equal_ignoring_case(text::trimmed(text::take_until(preference, ';')), "respond-async");
+  });
 }
 
 }  // namespace holdfast::gateway

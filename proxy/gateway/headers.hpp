@@ -31,9 +31,9 @@ class HeaderPolicy {
   [[nodiscard]] std::string client_ip(const http::Head& head, const http::Peer& peer,
                                       bool peer_is_trusted) const;
 
-  /// Appends the caller's fields that pass, except `replaced`, and then those that a proxy adds.
+  /// Appends the caller's fields that pass, and then those that a proxy adds.
   void append_forwarded(std::string& out, const http::Head& head, const http::Peer& peer,
-                        bool peer_is_trusted, std::string_view replaced) const;
+                        bool peer_is_trusted) const;
 
  private:
   std::vector<io::Network> trusted_proxies_;
@@ -45,5 +45,8 @@ class HeaderPolicy {
 
 /// The 32 digits of a valid `traceparent`, or nothing.
 std::string_view trace_id(const http::Head& head);
+
+/// Whether the caller says that it understands a 202 (RFC 7240).
+bool prefers_async(const http::Head& head);
 
 }  // namespace holdfast::gateway

@@ -9,10 +9,11 @@ Inquiry::Inquiry(std::shared_ptr<Edition> current)
   request.operation = &rules().operations[rules::Rules::unclassified];
 }
 
-void Inquiry::renew(pdp::Attempt next) {
-  if (first_decision_id.empty()) first_decision_id = decision_id;
-  decision_id = io::random_id();
-  attempt = next;
+Inquiry Inquiry::as_recheck() const {
+  Inquiry next = *this;
+  next.first_decision_id = std::exchange(next.decision_id, io::random_id());
+  next.attempt = pdp::Attempt::recheck;
+  return next;
 }
 
 }  // namespace holdfast::gateway

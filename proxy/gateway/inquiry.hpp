@@ -24,8 +24,8 @@ struct Edition {
 struct Inquiry {
   explicit Inquiry(std::shared_ptr<Edition> current);
 
-  /// Makes it the next question about the same request.
-  void renew(pdp::Attempt next);
+  /// A further question about the same request.
+  [[nodiscard]] Inquiry as_recheck() const;
 
   [[nodiscard]] const rules::Rules& rules() const { return *edition->catalog->rules; }
   [[nodiscard]] OperationState& state() const {

@@ -1,6 +1,9 @@
 #include "proxy/gateway/intake.hpp"
 
+#include "proxy/gateway/outgoing.hpp"
 #include "proxy/gateway/shown.hpp"
+#include "proxy/http/passing.hpp"
+#include "proxy/io/digest.hpp"
 #include "rules/method_override.hpp"
 
 namespace holdfast::gateway {
@@ -24,6 +27,24 @@ bool is_preflight(const http::Head& head) {
          !head["access-control-request-method"].empty() && !head.has_body();
 }
 
+std::optional<Ruling> read_idempotency_key(Visit& visit) {
+  constexpr std::string_view header = "idempotency-key";
+  constexpr std::size_t longest = 255;
+  const http::Head& head = visit.exchange.head();
+  std::string_view key = head[header];
+  if (key.size() >= 2 && key.front() == '"' && key.back() == '"')
+    key = key.substr(1, key.size() - 2);
+  const std::size_t given = head.count(header);
+  if (given == 0 && visit.inquiry.request.operation->execution.require_idempotency_key) {
+    return Rejection{400, "This operation needs an Idempotency-Key header."};
+  }
+  if (given > 1 || (given == 1 && (key.empty() || key.size() > longest))) {
+    return Rejection{400, "Idempotency-Key must be given once, and be 1 to 255 bytes long."};
+  }
+  visit.idempotency_key = key;
+  return std::nullopt;
+}
+
 std::optional<Ruling> read_target(Visit& visit) {
   const http::Head& head = visit.exchange.head();
   rules::Request& request = visit.inquiry.request;
@@ -31,10 +52,8 @@ std::optional<Ruling> read_target(Visit& visit) {
   auto target = rules::canonical_target(head.target, visit.inquiry.rules().encoded_slashes);
   if (auto* rejection = std::get_if<Rejection>(&target)) return std::move(*rejection);
   request.target = std::get<rules::Target>(std::move(target));
-  if (!request.target.segments.empty() && request.target.segments.front() == ".holdfast") {
-    return Rejection{404,
-                     "Paths under /.holdfast/ are the proxy's own, and this one is not known."};
-  }
+  visit.is_for_the_proxy =
+      !request.target.segments.empty() && request.target.segments.front() == ".holdfast";
   if ((head.method == "OPTIONS" || head.method == "TRACE") &&
       text::to_number<unsigned>(head["max-forwards"]) == 0U) {
     return Rejection{400, "Max-Forwards is 0, so the request cannot go past this proxy."};
@@ -56,6 +75,7 @@ io::Task<std::optional<Ruling>> Intake::admit(Visit& visit) {
   read_context(visit);
 
   std::optional<Ruling> ruling = read_target(visit);
+  if (!ruling && visit.is_for_the_proxy) co_return co_await identify(visit);
   if (!ruling && rules.form_method_override && head.method == "POST" && head.has_body() &&
       rules::may_override_method(head["content-type"])) {
     ruling = co_await apply_form_override(visit);
@@ -63,15 +83,38 @@ io::Task<std::optional<Ruling>> Intake::admit(Visit& visit) {
   if (ruling) co_return ruling;
   if (auto permit = rules.route(request, is_preflight(head))) co_return passed(std::move(*permit));
 
-  if (authenticator_) ruling = co_await identify(visit);
-  if (!ruling) ruling = show_query(request);
-  if (!ruling) ruling = show_headers(head, shared_.headers, visit.peer_is_trusted, request);
-  if (!ruling) ruling = check_body_type(head, request);
-  const bool needs_body = request.operation->shown_body != rules::BodyFormat::not_shown ||
-                          !visit.exchange.body().empty();
-  if (!ruling && needs_body) ruling = co_await read_body(visit, body_limit(request));
+  if (authenticator_ && !request.subject) ruling = co_await identify(visit);
+  if (ruling) co_return ruling;
+  co_return co_await prepare_question(visit);
+}
+
+io::Task<std::optional<Ruling>> Intake::prepare_question(Visit& visit) const {
+  const http::Head& head = visit.exchange.head();
+  rules::Request& request = visit.inquiry.request;
+  const rules::Operation& operation = *request.operation;
+  const bool shows_body = operation.shown_body != rules::BodyFormat::not_shown;
+  std::optional<Ruling> ruling = show_query(request);
+  if (!ruling && visit.executes_once()) ruling = read_idempotency_key(visit);
+  if (!ruling && shows_body && head.has_body()) {
+    ruling = check_body_type(head["content-type"], head.count("content-encoding") > 0, request);
+  }
+  if (!ruling && (shows_body || visit.executes_once() || !visit.exchange.body().empty())) {
+    ruling = co_await read_body(visit, body_limit(request));
+  }
+  if (!ruling && !operation.shown_headers.empty())
+    ruling = show_headers(head_to_show(visit), request);
   if (!ruling) ruling = show_body(visit.exchange.body(), request);
+  if (!ruling && visit.executes_once()) visit.body_sha256 = io::sha256(visit.exchange.body());
   co_return ruling;
+}
+
+std::string Intake::head_to_show(const Visit& visit) const {
+  const http::Head& head = visit.exchange.head();
+  std::string shown = outgoing_head(visit, shared_);
+  if (head.content_length)
+    http::append_field(shown, "Content-Length", std::to_string(*head.content_length));
+  if (head.websocket) shown += http::upgrade_fields;
+  return shown;
 }
 
 io::Task<std::optional<Ruling>> Intake::identify(Visit& visit) {
@@ -85,16 +128,23 @@ io::Task<std::optional<Ruling>> Intake::identify(Visit& visit) {
   co_return std::nullopt;
 }
 
-io::Task<std::optional<Ruling>> Intake::apply_form_override(Visit& visit) const {
+io::Task<std::optional<Ruling>> Intake::apply_form_override(Visit& visit) {
   rules::Request& request = visit.inquiry.request;
   // The operation is not known until the body is read, so the roomiest candidate sets the limit.
   std::size_t limit = 0;
+  bool may_be_public = false;
   for (const char* method : {"DELETE", "PATCH", "PUT", "POST"}) {
     request.method = method;
-    visit.inquiry.rules().route(request, false);
+    may_be_public = visit.inquiry.rules().route(request, false).has_value() || may_be_public;
     limit = std::max(limit, body_limit(request));
   }
-  std::optional<Ruling> ruling = co_await read_body(visit, limit);
+  std::optional<Ruling> ruling;
+  // A stranger must not be able to fill the memory that bodies share.
+  if (!may_be_public) ruling = co_await identify(visit);
+  if (!ruling && visit.exchange.head().count("content-encoding") > 0) {
+    ruling = Rejection{415, "The body must be searched for _method, so it cannot be compressed."};
+  }
+  if (!ruling) ruling = co_await read_body(visit, limit);
   if (ruling) co_return ruling;
   auto method =
       rules::overriding_method(visit.exchange.head()["content-type"], visit.exchange.body());

@@ -20,7 +20,9 @@ class Intake {
   io::Task<std::optional<Ruling>> identify(Visit& visit);
 
  private:
-  io::Task<std::optional<Ruling>> apply_form_override(Visit& visit) const;
+  io::Task<std::optional<Ruling>> apply_form_override(Visit& visit);
+  io::Task<std::optional<Ruling>> prepare_question(Visit& visit) const;
+  [[nodiscard]] std::string head_to_show(const Visit& visit) const;
   io::Task<std::optional<Ruling>> read_body(Visit& visit, std::size_t limit) const;
   [[nodiscard]] std::size_t body_limit(const rules::Request& request) const;
   void read_context(Visit& visit) const;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "proxy/evidence/sink.hpp"
-#include "proxy/gateway/report.hpp"
+#include "proxy/gateway/records.hpp"
 #include "proxy/gateway/shared.hpp"
 
 namespace holdfast::gateway {
@@ -17,19 +17,20 @@ class Recorder {
 
   void decision(const Inquiry& inquiry, const Report& report);
 
-  /// How a request ended whose decision was recorded earlier.
   void execution(const Inquiry& inquiry, const Report& report);
+  void event(std::string_view record) { sink_.write(record, evidence::Sink::IfFull::drop); }
 
   /// Call once for each inquiry, when its response's head is known.
   void count(const Inquiry& inquiry, const Report& report);
 
   /// For a response that broke off after it was counted.
-  void count_broken_response(const Inquiry& inquiry);
+  void count_broken_response(const Inquiry& inquiry) const;
 
  private:
   Shared& shared_;
   evidence::Sink& sink_;
   std::size_t worker_;
+  Instant next_hint_;
 };
 
 }  // namespace holdfast::gateway

@@ -49,11 +49,25 @@ Verdict verdict_on(Ruling ruling) {
   return verdict;
 }
 
-void note_failure(Report& report, http::RelayFailure failure) {
+void note_failure(Report& report, const http::RelayFailure& failure) {
   report.status = failure.status;
   report.outcome =
       failure.may_have_arrived ? rules::Outcome::indeterminate : rules::Outcome::not_delivered;
-  report.detail = std::move(failure.detail);
+  report.detail = failure.detail;
+}
+
+void describe(Report& report, const store::Record& record) {
+  report.request_id = record.id;
+  report.state = record.state;
+  report.expires = record.expires;
+  report.kept_for = record.cause;
+}
+
+bool Verdict::concerns_the_store() const {
+  const bool cannot_record = report.failure &&
+                             report.failure->fault != rules::Fault::declared_by_policy &&
+                             report.failure->cause == rules::cause::evidence_unavailable;
+  return report.disposition != Disposition::rejected && !cannot_record;
 }
 
 }  // namespace holdfast::gateway

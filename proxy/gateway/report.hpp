@@ -5,6 +5,7 @@
 
 #include "proxy/gateway/inquiry.hpp"
 #include "proxy/http/relay.hpp"
+#include "proxy/store/record.hpp"
 
 namespace holdfast::gateway {
 
@@ -21,10 +22,21 @@ struct Report {
   std::optional<rules::CannotDetermine> failure;
   /// For operators; a rejection's is also the caller's.
   std::string detail;
+
+  /// The stored request that this is about, if any.
+  std::string request_id;
+  std::optional<rules::RequestState> state;
+  std::optional<WallTime> expires;
+  /// Why that request was kept.
+  std::string kept_for;
+  std::string execution_id;
 };
 
 /// A report, and the permit if the request may be forwarded.
 struct Verdict {
+  /// False for what is refused whatever is stored, and whatever the outage rule says.
+  [[nodiscard]] bool concerns_the_store() const;
+
   Report report;
   std::optional<rules::Permit> permit;
 };
@@ -32,6 +44,8 @@ struct Verdict {
 /// The one place that gives each ruling its consequence.
 Verdict verdict_on(Ruling ruling);
 
-void note_failure(Report& report, http::RelayFailure failure);
+void note_failure(Report& report, const http::RelayFailure& failure);
+
+void describe(Report& report, const store::Record& record);
 
 }  // namespace holdfast::gateway

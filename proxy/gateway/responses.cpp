@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "formats/media_type.hpp"
+#include "formats/timestamp.hpp"
+#include "proxy/gateway/headers.hpp"
 
 namespace holdfast::gateway {
 namespace {
@@ -19,6 +21,23 @@ std::string_view forwarding_detail(const Report& report) {
          "carried out, so check before you send it again.";
 }
 
+std::string_view repeat_detail(const Report& report) {
+  if (report.status == 422) return "This Idempotency-Key was used for a different request.";
+  if (report.state == rules::RequestState::awaiting_authorization) {
+    return "This repeats a request that is still waiting. It has not been sent, and may never be.";
+  }
+  if (report.state == rules::RequestState::executing)
+    return "This repeats a request that is being carried out now.";
+  if (report.state == rules::RequestState::indeterminate) {
+    return "This repeats a request that may or may not have been carried out. It is not sent again "
+           "while that is unknown.";
+  }
+  return report.result == rules::ResultName::allowed
+             ? "The request was carried out earlier, and its response is not stored."
+             : "The request was carried out earlier. Its response can be shown only under a "
+               "current allow.";
+}
+
 /// A failure's own detail can name internal hosts, so it stays in the evidence.
 std::string_view detail_for_caller(const Inquiry& inquiry, const Report& report) {
   switch (report.disposition) {
@@ -28,12 +47,26 @@ std::string_view detail_for_caller(const Inquiry& inquiry, const Report& report)
     case Disposition::rejected: return report.detail;
     case Disposition::executed:
     case Disposition::passed: return forwarding_detail(report);
+    case Disposition::repeat: return repeat_detail(report);
+    case Disposition::deferred:
     case Disposition::unavailable: break;
+  }
+  if (report.failure && report.failure->cause == rules::cause::store_indeterminate) {
+    return "The store did not confirm this. It may or may not have taken effect, so look before "
+           "you send it again.";
   }
   if (report.failure && report.failure->cause == rules::cause::proxy_overloaded)
     return report.detail;
-  const std::string& message = inquiry.request.operation->outage.message;
-  if (!message.empty()) return message;
+  const rules::OutageRule& rule = inquiry.request.operation->outage;
+  // A deferral's message is about waiting, which a refusal must not suggest.
+  const bool deferred = report.disposition == Disposition::deferred;
+  if (!rule.message.empty() && deferred == (rule.treatment == rules::Treatment::defer))
+    return rule.message;
+  if (deferred) {
+    return "Whether this request is permitted cannot be determined right now. It has not been "
+           "sent. It is kept, and will be carried out once if the policy permits it before it "
+           "expires.";
+  }
   return "Whether this request is permitted cannot be determined right now. This is not a denial. "
          "Nothing was done and nothing was kept, so you can try again later.";
 }
@@ -56,13 +89,18 @@ bool prefers_html(std::string_view accept) {
 
 using Members = std::vector<std::pair<std::string_view, std::string_view>>;
 
-Members members_of(const Inquiry& inquiry, const Report& report) {
-  Members members{{"decision_id", inquiry.decision_id},
+Members members_of(const Inquiry& inquiry, const Report& report, std::string_view expires_at) {
+  std::string_view cause = report.failure ? std::string_view(report.failure->cause) : "";
+  if (report.status == 202) cause = report.kept_for;
+  Members members{{"id", report.request_id},
+                  {"state", report.state ? name(*report.state) : ""},
+                  {"expires_at", expires_at},
+                  {"decision_id", inquiry.is_public() ? std::string_view() : inquiry.decision_id},
                   {"operation", inquiry.request.operation->name},
                   {"result", name(report.result)},
                   {"disposition", name(report.disposition)},
                   {"reason", report.reason},
-                  {"cause", report.failure ? std::string_view(report.failure->cause) : ""},
+                  {"cause", cause},
                   {"outcome", name(report.outcome)}};
   std::erase_if(members, [](const auto& member) { return member.second.empty(); });
   return members;
@@ -99,8 +137,13 @@ http::Response own_response(const Inquiry& inquiry, const Report& report, const 
   http::Response response;
   response.status = report.status;
   std::string& headers = response.headers;
-  text::append(headers, "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n",
-               "Holdfast-Decision-Id: ", inquiry.decision_id, "\r\n");
+  headers = "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n";
+  if (!inquiry.is_public())
+    http::append_field(headers, "Holdfast-Decision-Id", inquiry.decision_id);
+  if (!report.request_id.empty())
+    text::append(headers, "Location: /.holdfast/requests/", report.request_id, "\r\n");
+  if (report.status == 202 && prefers_async(request))
+    headers += "Preference-Applied: respond-async\r\n";
   if (report.status == 401) {
     const bool tried = !request["authorization"].empty() || !request["x-api-key"].empty();
     text::append(headers, R"(WWW-Authenticate: Bearer realm="holdfast")",
@@ -113,14 +156,17 @@ http::Response own_response(const Inquiry& inquiry, const Report& report, const 
                        std::to_string(std::chrono::ceil<std::chrono::seconds>(wait).count()));
   }
   const std::string_view detail = detail_for_caller(inquiry, report);
+  const std::string expires_at = report.expires ? formats::timestamp(*report.expires) : "";
+  const Members members = members_of(inquiry, report, expires_at);
   if (prefers_html(request["accept"])) {
     headers +=
         "Content-Type: text/html; charset=utf-8\r\n"
         "Content-Security-Policy: default-src 'none'; style-src 'unsafe-inline'\r\n";
-    response.body = as_html(report.status, detail, members_of(inquiry, report));
+    response.body = as_html(report.status, detail, members);
   } else {
-    headers += "Content-Type: application/problem+json\r\n";
-    response.body = as_json(report.status, detail, members_of(inquiry, report));
+    http::append_field(headers, "Content-Type",
+                       report.status == 202 ? "application/json" : "application/problem+json");
+    response.body = as_json(report.status, detail, members);
   }
   return response;
 }

@@ -8,6 +8,7 @@
 #include "proxy/identity/settings.hpp"
 #include "proxy/io/address.hpp"
 #include "proxy/pdp/settings.hpp"
+#include "proxy/store/settings.hpp"
 
 namespace holdfast::gateway {
 
@@ -19,6 +20,9 @@ struct UpstreamSettings {
 };
 
 struct Settings {
+  /// The loops that make decisions: the workers, and one more for recovery.
+  [[nodiscard]] std::size_t loops() const { return workers + 1; }
+
   std::size_t workers = 1;
   std::optional<formats::FileRef> rules_file;
   std::vector<io::Network> trusted_proxies;
@@ -27,6 +31,8 @@ struct Settings {
   std::optional<identity::Settings> identity;
   std::size_t buffered_body = mebibyte;
   std::size_t buffered_total = 64 * mebibyte;
+  std::size_t stored_response = 256 * kibibyte;
+  store::Settings store;
 };
 
 }  // namespace holdfast::gateway

@@ -7,7 +7,8 @@ Shared::Shared(Settings chosen, io::Reloader& reloader, formats::Problems& probl
       catalog(watch_rules(settings, reloader, problems)),
       upstream(http::load_origin(settings.upstream.endpoint, reloader, problems)),
       pdp(settings.pdp, http::load_origin(settings.pdp.endpoint, reloader, problems),
-          settings.workers),
+          settings.loops()),
+      store(settings.store, reloader, problems),
       headers(settings),
       body_memory(settings.buffered_total) {
   if (settings.identity) identity.emplace(*settings.identity, reloader, problems);

@@ -7,6 +7,7 @@
 #include "proxy/identity/asserter.hpp"
 #include "proxy/identity/authenticator.hpp"
 #include "proxy/pdp/client.hpp"
+#include "proxy/store/connector.hpp"
 
 namespace holdfast::gateway {
 
@@ -19,6 +20,7 @@ struct Shared {
   io::Reloading<Catalog> catalog;
   http::Origin upstream;
   pdp::Shared pdp;
+  store::Connector store;
   std::optional<identity::Methods> identity;
   std::optional<identity::Asserter> asserter;
   HeaderPolicy headers;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "formats/media_type.hpp"
+#include "proxy/gateway/outgoing.hpp"
 #include "rules/rules.hpp"
 
 namespace holdfast::gateway {
@@ -28,23 +29,18 @@ std::optional<Rejection> show_query(rules::Request& request) {
   return std::nullopt;
 }
 
-std::optional<Rejection> show_headers(const http::Head& head, const HeaderPolicy& policy,
-                                      bool peer_is_trusted, rules::Request& request) {
+std::optional<Rejection> show_headers(std::string_view head, rules::Request& request) {
   for (const std::string& wanted : request.operation->shown_headers) {
-    std::optional<std::string> joined;
-    if (wanted == "host") joined = head.host;
-    if (wanted == "content-length" && head.content_length) {
-      joined = std::to_string(*head.content_length);
-    }
     const std::string canonical = folded(wanted);
-    for (const auto& [name, value] : head.fields) {
-      if (!folds_to(name, canonical) || !policy.passes(name, peer_is_trusted)) continue;
+    std::optional<std::string> joined;
+    for_each_field(head, [&](std::string_view name, std::string_view value) {
+      if (!folds_to(name, canonical)) return;
       if (joined) {
         text::append(*joined, wanted == "cookie" ? "; " : ", ", value);
       } else {
         joined = value;
       }
-    }
+    });
     if (!joined) continue;
     if (!text::is_utf8(*joined)) {
       return Rejection{400, fmt::format("The {} header is not valid UTF-8.", wanted)};
@@ -54,13 +50,14 @@ std::optional<Rejection> show_headers(const http::Head& head, const HeaderPolicy
   return std::nullopt;
 }
 
-std::optional<Rejection> check_body_type(const http::Head& head, const rules::Request& request) {
+std::optional<Rejection> check_body_type(std::string_view content_type, bool is_compressed,
+                                         const rules::Request& request) {
   const BodyFormat format = request.operation->shown_body;
-  if (format == BodyFormat::not_shown || !head.has_body()) return std::nullopt;
-  if (head.count("content-encoding") > 0) {
+  if (format == BodyFormat::not_shown) return std::nullopt;
+  if (is_compressed) {
     return Rejection{415, "The policy must read this body, so it cannot be compressed."};
   }
-  const formats::MediaType type(head["content-type"]);
+  const formats::MediaType type(content_type);
   if (format == BodyFormat::json && !(type.is_json() && type.is_utf8())) {
     return Rejection{415, "The body must be application/json, in UTF-8."};
   }
@@ -76,7 +73,7 @@ std::optional<Rejection> show_body(std::string_view body, rules::Request& reques
   switch (request.operation->shown_body) {
     case BodyFormat::not_shown: break;
     case BodyFormat::json: {
-      const auto parsed = json::parse(body, json::Keep::objects_only);
+      const auto parsed = json::parse(body, json::Keep::objects_only, json::Numbers::ordinary);
       if (const auto* error = std::get_if<json::Error>(&parsed)) {
         return Rejection{400, fmt::format("The body is not valid JSON: {}.", error->reason)};
       }

@@ -2,8 +2,6 @@
 
 #include <optional>
 
-#include "proxy/gateway/headers.hpp"
-#include "proxy/http/head.hpp"
 #include "rules/request.hpp"
 #include "rules/result.hpp"
 
@@ -13,11 +11,11 @@ namespace holdfast::gateway {
 
 std::optional<rules::Rejection> show_query(rules::Request& request);
 
-std::optional<rules::Rejection> show_headers(const http::Head& head, const HeaderPolicy& policy,
-                                             bool peer_is_trusted, rules::Request& request);
+/// Takes them from the outgoing head, so that the PDP sees what the upstream will.
+std::optional<rules::Rejection> show_headers(std::string_view head, rules::Request& request);
 
 /// Needs only the head, so it can refuse a body before that is read.
-std::optional<rules::Rejection> check_body_type(const http::Head& head,
+std::optional<rules::Rejection> check_body_type(std::string_view content_type, bool is_compressed,
                                                 const rules::Request& request);
 
 std::optional<rules::Rejection> show_body(std::string_view body, rules::Request& request);

@@ -2,12 +2,12 @@
 
 #include <optional>
 
-#include "proxy/gateway/visit.hpp"
+#include "proxy/gateway/outgoing.hpp"
 #include "proxy/http/relay.hpp"
 
 namespace holdfast::gateway {
 
-/// One request's way to the protected service. Nothing can be sent down it without a permit.
+/// A streamed request's way to the protected service. Nothing can be sent down it without a permit.
 class Upstream {
  public:
   Upstream(Visit& visit, http::Pool& pool, const Shared& shared)
@@ -20,13 +20,18 @@ class Upstream {
   [[nodiscard]] bool connected() const { return relay_.connected(); }
 
   /// Sends the request and waits for the response's head.
-  io::Task<std::optional<http::RelayFailure>> send(rules::Permit permit);
+  io::Task<std::optional<http::RelayFailure>> send(rules::Permit permit, http::Recheck& recheck) {
+    std::string head = outgoing_head(visit_, shared_);
+    if (permit.authority() != rules::Authority::public_route)
+      append_authority(head, visit_.inquiry, shared_);
+    return relay_.send(std::move(head), permit.expires(), recheck);
+  }
 
-  /// Starts the caller's response, and returns its status.
-  int begin_response();
+  [[nodiscard]] int status() const { return relay_.response().status; }
 
-  io::Task<http::Relay::Stream> stream(Instant pause_at) { return relay_.stream(pause_at); }
-  void cut() { relay_.cut(); }
+  io::Task<http::Relay::Stream> pass_response_on(http::Recheck& recheck) {
+    return relay_.stream(incoming_fields(relay_.response(), visit_.inquiry), recheck);
+  }
 
  private:
   Visit& visit_;

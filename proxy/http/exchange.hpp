@@ -77,6 +77,7 @@ class Exchange {
   [[nodiscard]] Sequel sequel() const { return sequel_; }
 
  private:
+  friend class Passing;
   friend class Relay;
 
   /// Queues `100 Continue` if the caller is waiting for it.

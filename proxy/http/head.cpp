@@ -30,8 +30,9 @@ void append_date(std::string& out) {
   thread_local std::array<char, 32> written{};
   if (const std::time_t second = std::time(nullptr); second != written_for) {
     std::tm utc{};
-    gmtime_r(&second, &utc);
-    if (std::strftime(written.data(), written.size(), "%a, %d %b %Y %T GMT", &utc) == 0) return;
+    if (gmtime_r(&second, &utc) == nullptr ||
+        std::strftime(written.data(), written.size(), "%a, %d %b %Y %T GMT", &utc) == 0)
+      return;
     written_for = second;
   }
   append_field(out, "Date", written.data());

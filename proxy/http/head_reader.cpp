@@ -155,15 +155,15 @@ class HeadParser final : public BeastParser<IsRequest> {
 
   /// A target that is a whole URL outranks the Host header (RFC 9112, section 3.2.2).
   bool take_host_from_target() {
-    for (const std::string_view scheme : {"http://", "https://"}) {
-      if (!equal_ignoring_case(target_.substr(0, scheme.size()), scheme)) continue;
-      target_.remove_prefix(scheme.size());
-      head_.host = target_.substr(0, target_.find_first_of("/?"));
-      target_.remove_prefix(head_.host.size());
-      if (!target_.starts_with('/')) head_.target = "/";
-      return true;
-    }
-    return false;
+    const std::string_view scheme = target_.substr(0, target_.find("://"));
+    if (scheme.size() == target_.size() ||
+        !(equal_ignoring_case(scheme, "http") || equal_ignoring_case(scheme, "https")))
+      return false;
+    target_.remove_prefix(scheme.size() + 3);
+    head_.host = target_.substr(0, target_.find_first_of("/?"));
+    target_.remove_prefix(head_.host.size());
+    if (!target_.starts_with('/')) head_.target = "/";
+    return true;
   }
 
   Head& head_;

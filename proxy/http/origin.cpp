@@ -20,9 +20,9 @@ io::Reloading<io::TlsContext> watch_tls(const Settings& settings,
   std::vector<formats::FileRef> files;
   if (identity) files = {identity->certificate, identity->key};
   if (authorities) files.push_back(*authorities);
-  return reloader.watch<io::TlsContext>(
-      std::move(files), problems,
-      [settings](formats::Problems& /*found*/) { return io::TlsContext(settings); });
+  return reloader.watch<io::TlsContext>(files, problems, [settings](formats::Problems& /*found*/) {
+    return io::TlsContext(settings);
+  });
 }
 
 }  // namespace

@@ -27,13 +27,17 @@ Pump::State Pump::run() {
 void Pump::queue_what_has_arrived() {
   std::string& out = receiver_->output;
   for (std::string_view piece; !(piece = body_->next(sender_->input)).empty();) {
-    if (chunked_) {
-      text::append(out, fmt::format("{:x}\r\n", piece.size()), piece, "\r\n");
-    } else {
-      out += piece;
-    }
+    append_content(out, piece, chunked_);
   }
-  if (body_->complete() && !std::exchange(queued_end_, true) && chunked_) out += "0\r\n\r\n";
+  if (body_->complete() && !std::exchange(queued_end_, true) && chunked_) out += last_chunk;
+}
+
+void append_content(std::string& out, std::string_view piece, bool chunked) {
+  if (chunked && !piece.empty()) {
+    text::append(out, fmt::format("{:x}\r\n", piece.size()), piece, "\r\n");
+  } else {
+    out += piece;
+  }
 }
 
 }  // namespace holdfast::http

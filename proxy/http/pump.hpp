@@ -19,6 +19,9 @@ class Pump {
     finished,
   };
 
+  /// Has nothing to move.
+  Pump() : state_(State::finished) {}
+
   /// With `chunked`, the content is framed anew; the sender's own chunks never pass.
   Pump(Connection& sender, BodyReader& body, Connection& receiver, bool chunked)
       : sender_(&sender), body_(&body), receiver_(&receiver), chunked_(chunked) {}
@@ -29,12 +32,16 @@ class Pump {
  private:
   void queue_what_has_arrived();
 
-  Connection* sender_;
-  BodyReader* body_;
-  Connection* receiver_;
-  bool chunked_;
+  Connection* sender_ = nullptr;
+  BodyReader* body_ = nullptr;
+  Connection* receiver_ = nullptr;
+  bool chunked_ = false;
   bool queued_end_ = false;
   State state_ = State::awaiting_sender;
 };
+
+inline constexpr std::string_view last_chunk = "0\r\n\r\n";
+
+void append_content(std::string& out, std::string_view piece, bool chunked);
 
 }  // namespace holdfast::http

@@ -1,5 +1,7 @@
 #include "proxy/http/relay.hpp"
 
+#include "proxy/http/passing.hpp"
+
 namespace holdfast::http {
 namespace {
 
@@ -7,9 +9,20 @@ using io::Status;
 using Flow = Pump::State;
 
 constexpr std::size_t most_interim_responses = 16;
-constexpr std::string_view upgrade_fields = "Connection: Upgrade\r\nUpgrade: websocket\r\n";
+/// A caller that has closed its side may still be reading, but is not waited for through a silence.
+constexpr Duration patience_after_close = std::chrono::seconds(2);
+
+io::Task<bool> passes(Recheck& recheck) {
+  const std::optional<Instant> next = co_await recheck.ask();
+  if (next) recheck.due = *next;
+  co_return next.has_value();
+}
 
 }  // namespace
+
+RelayFailure failure_to_connect(const Failure& failure) {
+  return {failure.kind == Failure::Kind::timeout ? 504 : 502, false, failure.detail};
+}
 
 Relay::Relay(Exchange& exchange, Pool& pool, const UpstreamTimeouts& timeouts)
     : exchange_(exchange),
@@ -32,7 +45,7 @@ io::Task<std::optional<RelayFailure>> Relay::connect(Instant not_after) {
     const Instant deadline = std::min(not_after, io::now() + timeouts_.connect);
     std::variant<Lease, Failure> made = co_await pool_.connect(exchange_.waiter(), deadline);
     if (const auto* refused = std::get_if<Failure>(&made)) {
-      co_return failure(refused->kind == Failure::Kind::timeout ? 504 : 502, refused->detail);
+      co_return failure(failure_to_connect(*refused).status, refused->detail);
     }
     upstream_ = std::get<Lease>(std::move(made));
   }
@@ -40,20 +53,22 @@ io::Task<std::optional<RelayFailure>> Relay::connect(Instant not_after) {
   co_return std::nullopt;
 }
 
-io::Task<std::optional<RelayFailure>> Relay::send(std::string head, Instant not_after) {
+io::Task<std::optional<RelayFailure>> Relay::send(std::string head, Instant not_after,
+                                                  Recheck& recheck) {
   const bool may_meet_stale_connection = upstream_->reused() && can_resend();
   const std::uint64_t read_before = upstream_->bytes_read();
   queue_request(may_meet_stale_connection ? head : std::exchange(head, {}));
-  std::optional<RelayFailure> failed = co_await await_response();
-  const bool was_stale = may_meet_stale_connection && failed && failed->status == 502 &&
-                         upstream_->bytes_read() == read_before;
-  if (!was_stale || io::now() >= not_after) co_return failed;
-
-  sent_earlier_ = failed->may_have_arrived;
-  failed = co_await connect(not_after);
-  if (failed) co_return failed;
-  queue_request(std::move(head));
-  co_return co_await await_response();
+  std::optional<RelayFailure> failed = co_await await_response(recheck);
+  if (may_meet_stale_connection && failed && failed->status == 502 &&
+      upstream_->bytes_read() == read_before && io::now() < not_after) {
+    sent_earlier_ = failed->may_have_arrived;
+    failed = co_await connect(not_after);
+    if (failed) co_return failed;
+    queue_request(std::move(head));
+    failed = co_await await_response(recheck);
+  }
+  if (failed) upstream_ = nullptr;
+  co_return failed;
 }
 
 void Relay::queue_request(std::string head) {
@@ -82,30 +97,36 @@ void Relay::queue_request(std::string head) {
     caller_.socket.assume_readable();
     caller_.fill();
   }
-  upload_.emplace(caller_, exchange_.unread_body_, *upstream_, chunked);
+  upload_ = Pump(caller_, exchange_.unread_body_, *upstream_, chunked);
 }
 
-io::Task<std::optional<RelayFailure>> Relay::await_response() {
-  Instant last_upload = io::now();
-  for (std::uint64_t uploaded = upstream_->bytes_written();;) {
+io::Task<std::optional<RelayFailure>> Relay::await_response(Recheck& recheck) {
+  Instant now = io::now();
+  Instant last_upload = now;
+  for (std::uint64_t uploaded = upstream_->bytes_written();; now = io::now()) {
+    if (now >= recheck.due) {
+      const bool allowed = co_await passes(recheck);
+      if (!allowed) co_return failure(0, "a recheck ended it");
+    }
     // If the upstream has stopped reading, it may still have answered.
-    const Flow upload = upload_->run();
+    const Flow upload = upload_.run();
     if (upload == Flow::sender_failed) co_return failure(broken_body.status, broken_body.detail);
     const Progress progress = read_response_head();
     if (progress == Progress::complete) co_return std::nullopt;
     if (progress == Progress::invalid) co_return failure(502, response_problem_);
     caller_.flush();
 
-    if (std::exchange(uploaded, upstream_->bytes_written()) != upstream_->bytes_written()) {
-      last_upload = io::now();
-    }
+    if (std::exchange(uploaded, upstream_->bytes_written()) != upstream_->bytes_written())
+      last_upload = now;
     const bool awaits_caller = upload == Flow::awaiting_sender;
     const Instant deadline =
         last_upload + (awaits_caller ? exchange_.session_.limits.idle_timeout : timeouts_.response);
-    const bool in_time = co_await exchange_.waiter().until(deadline);
-    if (in_time) continue;
-    if (awaits_caller) co_return failure(slow_body.status, slow_body.detail);
-    co_return failure(504, "no response came in time");
+    if (now >= deadline || io::Loop::current().finishing()) {
+      co_return awaits_caller ? failure(slow_body.status, slow_body.detail)
+                              : failure(504, "no response came in time");
+    }
+    const Instant next_look = std::min(deadline, recheck.due);
+    co_await exchange_.waiter().until(next_look);
   }
 }
 
@@ -136,92 +157,73 @@ Progress Relay::read_response_head() {
   }
 }
 
-void Relay::begin_response(std::string_view fields) {
-  constexpr std::size_t usual_extra = 160;
-  std::string& out = caller_.output;
-  out.reserve(out.size() + fields.size() + upstream_->input.bytes().size() + usual_extra);
-  exchange_.append_status_line(response_.status, response_.reason);
-  out += fields;
-  if (response_["date"].empty()) append_date(out);
-
-  bool chunked = false;
+io::Task<Relay::Stream> Relay::stream(std::string fields, Recheck& recheck) {
+  BodyReader body = BodyReader::of_response(response_, exchange_.head().method);
   if (response_.status == 101) {
-    out += upgrade_fields;
-    response_body_ = BodyReader::until_close();
+    body = BodyReader::until_close();
     exchange_.unread_body_ = BodyReader::until_close();
-    upload_.emplace(caller_, exchange_.unread_body_, *upstream_, false);
+    upload_ = Pump(caller_, exchange_.unread_body_, *upstream_, false);
+  }
+  Passing passing(exchange_, response_, fields, !body.complete());
+  Pump download(*upstream_, body, caller_, passing.chunked());
+  std::optional<Stream> ending;
+  while (!(ending = move_bytes(download))) {
+    const Instant next_look = std::min(stalls_at_, recheck.due);
+    co_await exchange_.waiter().until(next_look);
+    if (io::now() < recheck.due) continue;
+    const bool allowed = co_await passes(recheck);
+    if (!allowed) break;
+  }
+  if (ending == Stream::finished) {
+    passing.mark_complete();
+    const bool clean =
+        upload_.run() == Flow::finished && response_.keep_alive && !body.ends_by_closing();
+    if (upstream_reusable_ && clean) pool_.give_back(std::move(upstream_));
   } else {
-    response_body_ = BodyReader::of_response(response_, exchange_.head().method);
-    if (response_.content_length && response_.status != 204) {
-      append_field(out, "Content-Length", std::to_string(*response_.content_length));
-    } else if (!response_body_.complete()) {
-      caller_reads_until_close_ = exchange_.head().http_1_0;
-      chunked = !caller_reads_until_close_;
-      if (chunked) out += "Transfer-Encoding: chunked\r\n";
-    }
-    sequel_ = exchange_.append_connection_field(!caller_reads_until_close_);
+    passing.cut();
   }
-  out += "\r\n";
-  download_.emplace(*upstream_, response_body_, caller_, chunked);
+  co_return ending.value_or(Stream::closed_by_proxy);
 }
 
-io::Task<Relay::Stream> Relay::stream(Instant pause_at) {
+std::optional<Relay::Stream> Relay::move_bytes(Pump& download) {
   const bool is_tunnel = response_.status == 101;
-  for (bool passed_on_close = false;;) {
-    const Flow upload = upload_->run();
-    if (is_tunnel && upload == Flow::finished && !std::exchange(passed_on_close, true)) {
-      upstream_->socket.shut_down_writing();
-    }
-    const Flow download = download_->run();
-    if (download == Flow::finished) {
-      upstream_reusable_ = upstream_reusable_ && upload == Flow::finished;
-      co_return finish();
-    }
-    if (download == Flow::sender_failed) {
-      caller_.flush();
-      break;
-    }
-    if (download == Flow::receiver_failed || upload == Flow::sender_failed) {
-      cut();
-      co_return Stream::caller_failed;
-    }
-
-    const Instant now = io::now();
-    if (now >= pause_at) co_return Stream::paused;
-    if (std::exchange(moved_, bytes_moved()) != bytes_moved()) last_moved_ = now;
-    const Instant stalls_at = last_moved_ + exchange_.session_.limits.idle_timeout;
-    if (now >= stalls_at || io::Loop::current().finishing()) {
-      if (download == Flow::awaiting_sender) break;
-      cut();
-      co_return Stream::caller_failed;
-    }
-    const Instant deadline = std::min(stalls_at, pause_at);
-    co_await exchange_.waiter().until(deadline);
+  const Flow upload = upload_.run();
+  const Flow flow = download.run();
+  if (flow == Flow::finished) return Stream::finished;
+  if (flow == Flow::sender_failed) {
+    caller_.flush();
+    return Stream::upstream_failed;
   }
-  cut();
-  co_return Stream::upstream_failed;
+  if (flow == Flow::receiver_failed || upload == Flow::sender_failed) return Stream::caller_left;
+
+  // What this reads is the caller's next request, which stays in the buffer.
+  if (upload == Flow::finished && !caller_has_closed_ && caller_.input.empty()) {
+    const Status status = is_tunnel ? Status::closed : caller_.fill();
+    if (status == Status::failed) return Stream::caller_left;
+    caller_has_closed_ = status == Status::closed;
+    if (is_tunnel) upstream_->socket.shut_down_writing();
+  }
+  if (!has_stalled(flow)) return std::nullopt;
+  if (caller_has_closed_ || flow == Flow::awaiting_receiver) return Stream::caller_left;
+  return is_tunnel || io::Loop::current().finishing() ? Stream::closed_by_proxy
+                                                      : Stream::upstream_failed;
 }
 
-Relay::Stream Relay::finish() {
-  exchange_.sequel_ = sequel_;
-  if (upstream_reusable_ && response_.keep_alive && !response_body_.ends_by_closing()) {
-    pool_.give_back(std::move(upstream_));
-  }
-  return Stream::finished;
-}
-
-void Relay::cut() {
-  if (caller_reads_until_close_) caller_.socket.reset_on_close();
-  upstream_ = nullptr;
+bool Relay::has_stalled(Flow download) {
+  const Instant now = io::now();
+  const std::uint64_t moved =
+      caller_.bytes_written() + upstream_->bytes_read() + upstream_->bytes_written();
+  if (std::exchange(moved_, moved) != moved) last_moved_ = now;
+  Duration patience = exchange_.session_.limits.idle_timeout;
+  if (caller_has_closed_ && download == Flow::awaiting_sender)
+    patience = std::min(patience, patience_after_close);
+  stalls_at_ = last_moved_ + patience;
+  return now >= stalls_at_ || io::Loop::current().finishing();
 }
 
 RelayFailure Relay::failure(int status, std::string_view detail) const {
   const bool sent = sent_earlier_ || (upstream_ && upstream_->bytes_written() != written_before_);
   return {status, sent, std::string(detail)};
-}
-
-std::uint64_t Relay::bytes_moved() const {
-  return caller_.bytes_written() + upstream_->bytes_read() + upstream_->bytes_written();
 }
 
 }  // namespace holdfast::http

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -17,18 +18,27 @@ struct UpstreamTimeouts {
 
 /// Why the caller gets no response from the upstream.
 struct RelayFailure {
-  /// 502 or 504, or a 4xx when the caller's own body failed.
+  /// 502 or 504; a 4xx when the caller's own body failed; 0 when a recheck ended the exchange.
   int status;
   /// False only if not one byte was sent.
   bool may_have_arrived;
   std::string detail;
 };
 
+RelayFailure failure_to_connect(const Failure& failure);
+
+/// When to stop the flow and ask whether it may go on. `ask` gives the next such time, or nothing
+/// to end the exchange.
+struct Recheck {
+  Instant due = Instant::max();
+  std::function<io::Task<std::optional<Instant>>()> ask;
+};
+
 /// Carries one exchange to the upstream and back, both directions at once.
-/// Call `connect`, `send`, `begin_response` and `stream`, in that order.
+/// Call `connect`, `send` and `stream`, in that order.
 class Relay {
  public:
-  enum class Stream : std::uint8_t { finished, paused, upstream_failed, caller_failed };
+  enum class Stream : std::uint8_t { finished, upstream_failed, caller_left, closed_by_proxy };
 
   Relay(Exchange& exchange, Pool& pool, const UpstreamTimeouts& timeouts);
 
@@ -37,27 +47,21 @@ class Relay {
 
   /// Sends the request and waits for the final response head. `head` holds the request line and
   /// the end-to-end fields. No attempt starts after `not_after`.
-  io::Task<std::optional<RelayFailure>> send(std::string head, Instant not_after);
+  io::Task<std::optional<RelayFailure>> send(std::string head, Instant not_after, Recheck& recheck);
 
   [[nodiscard]] const Head& response() const { return response_; }
 
-  /// Queues the response's head, with `fields` as its end-to-end header lines.
-  void begin_response(std::string_view fields);
-
-  /// Relays until the exchange ends or `pause_at` comes. Nothing moves during a pause.
-  io::Task<Stream> stream(Instant pause_at);
-
-  /// Ends a paused stream in a way that the caller cannot mistake for its natural end.
-  void cut();
+  /// Relays the response, with `fields` as its end-to-end header lines, until the exchange ends.
+  io::Task<Stream> stream(std::string fields, Recheck& recheck);
 
  private:
   [[nodiscard]] bool can_resend() const;
   void queue_request(std::string head);
-  io::Task<std::optional<RelayFailure>> await_response();
+  io::Task<std::optional<RelayFailure>> await_response(Recheck& recheck);
   Progress read_response_head();
   [[nodiscard]] RelayFailure failure(int status, std::string_view detail) const;
-  [[nodiscard]] std::uint64_t bytes_moved() const;
-  Stream finish();
+  std::optional<Stream> move_bytes(Pump& download);
+  bool has_stalled(Pump::State download);
 
   Exchange& exchange_;
   Connection& caller_;
@@ -67,17 +71,15 @@ class Relay {
   std::uint64_t written_before_ = 0;
   bool sent_earlier_ = false;
   bool upstream_reusable_ = true;
-  std::optional<Pump> upload_;
-  std::optional<Pump> download_;
+  Pump upload_;
   HeadReader response_reader_{HeadReader::Of::response, response_head_limits};
   Head response_;
   std::size_t interim_responses_ = 0;
   std::string response_problem_;
-  BodyReader response_body_;
-  bool caller_reads_until_close_ = false;
-  Exchange::Sequel sequel_ = Exchange::Sequel::close;
+  bool caller_has_closed_ = false;
   std::uint64_t moved_ = 0;
   Instant last_moved_;
+  Instant stalls_at_;
 };
 
 }  // namespace holdfast::http

@@ -36,6 +36,7 @@ ApiKeys read_api_keys(const formats::FileRef& file, formats::Problems& problems)
     const yaml::Mapping entry = value.mapping({"subject", "tenant", "claims"});
     auto subject = std::make_shared<rules::Subject>();
     subject->issuer = api_key_issuer;
+    subject->key_digest = *digest;
     yaml::assign(subject->id, entry.require("subject", "billing-job").as(parse_name));
     yaml::assign(subject->tenant, entry["tenant"].as(parse_name));
     if (!entry["claims"].entries().empty()) {

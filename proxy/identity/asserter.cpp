@@ -55,8 +55,8 @@ std::string Asserter::jwks() const {
   const std::shared_ptr<const Keys> keys = keys_->get();
   json::Writer out;
   out.begin_object().key("keys").begin_array().raw(keys->current.public_jwk());
-  if (keys->previous && io::now() < keys->rotated + 2 * lifetime)
-    out.raw(keys->previous->public_jwk());
+  const std::optional<Key>& previous = keys->previous;
+  if (previous && io::now() < keys->rotated + 2 * lifetime) out.raw(previous->public_jwk());
   return out.end_array().end_object().str();
 }
 

@@ -66,6 +66,19 @@ Methods::Methods(Settings chosen, io::Reloader& reloader, formats::Problems& pro
   }
 }
 
+SubjectPtr Methods::recheck(const SubjectPtr& earlier) const {
+  const std::string& issuer = earlier->issuer;
+  if (issuer == api_key_issuer && api_keys) {
+    const std::shared_ptr<const ApiKeys> keys = api_keys->get();
+    const auto found = keys->find(earlier->key_digest);
+    return found != keys->end() && found->second->id == earlier->id ? found->second : nullptr;
+  }
+  const bool accepted = (issuer == trusted_header_issuer && settings.trusted_header) ||
+                        (issuer == certificate_issuer && settings.client_certificate) ||
+                        std::ranges::count(settings.jwt, issuer, &IssuerSettings::issuer) != 0;
+  return accepted ? earlier : nullptr;
+}
+
 io::Task<Identified> Authenticator::identify(const http::Head& head, const http::Peer& peer,
                                              bool peer_is_trusted, io::Waiter& waiter) {
   const Settings& settings = methods_.settings;

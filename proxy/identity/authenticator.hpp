@@ -14,6 +14,10 @@ inline constexpr std::string_view api_key_header = "x-api-key";
 struct Methods {
   Methods(Settings chosen, io::Reloader& reloader, formats::Problems& problems);
 
+  /// A subject that was identified earlier, as it stands now. Null if its API key, its issuer or
+  /// its kind of credential is no longer accepted.
+  [[nodiscard]] SubjectPtr recheck(const SubjectPtr& earlier) const;
+
   Settings settings;
   std::vector<Issuer> issuers;
   /// Null without API keys.

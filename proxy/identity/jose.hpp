@@ -9,7 +9,7 @@
 
 #include "formats/json.hpp"
 
-struct json_t;
+struct json_t;  // NOLINT(readability-identifier-naming): jansson's.
 
 /// JSON Web Signatures and Keys. libjose does all the cryptography.
 namespace holdfast::identity {

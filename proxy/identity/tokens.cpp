@@ -56,6 +56,7 @@ std::variant<rules::Subject, rules::Rejection> read_claims(const json::Value& cl
   subject.id = id;
   subject.issuer = settings.issuer;
   subject.expires = expires;
+  subject.leeway = settings.leeway;
   if (settings.tenant_claim.empty()) return subject;
   if (const json::Value& tenant = claims.at(settings.tenant_claim); tenant.is_set()) {
     if (tenant.is(json::Kind::boolean) || !text::survives_as_header(tenant.text)) {

@@ -38,16 +38,22 @@ std::optional<std::string> fault_in(const http::Fetched& fetched) {
 
 Origins::Origins(const rules::Rules& rules, io::Reloader& reloader, formats::Problems& problems) {
   std::map<std::vector<std::string>, std::shared_ptr<const http::Origin>> distinct;
+  const auto add = [&](const rules::Input& source) {
+    auto& origin = distinct[identity_of(source.endpoint)];
+    if (!origin)
+      origin =
+          std::make_shared<http::Origin>(http::load_origin(source.endpoint, reloader, problems));
+    by_input_.emplace(&source, origin);
+  };
   for (const rules::Operation& operation : rules.operations) {
-    for (const rules::Input& input : operation.inputs) {
-      auto& origin = distinct[identity_of(input.endpoint)];
-      if (!origin) {
-        origin =
-            std::make_shared<http::Origin>(http::load_origin(input.endpoint, reloader, problems));
-      }
-      by_input_.emplace(&input, origin);
-    }
+    std::ranges::for_each(operation.inputs, add);
+    if (operation.execution.reconcile) add(*operation.execution.reconcile);
   }
+}
+
+http::Client& Fetcher::client_for(const rules::Input& source) {
+  const http::Origin& origin = origins_.of(source);
+  return clients_.try_emplace(&origin, origin).first->second;
 }
 
 io::Task<Facts> Fetcher::gather(const rules::Request& request, io::Waiter& waiter) {
@@ -79,8 +85,7 @@ io::Task<Fetcher::Fact> Fetcher::fetch(const rules::Input& input, const std::str
   if (copy != nullptr && asked - copy->true_at <= input.max_age) co_return copy->json;
   const std::string_view how_it_lacks = copy != nullptr ? "stale" : "unavailable";
 
-  const http::Origin& origin = origins_.of(input);
-  http::Client& client = clients_.try_emplace(&origin, origin).first->second;
+  http::Client& client = client_for(input);
   const http::Call call{"GET", target, request.trace_headers, ""};
   const Instant deadline = asked + input.timeout;
   http::Fetched fetched = co_await client.fetch(call, waiter, deadline);

@@ -38,6 +38,9 @@ class Fetcher {
 
   io::Task<Facts> gather(const rules::Request& request, io::Waiter& waiter);
 
+  /// For an input, or an operation's `reconcile`.
+  http::Client& client_for(const rules::Input& source);
+
  private:
   struct Copy {
     std::string json;

@@ -74,6 +74,11 @@ bool Network::contains(const std::optional<Ip>& peer) const {
   return true;
 }
 
+bool any_contains(const std::vector<Network>& networks, const std::optional<Ip>& peer) {
+  return std::ranges::any_of(networks,
+                             [&](const Network& network) { return network.contains(peer); });
+}
+
 Address::Address(const sockaddr* raw, std::size_t size) : size_(static_cast<socklen_t>(size)) {
   std::memcpy(&storage_, raw, size);
 }

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace holdfast::io {
 
@@ -32,6 +33,8 @@ class Network {
   std::optional<Ip> base_;
   std::size_t prefix_bits_ = 0;
 };
+
+bool any_contains(const std::vector<Network>& networks, const std::optional<Ip>& peer);
 
 /// The address of a TCP or unix socket.
 class Address {

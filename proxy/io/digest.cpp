@@ -1,22 +1,31 @@
 #include "proxy/io/digest.hpp"
 
 #include <openssl/evp.h>
+#include <openssl/hmac.h>
 #include <openssl/sha.h>
 
-#include <array>
 #include <stdexcept>
 
 #include "formats/text.hpp"
+#include "proxy/io/openssl.hpp"
 
 namespace holdfast::io {
 
 std::string sha256(std::string_view bytes) {
-  std::array<char, SHA256_DIGEST_LENGTH> digest{};
-  if (EVP_Digest(bytes.data(), bytes.size(), reinterpret_cast<unsigned char*>(digest.data()),
-                 nullptr, EVP_sha256(), nullptr) != 1) {
+  std::string digest(SHA256_DIGEST_LENGTH, '\0');
+  if (EVP_Digest(raw(bytes), bytes.size(), raw(digest), nullptr, EVP_sha256(), nullptr) != 1) {
     throw std::runtime_error("SHA-256 is not available");
   }
-  return text::hex({digest.data(), digest.size()});
+  return text::hex(digest);
+}
+
+std::string hmac_sha256(std::string_view key, std::string_view bytes) {
+  std::string code(SHA256_DIGEST_LENGTH, '\0');
+  if (HMAC(EVP_sha256(), raw(key), static_cast<int>(key.size()), raw(bytes), bytes.size(),
+           raw(code), nullptr) == nullptr) {
+    throw std::runtime_error("HMAC-SHA-256 is not available");
+  }
+  return code;
 }
 
 }  // namespace holdfast::io

@@ -39,4 +39,15 @@ std::string read_secret(const formats::FileRef& file) {
   return std::string(secret);
 }
 
+std::vector<std::string> read_secret_lines(const formats::FileRef& file) {
+  const std::string secrets = read_secret(file);
+  std::vector<std::string> lines;
+  for (std::string_view rest = secrets; !rest.empty();) {
+    const std::string_view line = text::trimmed(text::take_until(rest, '\n'));
+    if (!line.empty() && !line.starts_with('#')) lines.emplace_back(line);
+  }
+  if (lines.empty()) throw BadFile(file, "holds only comments");
+  return lines;
+}
+
 }  // namespace holdfast::io

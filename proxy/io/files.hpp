@@ -3,6 +3,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "formats/problems.hpp"
 #include "formats/units.hpp"
@@ -31,5 +32,8 @@ std::string read_file(const formats::FileRef& file);
 
 /// The file's text without the BOM or the final line break that editors add. Throws BadFile.
 std::string read_secret(const formats::FileRef& file);
+
+/// Its lines, without blank ones and `#` comments. Throws BadFile.
+std::vector<std::string> read_secret_lines(const formats::FileRef& file);
 
 }  // namespace holdfast::io

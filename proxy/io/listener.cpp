@@ -21,8 +21,9 @@ void remove_if_abandoned(const Address& address) {
 
 }  // namespace
 
-Listener listen_on(const Address& address) {
-  const std::string action = "cannot listen on " + address.to_string();
+Listener listen_on(const Address& address, std::string_view purpose) {
+  const std::string action =
+      "cannot listen for " + std::string(purpose) + " on " + address.to_string();
   Descriptor socket = open_socket(address.family());
   if (!socket) throw_errno(action);
   const int on = 1;

@@ -11,7 +11,7 @@ struct Listener {
   Address address;
 };
 
-/// Throws std::system_error.
-Listener listen_on(const Address& address);
+/// Throws std::system_error, which says what the socket was for.
+Listener listen_on(const Address& address, std::string_view purpose);
 
 }  // namespace holdfast::io

@@ -13,6 +13,9 @@ enum class Level : std::uint8_t { info, warning, error };
 
 void write(Level level, std::string_view message);
 
+/// Waits for the lines to be written, but not for long.
+void flush();
+
 template <class... Args>
 void info(fmt::format_string<Args...> format, Args&&... args) {
   write(Level::info, fmt::format(format, std::forward<Args>(args)...));

@@ -21,6 +21,14 @@ struct Freeing {
 template <class T, auto Free>
 using Owned = std::unique_ptr<T, Freeing<Free>>;
 
+/// C libraries spell bytes as unsigned.
+inline const unsigned char* raw(std::string_view bytes) {
+  return reinterpret_cast<const unsigned char*>(bytes.begin());
+}
+inline unsigned char* raw(std::string& bytes) {
+  return reinterpret_cast<unsigned char*>(bytes.data());
+}
+
 using Bio = Owned<BIO, BIO_free>;
 
 inline Bio reading(std::string_view bytes) {

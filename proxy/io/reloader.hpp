@@ -49,15 +49,15 @@ class Reloader {
   /// Makes the value now and after each change. `make` takes a `Problems&`, and refuses the files
   /// by adding to it or by throwing BadFile. Watching ends with the last reference to the result.
   template <class T, class Make>
-  Reloading<T> watch(std::vector<formats::FileRef> files, formats::Problems& problems, Make make,
-                     Kind kind = Kind::credentials) {
+  Reloading<T> watch(const std::vector<formats::FileRef>& files, formats::Problems& problems,
+                     const Make& make, Kind kind = Kind::credentials) {
     auto latest = std::make_shared<Latest<T>>();
     const auto load = [target = latest.get(), make](formats::Problems& found) {
       const std::size_t found_before = found.count();
       auto value = std::make_shared<const T>(make(found));
       if (found.count() == found_before) target->set(std::move(value));
     };
-    add({.kind = kind, .files = std::move(files), .owner = latest, .load = load}, problems);
+    add({.kind = kind, .files = files, .owner = latest, .load = load}, problems);
     return latest;
   }
 

@@ -93,7 +93,7 @@ Socket::~Socket() {
   if (state_->tls && !state_->resets) shut_down_writing();
   state_->waiter = nullptr;
   boost::system::error_code ignored;
-  state_->watched.close(ignored);  // NOLINT(bugprone-unused-return-value)
+  state_->watched.close(ignored);  // NOLINT(bugprone-unused-return-value, cert-err33-c)
 }
 
 void Socket::set_waiter(Waiter& waiter) {

@@ -21,8 +21,7 @@ std::shared_ptr<SSL_CTX> new_context(const SSL_METHOD* method) {
   // No resumption: each connection is verified against the authorities in force when it opens.
   SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_OFF);
   SSL_CTX_set_num_tickets(context.get(), 0);
-  SSL_CTX_set_options(context.get(),
-                      SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
+  SSL_CTX_set_options(context.get(), SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION);
   SSL_CTX_set_mode(context.get(), SSL_MODE_ENABLE_PARTIAL_WRITE |
                                       SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                       SSL_MODE_RELEASE_BUFFERS);
@@ -97,6 +96,8 @@ PrivateKey read_private_key(const formats::FileRef& file) {
 }
 
 TlsContext::TlsContext(const ServerTls& settings) : context_(new_context(TLS_server_method())) {
+  // A request never ends by closing, so a caller that skips the closing alert truncates nothing.
+  SSL_CTX_set_options(context_.get(), SSL_OP_IGNORE_UNEXPECTED_EOF);
   present(context_.get(), settings.identity);
   if (!settings.client_ca_file) return;
   trust(context_.get(), *settings.client_ca_file);

@@ -56,7 +56,6 @@ Waiter::Waiter() : state_(std::make_shared<State>(Loop::current())) {
   state_->loop.context().waiters.insert(this);
 }
 
-// NOLINTNEXTLINE(bugprone-exception-escape): cancelling a timer cannot fail.
 Waiter::~Waiter() {
   state_->loop.context().waiters.erase(this);
   state_->timer.cancel();

@@ -33,7 +33,7 @@ class Waiter {
     Wait(State& state, Instant deadline) : state_(state), deadline_(deadline) {}
     bool await_ready();
     void await_suspend(std::coroutine_handle<> task);
-    [[nodiscard]] bool await_resume() const { return in_time_; }
+    bool await_resume() const { return in_time_; }
 
    private:
     State& state_;

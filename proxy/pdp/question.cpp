@@ -1,5 +1,6 @@
 #include "proxy/pdp/question.hpp"
 
+#include "formats/timestamp.hpp"
 #include "rules/rules.hpp"
 
 namespace holdfast::pdp {
@@ -33,6 +34,8 @@ void write_context_members(const Question& question, json::Writer& out) {
   out.member("decision_id", question.decision_id);
   out.member_if_any("client_ip", question.request.client_ip);
   out.member("attempt", name(question.attempt));
+  if (const auto& accepted = question.request.accepted_at)
+    out.member("accepted_at", formats::timestamp(*accepted));
 }
 
 void write_opa(const Question& question, json::Writer& out) {
@@ -99,6 +102,7 @@ std::string_view name(Attempt attempt) {
   switch (attempt) {
     case Attempt::live: break;
     case Attempt::recheck: return "recheck";
+    case Attempt::deferred: return "deferred";
   }
   return "live";
 }

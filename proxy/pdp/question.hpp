@@ -12,7 +12,7 @@
 
 namespace holdfast::pdp {
 
-enum class Attempt : std::uint8_t { live, recheck };
+enum class Attempt : std::uint8_t { live, recheck, deferred };
 
 std::string_view name(Attempt attempt);
 

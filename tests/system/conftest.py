@@ -7,9 +7,12 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support import keeping
+from support.credentials import secret_identity
 from support.opa import DECISION, Opa, Tap
 from support.proxy import Proxy, merged, replace
 from support.server import Server
+from support.stores import PostgresServer, PostgresStore, SqliteStore
 
 
 @pytest.fixture
@@ -91,3 +94,30 @@ def start(folder, cleanup, pdp, upstream):
         return proxy
 
     return start_proxy
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    server = PostgresServer()
+    yield server
+    server.remove()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request, folder):
+    if request.param == "sqlite":
+        return SqliteStore(folder)
+    return PostgresStore(folder, request.getfixturevalue("postgres_server"))
+
+
+@pytest.fixture
+def start_keeping(store, start, folder):
+    """Like `start`, with identity, a store, and rules that use it."""
+    usual = {
+        "identity": secret_identity(folder, leeway="0s", tenant_claim="org"),
+        "upstream": {"trusts_headers": True},
+        "pdp": {"retries": 0, "breaker": {"open_for": "100ms"}},
+        "store": {**store.settings, "timeout": "10s"},
+        "recovery": {"rate": 200},
+    }
+    return lambda rules=None, **changes: start(rules or keeping.rules(), **merged(usual, changes))

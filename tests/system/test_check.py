@@ -60,7 +60,7 @@ def test_check_contacts_nothing(folder):
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.setblocking(False)
         place = f"127.0.0.1:{server.getsockname()[1]}"
-        config = BASE.replace("127.0.0.1:1", place) + f"listen: {place}\n"
+        config = BASE.replace("127.0.0.1:1", place) + f"admin: {{listen: '{place}'}}\n"
         config += f'identity: {{jwt: [{{issuer: "http://{place}", audience: a}}]}}'
         assert check(folder, config).returncode == 0
         with pytest.raises(BlockingIOError):
@@ -93,6 +93,13 @@ def test_check_contacts_nothing(folder):
         ("tls: {cert_file: one.crt, key_file: two.key}", "is not the key of one.crt"),
         ("tls: {cert_file: short, key_file: one.key}", "holds no PEM certificate"),
         ("snapshot: {url: x}", "not available in this version"),
+        ("listen: 127.0.0.1:1", "that Holdfast itself listens on"),
+        ("store: {sqlite: a, postgres_url_file: url}", "keep only one"),
+        ("store: {postgres_url_file: short}", "must hold a URL like"),
+        ("store: {encryption_key_file: short}", "32 bytes in base64"),
+        ("recovery: {rate: 0}", "re-evaluations a second"),
+        ("notify: {url: 'http://a', secret_file: short}", "24 bytes or more"),
+        ("admin: {operators: {subjects: [a]}}", "operators need 'identity'"),
         ('"\\e[31mred": 1', "'\\x1b[31mred'"),
     ],
 )
@@ -102,6 +109,7 @@ def test_a_setting_that_cannot_work_is_explained(folder, extra, complaint):
     replace(folder / "public.pem", public_pem(private_key("ES256")))
     replace(folder / "weak.pem", public_pem(private_key("RS256", "weak", 1024)))
     replace(folder / "short", "hunter2")
+    replace(folder / "url", "postgresql:///a")
     result = check(folder, BASE + extra + "\n")
     (line,) = result.stderr.splitlines()
     assert (

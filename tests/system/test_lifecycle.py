@@ -153,5 +153,5 @@ def test_a_request_that_outlasts_the_drain_is_still_answered_and_recorded(start,
 
 def test_a_port_in_use_is_named(upstream, pdp):
     taken = f"127.0.0.1:{upstream.port}"
-    result = holdfast("run", "--listen", taken, "--upstream", upstream.url, "--pdp", pdp.url + "/d")
+    result = holdfast("run", "--listen", taken, "--upstream", pdp.url, "--pdp", pdp.url + "/d")
     assert result.returncode == 1 and f"{taken}: Address already in use" in result.stderr

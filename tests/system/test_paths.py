@@ -1,6 +1,7 @@
 """The route, the PDP and the upstream all see one path and one method."""
 
 import pytest
+from support.credentials import secret_identity
 
 RULES = {
     "public": ["GET /public/{rest...}"],
@@ -156,12 +157,14 @@ def test_a_form_with_no_override_is_a_post(start, pdp, upstream):
     for headers, body in [
         (FORM, "payment_method=delete&note=_method%3Ddelete"),
         (MULTIPART, multipart(('name="payment_method"', "delete"))),
+        (MULTIPART, multipart(('name="a"; filename="a (1)_method 2.txt"', "x"))),
+        ({"Content-Type": "application/jsonl"}, "{}\n{}"),
         ({"Content-Type": "application/json"}, '{"a": {"_method": "delete"}}'),
         ({"Content-Type": "text/plain"}, "_method=delete"),
     ]:
         assert proxy.ask("POST", "/reports/7", headers, body).status == 200
-    assert [question["operation"] for question in pdp.questions] == ["report.update"] * 4
-    assert len(upstream.requests) == 4
+    assert [question["operation"] for question in pdp.questions] == ["report.update"] * 6
+    assert len(upstream.requests) == 6
 
 
 def test_an_override_that_frameworks_disagree_about_is_refused(start, pdp, upstream):
@@ -175,6 +178,7 @@ def test_an_override_that_frameworks_disagree_about_is_refused(start, pdp, upstr
         ({}, "_method=delete"),
         ({"Content-Type": "application/json"}, r'{"\u005fmethod": "delete"}'),
         (MULTIPART, multipart(("name=_method", "delete"))),
+        (MULTIPART, multipart(('name="_met\r\nhod"', "delete"))),
         (MULTIPART, multipart(('name="\\_m\\ethod"', "delete"))),
         (MULTIPART, multipart(('name="_method"; filename="x"', "delete"))),
         (MULTIPART, multipart(('name="_method"', "delete")).replace("\r\n", "\n")),
@@ -198,3 +202,17 @@ def test_a_form_is_held_to_the_limit_of_the_operation_it_turns_out_to_be(start, 
     assert proxy.ask("POST", "/files", FORM, "a=" + "x" * 1000).status == 200
     assert proxy.ask("POST", "/files", FORM, "_method=delete&a=" + "x" * 1000).status == 413
     assert len(upstream.requests) == 1
+
+
+def test_a_form_that_cannot_be_searched_for_its_method_is_415(start, upstream):
+    proxy = start({**RULES, "form_method_override": True})
+    utf_16 = {"Content-Type": FORM["Content-Type"] + "; charset=utf-16"}
+    for headers in ({**FORM, "Content-Encoding": "gzip"}, utf_16):
+        assert proxy.ask("POST", "/reports/7", headers, "opaque").status == 415
+    assert upstream.accepted == 0
+
+
+def test_a_strangers_form_is_not_read_into_memory(start, folder, upstream):
+    proxy = start({**RULES, "form_method_override": True}, identity=secret_identity(folder))
+    assert proxy.ask("POST", "/reports/7", {**FORM, "Content-Length": 1000}).status == 401
+    assert upstream.accepted == 0

@@ -9,7 +9,9 @@ RULES = {
     "operations": {
         "headers": {
             "match": "/headers",
-            "send": {"headers": ["X-Role", "host", "x-forwarded-user", "x-hop"]},
+            "send": {
+                "headers": ["X-Role", "host", "x-forwarded-user", "x-hop", "x-forwarded-proto"]
+            },
         },
         "json": {"match": "/json", "send": {"body": "json"}, "max_body": 64},
         "large": {"match": "/large", "send": {"body": "json"}},
@@ -27,7 +29,11 @@ def test_the_pdp_sees_every_value_that_the_upstream_could(start, pdp, upstream):
     sent = [("X-Role", "a"), ("x-role", "b"), ("X_Role", "c"), ("X-Other", "d")]
     sent += [("X-Forwarded-User", "forged"), ("Connection", "x-hop"), ("X-Hop", "dropped")]
     assert start(RULES).get("/headers", sent).status == 200
-    assert pdp.questions[0]["request"]["headers"] == {"x-role": "a, b, c", "host": "app.test"}
+    assert pdp.questions[0]["request"]["headers"] == {
+        "x-role": "a, b, c",
+        "host": "app.test",
+        "x-forwarded-proto": "http",
+    }
     assert upstream.requests[0].all("x-role") == ["a", "b"]
 
 
@@ -90,6 +96,8 @@ def test_a_body_that_cannot_be_put_into_a_question_is_4xx(start, pdp, upstream):
         ("/large", JSON, b'\xef\xbb{"a": 1}', 400),
         ("/large", JSON, '"\\udc00"', 400),
         ("/large", JSON, "[" * 500_000, 400),
+        ("/large", JSON, '{"amount": 1e-2000000}', 400),
+        ("/large", JSON, '{"amount": 0.' + "1" * 99 + "}", 400),
     ]:
         assert proxy.ask("POST", target, headers, body).status == status, body[:40]
     assert (pdp.accepted, upstream.accepted) == (0, 0)

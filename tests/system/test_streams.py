@@ -230,3 +230,25 @@ def test_a_gibibyte_to_a_slow_reader_takes_little_memory(start, upstream, direct
     assert arrived == sent.hexdigest()
     # A sanitizer holds on to freed memory, so there only the content is checked.
     assert SANITIZED or proxy.peak_memory() - before < 8 * MEBIBYTE
+
+
+def test_an_upload_lasts_only_while_it_is_allowed(start, opa, upstream):
+    proxy = start({"operations": {"watch": {"match": "PUT /upload", "recheck": "50ms"}}})
+    with proxy.connect() as caller:
+        caller.send(
+            wire.request("PUT", "/upload", {"Transfer-Encoding": "chunked"}) + wire.chunk(b"a")
+        )
+        wait_for(lambda: proxy.evidence(attempt="recheck"))
+        opa.set_facts(forbidden=["watch"])
+        assert caller.is_closed_by_peer()
+    assert wait_for(lambda: upstream.requests)[0].body is None
+    assert wait_for(lambda: proxy.evidence("execution"))[0]["outcome"] == "indeterminate"
+
+
+def test_a_caller_that_leaves_a_quiet_stream_is_not_the_upstreams_failure(start, events):
+    proxy = start(limits={"idle_timeout": "1h"})
+    with proxy.connect() as caller:
+        open_stream(caller)
+    wait_for(lambda: proxy.metric("holdfast_connections") == 0)
+    labels = {"operation": "unclassified", "outcome": "indeterminate"}
+    assert proxy.metric("holdfast_upstream_failures_total", **labels) == 0

@@ -2,14 +2,14 @@
 
 import socket
 import ssl
-import subprocess
 from pathlib import Path
 
 import pytest
 from support import wire
 from support.credentials import Authority
 from support.opa import DECISION, Tap
-from support.proxy import replace
+from support.proxy import in_mount_namespace, replace
+from support.server import send_and_close
 from support.waiting import wait_for
 
 
@@ -152,14 +152,11 @@ def test_ipv6_on_every_hop(start, serve, opa):
 @pytest.fixture
 def private_names(folder):
     """Runs a process whose only source of names is the file `hosts`."""
-    if subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode != 0:
-        pytest.skip("this machine does not allow mount namespaces")
     (folder / "nsswitch.conf").write_text("hosts: files\n")
     (folder / "hosts").write_text("")
-    script = (
-        'for f in hosts nsswitch.conf; do mount --bind "$0/$f" "/etc/$f" || exit; done; exec "$@"'
+    return in_mount_namespace(
+        'for f in hosts nsswitch.conf; do mount --bind "$0/$f" "/etc/$f"; done', folder
     )
-    return {"wrapper": ["unshare", "-rm", "sh", "-c", script, folder]}
 
 
 def test_a_name_that_moves_is_followed(start, serve, folder, opa, pdp, upstream, private_names):
@@ -179,3 +176,9 @@ def test_a_name_that_moves_is_followed(start, serve, folder, opa, pdp, upstream,
 
         Path(folder / "hosts").write_text("127.0.0.3 pdp.test\n")
         wait_for(answered_by_the_new_address)
+
+
+def test_a_tls_response_that_is_cut_never_looks_whole(start, serve, authority):
+    upstream = serve(send_and_close(b"HTTP/1.1 200 OK\r\n\r\nhalf"), tls=authority.server_context())
+    with pytest.raises(EOFError):
+        start(upstream={"url": upstream.url, "tls": {"ca_file": authority.file}}).get("/a")

@@ -43,6 +43,8 @@ TEST(Answer, OnlyAnExactTrueAllows) {
 
 TEST(Answer, ADenialStandsHoweverItIsDecorated) {
   EXPECT_EQ(meaning(R"({"result": false})"), "denied");
+  EXPECT_EQ(meaning(R"({"result": {"allow": false, "pending": null, "indeterminate": false}})"),
+            "denied");
   EXPECT_EQ(meaning(R"({"result": {"allow": false, "reason": ["a"], "revision": {}}})"), "denied");
 }
 

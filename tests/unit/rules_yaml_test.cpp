@@ -100,6 +100,34 @@ TEST(RulesFile, RefusesARuleThatCannotWork) {
               ElementsAre(HasSubstr("needs 'identity'")));
 }
 
+TEST(RulesFile, RefusesToKeepWhatTheDeploymentCouldNotHonour) {
+  const auto errors = [](const std::string& keys, Deployment deployment) {
+    return errors_in(with_operation(keys), deployment);
+  };
+  const std::string defer = "outage: {treatment: Defer, max_deferral: 4h";
+  EXPECT_THAT(errors(defer + "}", {}), IsEmpty());
+  EXPECT_THAT(errors("outage: {treatment: defer}", {}),
+              ElementsAre(HasSubstr("max_deferral: is required")));
+  EXPECT_THAT(errors(defer + "}\n    execution: {once: false}", {}),
+              ElementsAre(HasSubstr("cannot be false")));
+  EXPECT_THAT(errors("execution: {once: true}", {.has_identity = false}),
+              ElementsAre(HasSubstr("need 'identity'")));
+  EXPECT_THAT(errors(defer + "}", {.upstream_learns_identity = false}),
+              ElementsAre(HasSubstr("who asked")));
+  EXPECT_THAT(errors(defer + ", credentials: keep}", {.upstream_learns_identity = false}),
+              IsEmpty());
+  EXPECT_THAT(errors(defer + ", credentials: keep}", {.has_encryption_key = false}),
+              ElementsAre(HasSubstr("encryption_key_file")));
+  EXPECT_THAT(errors(defer + "}\n    send: {headers: Cookie}", {.has_encryption_key = false}),
+              ElementsAre(HasSubstr("encryption_key_file")));
+  EXPECT_THAT(errors(defer + "}\n    max_body: 2KiB", {.buffered_total = kibibyte}),
+              ElementsAre(HasSubstr("buffered_total")));
+  EXPECT_THAT(errors("execution: {require_idempotency_key: true}", {}),
+              ElementsAre(HasSubstr("without 'once: true'")));
+  EXPECT_THAT(errors("execution: {once: true, reconcile: 'http://h/{id}'}", {}),
+              ElementsAre(HasSubstr("needs {execution_id}")));
+}
+
 TEST(RulesFile, RefusesTiesAndReservedNames) {
   EXPECT_THAT(errors_in(with_operation("") + "public: /a/{other}\n"),
               ElementsAre(HasSubstr("the same requests as the pattern on line 6")));

@@ -55,6 +55,9 @@ class Tap(Server):
         answer = self.opa.ask("POST", request.target, None, request.body)
         return wire.json_response(answer.body, answer.status, answer["content-type"])
 
+    def fail(self):
+        self.behave = wire.response(503)
+
     def recover(self):
         self.behave = self.relay
 

@@ -4,6 +4,8 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from . import wire
 from .waiting import PATIENCE, wait_for
 
@@ -35,6 +37,13 @@ def replace(path, content):
     staged.rename(path)
 
 
+def in_mount_namespace(script, folder):
+    """The `process` option that first runs `script`, with `folder` as $0, where only it can tell."""
+    if subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode != 0:
+        pytest.skip("this machine does not allow mount namespaces")
+    return {"wrapper": ["unshare", "-rm", "sh", "-ec", script + '; exec "$@"', folder]}
+
+
 def parse_address(text):
     if text.startswith("unix:"):
         return text.removeprefix("unix:")
@@ -54,6 +63,7 @@ class Proxy:
         self.start()
 
     def start(self):
+        self.killed = False
         with self.log_file.open("wb") as log, self.evidence_file.open("ab") as stdout:
             options = {"stdout": stdout, **self.options}
             self.process = subprocess.Popen(self.command, stderr=log, **options)
@@ -127,11 +137,14 @@ class Proxy:
         return int(re.search(r"VmHWM:\s+(\d+) kB", status)[1]) * 1024
 
     def kill(self):
+        self.killed = True
         self.process.kill()
         self.process.wait()
 
     def stop(self):
         """Also fails the test on a crash, a sanitizer's report or an unexpected exception."""
+        if self.killed:
+            return
         self.process.terminate()
         try:
             assert self.process.wait(PATIENCE) == 0, self.log

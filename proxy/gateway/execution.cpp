@@ -1,0 +1,121 @@
+#include "proxy/gateway/execution.hpp"
+
+#include <fmt/core.h>
+
+#include "proxy/gateway/kept_request.hpp"
+#include "proxy/gateway/outgoing.hpp"
+#include "proxy/io/random.hpp"
+
+namespace holdfast::gateway {
+
+using http::Progress;
+using Kind = store::Ending::Kind;
+
+Execution::Execution(Context& context, const Inquiry& inquiry, std::string request_id,
+                     std::int64_t epoch, io::Waiter& waiter)
+    : context_(context),
+      inquiry_(inquiry),
+      waiter_(waiter),
+      delivery_(context.upstream, context.shared.settings.upstream.timeouts, waiter),
+      claim_{std::move(request_id), io::random_id(), epoch} {}
+
+io::Task<std::optional<http::RelayFailure>> Execution::connect() {
+  std::optional<http::RelayFailure> failure = co_await delivery_.connect();
+  claim_requested_ = io::now();
+  co_return failure;
+}
+
+void Execution::give_back(std::string_view reason) {
+  context_.store.end_later({claim_, Kind::never_sent, std::string(reason), {}, {}, {}});
+}
+
+void Execution::start(rules::Permit permit, std::string head, std::string_view body) {
+  hold_.emplace(context_.store, claim_);
+  append_authority(head, inquiry_, context_.shared);
+  http::append_field(head, "Holdfast-Execution-Id", claim_.execution_id);
+  // A process that was paused may no longer hold the claim that it was told it had.
+  const Instant latest =
+      std::min(permit.expires(), claim_requested_ + context_.store.settings().lease / 2);
+  if (!delivery_.still_connected()) {
+    failure_ = {502, false, "the connection closed before anything was sent"};
+  } else if (io::now() >= latest) {
+    failure_ = {504, false, "the claim was confirmed too late to act on"};
+  } else {
+    delivery_.start(std::move(head), body);
+  }
+}
+
+io::Task<bool> Execution::conclude(Report& report, http::Exchange* caller) {
+  store::Ending ending{claim_, Kind::completed, {}, {}, {}, {}};
+  if (!failure_) failure_ = co_await delivery_.await_response();
+  std::string body;
+  if (!failure_) {
+    const int status = delivery_.response().status;
+    ending.upstream_status = report.status = status;
+    if (status == 502 || status == 504) {
+      // A gateway behind this one does not know what happened either.
+      failure_ = {status, true, fmt::format("the upstream answered {}", status)};
+    } else if (const Progress progress = co_await read_answer(body, caller);
+               progress != Progress::complete) {
+      failure_ = {502, true, "the response broke off"};
+    }
+  }
+  if (failure_) {
+    ending.kind = failure_->may_have_arrived ? Kind::indeterminate : Kind::never_sent;
+    ending.reason = failure_->may_have_arrived ? "upstream.no-answer" : "execution.never-sent";
+    note_failure(report, *failure_);
+  } else {
+    report.outcome = rules::Outcome::completed;
+    if (!too_large_to_store_) ending.response = pack_answer(delivery_.response(), body);
+  }
+  // Before the caller hears the end, so that a retry finds the request settled.
+  co_await store_ending(std::move(ending), report);
+
+  if (caller != nullptr && !failure_ && !passing_) begin_passing(*caller);
+  if (!passing_) co_return false;
+  if (failure_ || caller_is_gone_) {
+    passing_->cut();
+  } else {
+    co_await passing_->send(body, true);
+  }
+  co_return true;
+}
+
+// Leaves in `body` what the caller has not been sent. That is all of it, if it can be stored.
+io::Task<Progress> Execution::read_answer(std::string& body, http::Exchange* caller) {
+  for (;;) {
+    const Progress progress = co_await delivery_.read_body(body);
+    too_large_to_store_ =
+        too_large_to_store_ || body.size() > context_.shared.settings.stored_response;
+    if (progress != Progress::incomplete) co_return progress;
+    if (!too_large_to_store_) continue;
+    if (caller != nullptr && !passing_) begin_passing(*caller);
+    if (passing_ && !caller_is_gone_) {
+      const bool sent = co_await passing_->send(body, false);
+      caller_is_gone_ = !sent;
+    }
+    body.clear();
+  }
+}
+
+void Execution::begin_passing(http::Exchange& caller) {
+  std::string fields = incoming_fields(delivery_.response(), inquiry_);
+  http::append_field(fields, "Holdfast-Request-Id", claim_.request_id);
+  passing_.emplace(caller, delivery_.response(), fields, delivery_.response_has_body());
+}
+
+io::Task<> Execution::store_ending(store::Ending ending, Report& report) {
+  ending.evidence = execution_record(inquiry_, report);
+  auto stored = co_await context_.store.end(std::move(ending), waiter_);
+  hold_.reset();
+  if (const auto* failure = std::get_if<rules::CannotDetermine>(&stored)) {
+    Report unstored = report;
+    unstored.failure = *failure;
+    unstored.detail = "the ending is not stored yet: " + failure->detail;
+    context_.recorder.execution(inquiry_, unstored);
+  } else if (const auto& state = std::get<0>(stored)) {
+    report.state = state;
+  }
+}
+
+}  // namespace holdfast::gateway

@@ -1,0 +1,183 @@
+#include "proxy/gateway/kept_request.hpp"
+
+#include <fmt/core.h>
+
+#include "proxy/gateway/outgoing.hpp"
+#include "proxy/gateway/shown.hpp"
+#include "proxy/io/digest.hpp"
+#include "proxy/io/random.hpp"
+#include "rules/credentials.hpp"
+
+namespace holdfast::gateway {
+namespace {
+
+using rules::CannotDetermine;
+
+/// Each part is counted, so that no two lists give the same digest.
+std::string digest_of(std::initializer_list<std::string_view> parts) {
+  std::string joined;
+  for (const std::string_view part : parts)
+    text::append(joined, std::to_string(part.size()), ":", part);
+  return io::sha256(joined);
+}
+
+void write_subject(const rules::Subject& subject, json::Writer& out) {
+  out.member("subject", subject.id)
+      .member("issuer", subject.issuer)
+      .member_or_null("tenant", subject.tenant);
+}
+
+std::shared_ptr<const rules::Subject> read_subject(const json::Value& facts) {
+  auto subject = std::make_shared<rules::Subject>();
+  subject->id = facts["subject"].text;
+  subject->issuer = facts["issuer"].text;
+  subject->tenant = facts["tenant"].text;
+  subject->claims = facts["claims"].text;
+  subject->key_digest = facts["key_digest"].text;
+  return subject;
+}
+
+CannotDetermine unreadable() {
+  return {rules::cause::store_unavailable, rules::Fault::not_the_pdps_health,
+          "no key in store.encryption_key_file decrypts the request"};
+}
+
+}  // namespace
+
+std::string caller_digest(const rules::Subject& subject) {
+  return digest_of({subject.issuer, subject.id});
+}
+
+store::Record new_record(const Visit& visit, const Shared& shared) {
+  const http::Head& head = visit.exchange.head();
+  const rules::Request& request = visit.inquiry.request;
+  store::Record record;
+  record.id = io::random_id();
+  record.operation = request.operation->name;
+  record.caller = caller_digest(*request.subject);
+  record.fingerprint = digest_of({head.method, request.target.path, request.target.query,
+                                  head["content-type"], visit.body_sha256});
+  record.has_idempotency_key = !visit.idempotency_key.empty();
+  record.repeat_key =
+      digest_of({shared.store.settings.service, record.caller, record.operation,
+                 visit.idempotency_key, record.has_idempotency_key ? "" : record.fingerprint});
+  json::Writer summary;
+  write_subject(*request.subject, summary.begin_object());
+  record.summary = summary.end_object().str();
+  return record;
+}
+
+std::string pack(const Visit& visit, const Shared& shared, bool for_replay) {
+  const rules::Request& request = visit.inquiry.request;
+  const rules::Operation& operation = *request.operation;
+  const bool keeps_credentials = for_replay && operation.outage.keeps_credentials;
+  const std::string head =
+      without_fields(whole_outgoing_head(visit, shared), [&](std::string_view name) {
+        const auto is_it = [&](const std::string& shown) { return folds_to(name, folded(shown)); };
+        return !keeps_credentials && rules::is_credential(name) &&
+               std::ranges::none_of(operation.shown_headers, is_it);
+      });
+
+  json::Writer facts;
+  write_subject(*request.subject, facts.begin_object());
+  facts.member("claims", request.subject->claims)
+      .member_if_any("key_digest", request.subject->key_digest);
+  facts.member("method", request.method).member("route", request.pattern->path);
+  rules::write_captures(request.resource, facts.key("resource"));
+  facts.member("client_ip", request.client_ip).member("trace_id", visit.inquiry.trace_id);
+  facts.member("body_sha256", visit.body_sha256)
+      .key("keeps_credentials")
+      .boolean(keeps_credentials);
+
+  if (operation.shown_body != rules::BodyFormat::not_shown || !operation.shown_headers.empty() ||
+      !operation.inputs.empty()) {
+    facts.key("shows_more").boolean(true);
+  }
+  const bool needs_body = for_replay || operation.shown_body != rules::BodyFormat::not_shown;
+  std::string packed = facts.end_object().str();
+  text::append(packed, "\n", head, "\r\n",
+               needs_body ? std::string_view(visit.exchange.body()) : "");
+  return packed;
+}
+
+KeptRequest::KeptRequest(const store::Contents& contents, std::shared_ptr<Edition> edition,
+                         pdp::Attempt attempt)
+    : inquiry(std::move(edition)) {
+  inquiry.attempt = attempt;
+  inquiry.request.operation = inquiry.rules().find(contents.record.operation);
+  if (inquiry.request.operation == nullptr) {
+    former_operation_.name = contents.record.operation;
+    inquiry.request.operation = &former_operation_;
+  }
+  if (attempt == pdp::Attempt::deferred) inquiry.request.accepted_at = contents.record.accepted;
+  obstacle = contents.request ? unpack(*contents.request) : unreadable();
+}
+
+std::optional<Ruling> KeptRequest::unpack(std::string_view packed) {
+  const auto parsed = json::parse(text::take_until(packed, '\n'));
+  const std::size_t head_end = packed.find("\r\n\r\n");
+  if (!std::holds_alternative<json::Value>(parsed) || head_end == std::string_view::npos)
+    return unreadable();
+  const auto& facts = std::get<json::Value>(parsed);
+  head_ = packed.substr(0, head_end + 2);
+  body_ = packed.substr(head_end + 4);
+  body_sha256_ = facts["body_sha256"].text;
+  keeps_credentials_ = facts["keeps_credentials"].boolean().value_or(false);
+
+  rules::Request& request = inquiry.request;
+  text::take_until(packed, ' ');
+  std::string_view target = text::take_until(packed, ' ');
+  request.target.path = target.substr(0, target.find('?'));
+  request.target.query = target.substr(request.target.path.size());
+  request.method = facts["method"].text;
+  pattern_.path = facts["route"].text;
+  request.pattern = &pattern_;
+  for (const json::Value& capture : facts["resource"].children)
+    request.resource.push_back({capture.key, capture.text});
+  request.subject = read_subject(facts);
+  request.client_ip = facts["client_ip"].text;
+  inquiry.trace_id = facts["trace_id"].text;
+  if (!inquiry.trace_id.empty())
+    http::append_field(request.trace_headers, "traceparent", field_of(head_, "traceparent"));
+
+  // A question that lacked what the policy expects could be allowed by mistake.
+  const bool is_former = request.operation == &former_operation_;
+  const bool lacks_body = request.operation->shown_body != rules::BodyFormat::not_shown &&
+                          io::sha256(body_) != body_sha256_;
+  if (lacks_body || (is_former && facts["shows_more"].is_set())) {
+    return CannotDetermine(rules::cause::rules_changed, rules::Fault::not_the_pdps_health,
+                           "the rules no longer say how to ask about this request");
+  }
+  std::optional<rules::Rejection> rejection = show_query(request);
+  if (!rejection) rejection = show_headers(head_, request);
+  if (!rejection && !body_.empty()) {
+    rejection = check_body_type(field_of(head_, "content-type"),
+                                !field_of(head_, "content-encoding").empty(), request);
+  }
+  if (!rejection) rejection = show_body(body_, request);
+  return rejection;
+}
+
+std::string KeptRequest::outgoing_head() const {
+  return keeps_credentials_ ? head_ : without_fields(head_, rules::is_credential);
+}
+
+std::string pack_answer(const http::Head& response, std::string_view body) {
+  std::string packed = fmt::format("{}\r\n", response.status);
+  for (const auto& [name, value] : response.fields) {
+    if (is_reserved(name) || rules::is_credential(name) || text::equal_ignoring_case(name, "date"))
+      continue;
+    http::append_field(packed, name, value);
+  }
+  text::append(packed, "\r\n", body);
+  return packed;
+}
+
+http::Response unpack_answer(std::string_view packed) {
+  const std::size_t head_end = packed.find("\r\n\r\n");
+  std::string_view head = packed.substr(0, head_end + 2);
+  const int status = text::to_number<int>(text::trimmed(text::take_until(head, '\n'))).value_or(0);
+  return {status, std::string(head), std::string(packed.substr(head_end + 4))};
+}
+
+}  // namespace holdfast::gateway

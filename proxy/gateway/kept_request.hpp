@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "proxy/gateway/visit.hpp"
+#include "proxy/store/requests.hpp"
+
+/// A request as the store holds it: one line of JSON, the outgoing head, and the body.
+namespace holdfast::gateway {
+
+/// A digest of the issuer and the subject.
+std::string caller_digest(const rules::Subject& subject);
+
+/// The record that this request would have. It holds what tells a repeat from a new request.
+store::Record new_record(const Visit& visit, const Shared& shared);
+
+/// Leaves credentials out, unless the rule keeps them or shows them to the PDP. A request that is
+/// not `for_replay` is stored only to be asked about again, so its body is left out too unless the
+/// PDP is shown it.
+std::string pack(const Visit& visit, const Shared& shared, bool for_replay);
+
+/// A stored request, made into a question under the rules in force now. Its operation is always
+/// the stored one, whatever its path would match today.
+class KeptRequest {
+ public:
+  KeptRequest(const store::Contents& contents, std::shared_ptr<Edition> edition,
+              pdp::Attempt attempt);
+  KeptRequest(const KeptRequest&) = delete;
+  KeptRequest& operator=(const KeptRequest&) = delete;
+  ~KeptRequest() = default;
+
+  /// The head to send, before the authority is added.
+  [[nodiscard]] std::string outgoing_head() const;
+  [[nodiscard]] std::string_view body() const { return body_; }
+
+  /// Of the body that was sent, even if that is not stored.
+  [[nodiscard]] const std::string& body_sha256() const { return body_sha256_; }
+
+  Inquiry inquiry;
+  /// Set if it cannot be asked about as it is.
+  std::optional<Ruling> obstacle;
+
+ private:
+  std::optional<Ruling> unpack(std::string_view packed);
+
+  /// Stands in for an operation that the rules no longer have.
+  rules::Operation former_operation_;
+  rules::Pattern pattern_;
+  std::string head_;
+  std::string body_;
+  std::string body_sha256_;
+  bool keeps_credentials_ = false;
+};
+
+/// An upstream's answer as the store holds it: the status, header lines without credentials, a
+/// blank line and the body.
+std::string pack_answer(const http::Head& response, std::string_view body);
+http::Response unpack_answer(std::string_view packed);
+
+}  // namespace holdfast::gateway

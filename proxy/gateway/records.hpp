@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "proxy/gateway/report.hpp"
+
+/// Evidence records, as JSON objects that start with `event`.
+namespace holdfast::gateway {
+
+std::string decision_record(const Inquiry& inquiry, const Report& report);
+
+/// How a request ended whose decision was recorded earlier.
+std::string execution_record(const Inquiry& inquiry, const Report& report);
+
+}  // namespace holdfast::gateway

@@ -1,0 +1,111 @@
+#include "proxy/gateway/status_resource.hpp"
+
+#include "formats/timestamp.hpp"
+#include "proxy/gateway/kept_request.hpp"
+#include "proxy/gateway/once.hpp"
+
+namespace holdfast::gateway {
+namespace {
+
+using rules::CannotDetermine;
+using State = rules::RequestState;
+
+io::Task<> refuse(Context& context, Visit& visit, Ruling ruling) {
+  const Report report = verdict_on(std::move(ruling)).report;
+  co_await context.refuse(visit, report);
+}
+
+io::Task<> reject(Context& context, Visit& visit, int status, std::string_view detail) {
+  return refuse(context, visit, rules::Rejection{status, std::string(detail)});
+}
+
+io::Task<> fail(Context& context, Visit& visit, const CannotDetermine& failure) {
+  return refuse(context, visit, failure);
+}
+
+io::Task<> conflict(Context& context, Visit& visit, const store::Record& record,
+                    std::string_view detail) {
+  Report report;
+  report.status = 409;
+  report.detail = detail;
+  describe(report, record);
+  co_await context.refuse(visit, report);
+}
+
+io::Task<> show(Visit& visit, const store::Record& record) {
+  return visit.exchange.respond(
+      {200, "Cache-Control: no-store\r\nContent-Type: application/json\r\n", status_json(record)});
+}
+
+io::Task<> cancel(Context& context, Visit& visit, const store::Record& record) {
+  const store::Dismissal cancellation{record.id, State::cancelled, "caller.cancelled", ""};
+  const auto stored = co_await context.store.dismiss(cancellation, visit.exchange.waiter());
+  if (const auto* failure = std::get_if<CannotDetermine>(&stored))
+    co_return co_await fail(context, visit, *failure);
+  const store::Record now = std::get<store::Changed>(stored).record.value_or(record);
+  if (now.state == State::cancelled) co_return co_await show(visit, now);
+  co_await conflict(context, visit, now, "Only a request that is still waiting can be cancelled.");
+}
+
+/// The answer may hold protected data, so the original question is asked again, for the caller as
+/// they are now.
+io::Task<> show_response(Context& context, Visit& visit, const store::Record& record) {
+  if (record.state != State::completed) {
+    co_return co_await conflict(context, visit, record,
+                                "The request has not completed, so it has no response.");
+  }
+  const auto stored = co_await context.store.with_contents(record, visit.exchange.waiter());
+  if (const auto* failure = std::get_if<CannotDetermine>(&stored))
+    co_return co_await fail(context, visit, *failure);
+  const auto& contents = std::get<store::Contents>(stored);
+
+  KeptRequest kept(contents, visit.inquiry.edition, pdp::Attempt::live);
+  kept.inquiry.request.subject = visit.inquiry.request.subject;
+  kept.inquiry.request.client_ip = visit.inquiry.request.client_ip;
+  visit.inquiry.request = kept.inquiry.request;
+  std::optional<Ruling> ruling = std::move(kept.obstacle);
+  if (!ruling) ruling = co_await context.decider.decide(visit.inquiry, visit.exchange.waiter());
+  Verdict verdict = context.weigh(std::move(*ruling), visit.inquiry);
+  describe(verdict.report, record);
+  if (!verdict.permit) co_return co_await context.refuse(visit, verdict.report);
+  co_await answer_from_store(context, visit, verdict.report, contents);
+}
+
+}  // namespace
+
+std::string status_json(const store::Record& record) {
+  json::Writer out;
+  out.begin_object().member("id", record.id).member("operation", record.operation);
+  out.member("state", name(record.state));
+  out.member_or_null("expires_at", record.expires ? formats::timestamp(*record.expires) : "");
+  out.member_or_null("reason", record.reason);
+  out.key("upstream_status")
+      .raw(record.upstream_status ? std::to_string(*record.upstream_status) : "null");
+  return out.end_object().str() + '\n';
+}
+
+io::Task<> serve_status_resource(Context& context, Visit& visit) {
+  const rules::Request& request = visit.inquiry.request;
+  const std::vector<std::string>& path = request.target.segments;
+  const bool wants_response = path.size() == 4 && path[3] == "response";
+  const bool reads = request.method == "GET" || request.method == "HEAD";
+  const bool is_route = (path.size() == 3 || wants_response) && path[1] == "requests" &&
+                        (reads || (request.method == "DELETE" && !wants_response));
+  std::optional<store::Record> record;
+  if (is_route && request.subject && context.store.in_use()) {
+    auto stored = co_await context.store.find(path[2], visit.exchange.waiter());
+    if (const auto* failure = std::get_if<CannotDetermine>(&stored))
+      co_return co_await fail(context, visit, *failure);
+    record = std::get<0>(std::move(stored));
+  }
+  // Someone else's request looks just like one that does not exist.
+  if (!record || record->caller != caller_digest(*request.subject)) {
+    co_return co_await reject(context, visit, 404,
+                              "There is no such request, or no such route under /.holdfast/.");
+  }
+  if (wants_response) co_return co_await show_response(context, visit, *record);
+  if (reads) co_return co_await show(visit, *record);
+  co_await cancel(context, visit, *record);
+}
+
+}  // namespace holdfast::gateway

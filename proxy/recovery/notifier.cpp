@@ -1,0 +1,103 @@
+#include "proxy/recovery/notifier.hpp"
+
+#include "proxy/io/base64.hpp"
+#include "proxy/io/digest.hpp"
+#include "proxy/io/files.hpp"
+#include "proxy/io/log.hpp"
+
+namespace holdfast::recovery {
+namespace {
+
+using namespace std::chrono_literals;
+using store::outbox::Message;
+
+constexpr std::int64_t most_at_once = 32;
+constexpr Duration send_timeout = 5s;
+/// No message of a batch is started later than one timeout in, so this outlasts the batch.
+constexpr Duration batch_lease = 2 * send_timeout + 1s;
+constexpr Duration longest_retry = 5min;
+
+std::vector<std::string> read_secrets(const formats::FileRef& file) {
+  constexpr std::string_view prefix = "whsec_";
+  constexpr std::size_t shortest = 24;
+  std::vector<std::string> secrets;
+  for (const std::string& line : io::read_secret_lines(file)) {
+    std::optional<std::string> secret =
+        io::from_base64(line.substr(line.starts_with(prefix) ? prefix.size() : 0));
+    if (!secret || secret->size() < shortest) {
+      throw io::BadFile(file,
+                        "must hold 24 bytes or more in base64 on each line; try: echo "
+                        "whsec_$(openssl rand -base64 32)");
+    }
+    secrets.push_back(std::move(*secret));
+  }
+  return secrets;
+}
+
+}  // namespace
+
+Webhook::Webhook(const NotifySettings& settings, io::Reloader& reloader,
+                 formats::Problems& problems)
+    : origin(http::load_origin(settings.endpoint, reloader, problems)),
+      secrets(reloader.watch<std::vector<std::string>>(
+          {settings.secret_file}, problems,
+          [file = settings.secret_file](formats::Problems& /*found*/) {
+            return read_secrets(file);
+          })) {}
+
+io::Task<bool> Notifier::send_some(io::Waiter& waiter) {
+  auto taken = co_await store_.take_notifications(most_at_once, batch_lease, waiter);
+  auto* messages = std::get_if<std::vector<Message>>(&taken);
+  if (messages == nullptr || messages->empty()) co_return false;
+
+  const Instant last_start = io::now() + send_timeout;
+  std::vector<std::pair<Message, std::optional<Duration>>> settled;
+  for (Message& message : *messages) {
+    std::optional<Duration> delay = Duration(0);
+    if (io::now() < last_start && !io::Loop::current().finishing())
+      delay = co_await send(message, waiter);
+    settled.emplace_back(std::move(message), delay);
+  }
+  co_await store_.settle_notifications(std::move(settled), waiter);
+  co_return !failing_;
+}
+
+io::Task<std::optional<Duration>> Notifier::send(Message& message, io::Waiter& waiter) {
+  if (!message.payload) co_return after_failure(message, "no key decrypts it");
+  const std::string headers = signed_headers(message.id, *message.payload);
+  const http::Call call{"POST", webhook_.origin.url.target, headers, *message.payload};
+  const Instant deadline = io::now() + send_timeout;
+  const http::Fetched fetched = co_await client_.fetch(call, waiter, deadline);
+  if (const auto* failure = std::get_if<http::Failure>(&fetched))
+    co_return after_failure(message, failure->detail);
+  const int status = std::get<http::Reply>(fetched).head.status;
+  // 410 is the receiver's way to say that it does not want it.
+  if (status / 100 != 2 && status != 410)
+    co_return after_failure(message, fmt::format("it answered {}", status));
+  if (std::exchange(failing_, false)) log::info("notifications are being delivered again");
+  co_return std::nullopt;
+}
+
+std::string Notifier::signed_headers(std::string_view id, std::string_view payload) const {
+  const std::time_t now = std::chrono::system_clock::to_time_t(io::wall_time());
+  const std::string signed_text = fmt::format("{}.{}.{}", id, now, payload);
+  const auto secrets = webhook_.secrets->get();
+  std::string signatures;
+  for (const std::string& secret : *secrets) {
+    text::append(signatures, " v1,", io::to_base64(io::hmac_sha256(secret, signed_text)));
+  }
+  return fmt::format("webhook-id: {}\r\nwebhook-timestamp: {}\r\nwebhook-signature:{}\r\n", id, now,
+                     signatures);
+}
+
+std::optional<Duration> Notifier::after_failure(Message& message, std::string_view detail) {
+  ++failures_;
+  if (!std::exchange(failing_, true)) log::error("cannot deliver a notification: {}", detail);
+  if (message.age < std::max<Duration>(store_.settings().retention, 24h)) {
+    return rules::back_off(message.failures++, longest_retry);
+  }
+  log::error("gave up on notification {}", message.id);
+  return std::nullopt;
+}
+
+}  // namespace holdfast::recovery

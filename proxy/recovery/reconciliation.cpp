@@ -1,0 +1,75 @@
+#include "proxy/recovery/reconciliation.hpp"
+
+#include <fmt/core.h>
+
+#include "proxy/gateway/kept_request.hpp"
+
+namespace holdfast::recovery {
+namespace {
+
+/// Whether it was delivered, or why that cannot be told.
+using Finding = std::variant<bool, std::string>;
+
+Finding finding_in(const http::Fetched& fetched, const std::string& body_sha256) {
+  if (const auto* failure = std::get_if<http::Failure>(&fetched)) return failure->detail;
+  const auto& [head, body] = std::get<http::Reply>(fetched);
+  if (head.status != 200) return fmt::format("it answered {}", head.status);
+  const auto parsed = json::parse(body);
+  const auto* answer = std::get_if<json::Value>(&parsed);
+  const std::optional<bool> delivered =
+      answer != nullptr ? (*answer)["delivered"].boolean() : std::nullopt;
+  if (!delivered) return std::string("its answer has no boolean 'delivered'");
+  const json::Value& digest = (*answer)["body_sha256"];
+  if (digest.is_set() && text::lowered(digest.text) != body_sha256) {
+    return std::string("its body_sha256 is not that of what was sent");
+  }
+  return *delivered;
+}
+
+std::string evidence_of(const store::Record& record, const Finding& finding) {
+  json::Writer out;
+  out.begin_object().member("event", "reconciliation").member("request_id", record.id);
+  out.member("operation", record.operation).member("execution_id", record.execution_id);
+  if (const auto* delivered = std::get_if<bool>(&finding)) {
+    out.key("delivered").boolean(*delivered);
+  } else {
+    out.key("delivered").raw("null").member("detail", std::get<std::string>(finding));
+  }
+  return out.end_object().str();
+}
+
+io::Task<Finding> ask(gateway::KeptRequest& kept, const rules::Input& source,
+                      const store::Record& record, io::Waiter& waiter) {
+  rules::Request& request = kept.inquiry.request;
+  if (!request.subject) co_return std::string("the request cannot be decrypted");
+  request.resource.insert(request.resource.begin(),
+                          {std::string(rules::execution_id_name), record.execution_id});
+  const auto target = source.target.fill_url(request);
+  if (const auto* rejection = std::get_if<rules::Rejection>(&target)) co_return rejection->detail;
+  const http::Call call{"GET", std::get<std::string>(target), "", ""};
+  const Instant deadline = io::now() + source.timeout;
+  const http::Fetched fetched =
+      co_await kept.inquiry.edition->inputs.client_for(source).fetch(call, waiter, deadline);
+  co_return finding_in(fetched, kept.body_sha256());
+}
+
+}  // namespace
+
+io::Task<> reconcile(gateway::Context& context, const store::Contents& contents,
+                     io::Waiter& waiter) {
+  const store::Record& record = contents.record;
+  gateway::KeptRequest kept(contents, context.decider.edition(), pdp::Attempt::deferred);
+  const std::optional<rules::Input>& source = kept.inquiry.request.operation->execution.reconcile;
+  if (!source) co_return;
+  const Finding finding = co_await ask(kept, *source, record, waiter);
+  if (const auto* delivered = std::get_if<bool>(&finding)) {
+    const store::Resolution resolution{record.id, *delivered, "reconciled",
+                                       evidence_of(record, finding)};
+    co_await context.store.resolve(resolution, waiter);
+  } else if (record.failures == 1) {
+    // Only the first, since it is polled for as long as it cannot tell.
+    context.recorder.event(evidence_of(record, finding));
+  }
+}
+
+}  // namespace holdfast::recovery

@@ -1,0 +1,118 @@
+#include "proxy/recovery/recovery.hpp"
+
+#include "proxy/io/counted.hpp"
+#include "proxy/recovery/reconciliation.hpp"
+#include "proxy/recovery/reevaluation.hpp"
+
+namespace holdfast::recovery {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto look_interval = 250ms;
+constexpr std::size_t most_reevaluating = 32;
+/// How long the next request waits for this one to be sent, to keep their order.
+constexpr auto patience_for_order = 250ms;
+
+bool is_finishing() {
+  return io::Loop::current().finishing();
+}
+
+}  // namespace
+
+Recovery::Recovery(gateway::Shared& shared, evidence::Sink& sink, store::Store& store,
+                   const Webhook* webhook)
+    : context_(shared, sink, store, shared.settings.workers), store_(store) {
+  if (webhook != nullptr) notifier_.emplace(*webhook, store);
+}
+
+void Recovery::start() {
+  io::spawn(watch());
+  io::spawn(renew_leases());
+}
+
+io::Task<> Recovery::watch() {
+  const auto start_if = [this](bool due, Step step, std::size_t& running) {
+    if (due && running == 0) io::spawn(repeat(step, running));
+  };
+  io::Waiter waiter;
+  while (!is_finishing()) {
+    if (store_.in_use()) {
+      auto surveyed = co_await store_.survey(waiter);
+      if (auto* overview = std::get_if<store::Overview>(&surveyed)) {
+        overview_ = std::move(*overview);
+        start_if(overview_.needs_sweep || store_.has_receipts_pending(), &Recovery::sweep,
+                 sweeping_);
+        start_if(overview_.has_due_request, &Recovery::take_turn, taking_turns_);
+        start_if(overview_.has_due_reconciliation, &Recovery::reconcile_one, reconciling_);
+        start_if(overview_.has_due_notification, &Recovery::notify, notifying_);
+      }
+    }
+    co_await waiter.pause_until(io::now() + look_interval);
+  }
+}
+
+io::Task<> Recovery::renew_leases() {
+  io::Waiter waiter;
+  while (!is_finishing()) {
+    const Instant next = io::now() + store_.settings().lease / 4;
+    co_await store_.renew_leases(waiter);
+    co_await waiter.pause_until(next);
+  }
+}
+
+io::Task<> Recovery::repeat(Step step, std::size_t& running) {
+  const io::Counted counted(running);
+  io::Waiter waiter;
+  for (bool more = true; more && !is_finishing();) {
+    io::Task<bool> next = (this->*step)(waiter);
+    more = co_await next;
+  }
+}
+
+io::Task<bool> Recovery::sweep(io::Waiter& waiter) {
+  const auto swept = co_await store_.sweep(waiter);
+  co_return swept.index() == 0 && std::get<bool>(swept);
+}
+
+io::Task<bool> Recovery::take_turn(io::Waiter& waiter) {
+  if (stopping_ || reevaluating_ >= most_reevaluating) co_return false;
+  auto taken = co_await store_.take_turn(waiter);
+  auto* turn = std::get_if<store::Turn>(&taken);
+  if (turn == nullptr) co_return false;
+  if (!turn->request) {
+    if (turn->wait) co_await waiter.pause_until(io::now() + std::min<Duration>(*turn->wait, 1s));
+    co_return turn->wait.has_value();
+  }
+  const auto on_its_way = std::make_shared<bool>(false);
+  io::spawn(reevaluate_one(std::move(*turn->request), on_its_way, waiter.waker()));
+  const Instant deadline = io::now() + patience_for_order;
+  for (bool in_time = true; in_time && !*on_its_way;) in_time = co_await waiter.until(deadline);
+  co_return true;
+}
+
+io::Task<> Recovery::reevaluate_one(store::Contents contents, std::shared_ptr<bool> on_its_way,
+                                    io::Waker taker) {
+  const io::Counted counted(reevaluating_);
+  const std::function<void()> announce = [&] {
+    *on_its_way = true;
+    taker.wake();
+  };
+  co_await reevaluate(context_, contents, announce);
+  announce();
+}
+
+io::Task<bool> Recovery::reconcile_one(io::Waiter& waiter) {
+  const auto taken = co_await store_.take_indeterminate(waiter);
+  const auto* contents = std::get_if<0>(&taken);
+  if (contents == nullptr || !*contents) co_return false;
+  co_await reconcile(context_, **contents, waiter);
+  co_return true;
+}
+
+io::Task<bool> Recovery::notify(io::Waiter& waiter) {
+  if (!notifier_) co_return false;
+  co_return co_await notifier_->send_some(waiter);
+}
+
+}  // namespace holdfast::recovery

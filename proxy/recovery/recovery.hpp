@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+
+#include "proxy/gateway/context.hpp"
+#include "proxy/recovery/notifier.hpp"
+
+namespace holdfast::recovery {
+
+/// Sees stored requests through, on one loop. It looks at the store a few times a second, and
+/// starts whichever of its jobs has something due.
+class Recovery {
+ public:
+  /// `webhook` is null if there is nobody to notify.
+  Recovery(gateway::Shared& shared, evidence::Sink& sink, store::Store& store,
+           const Webhook* webhook);
+
+  /// Its tasks run until the loop finishes.
+  void start();
+
+  /// Starts no more re-evaluations. Leases are still renewed.
+  void stop_taking_turns() { stopping_ = true; }
+  [[nodiscard]] bool idle() const { return reevaluating_ == 0; }
+
+  /// As of the last look that succeeded.
+  [[nodiscard]] const store::Overview& overview() const { return overview_; }
+  [[nodiscard]] std::uint64_t notification_failures() const {
+    return notifier_ ? notifier_->failures() : 0;
+  }
+
+ private:
+  using Step = io::Task<bool> (Recovery::*)(io::Waiter&);
+
+  io::Task<> watch();
+  io::Task<> renew_leases();
+
+  /// Repeats a step for as long as it says that there is more.
+  io::Task<> repeat(Step step, std::size_t& running);
+  io::Task<bool> sweep(io::Waiter& waiter);
+  io::Task<bool> take_turn(io::Waiter& waiter);
+  io::Task<bool> reconcile_one(io::Waiter& waiter);
+  io::Task<bool> notify(io::Waiter& waiter);
+  io::Task<> reevaluate_one(store::Contents contents, std::shared_ptr<bool> on_its_way,
+                            io::Waker taker);
+
+  gateway::Context context_;
+  store::Store& store_;
+  std::optional<Notifier> notifier_;
+  store::Overview overview_;
+  std::size_t reevaluating_ = 0;
+  bool stopping_ = false;
+  std::size_t sweeping_ = 0;
+  std::size_t taking_turns_ = 0;
+  std::size_t reconciling_ = 0;
+  std::size_t notifying_ = 0;
+};
+
+}  // namespace holdfast::recovery

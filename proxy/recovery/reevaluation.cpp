@@ -1,0 +1,132 @@
+#include "proxy/recovery/reevaluation.hpp"
+
+#include "proxy/gateway/execution.hpp"
+#include "proxy/gateway/kept_request.hpp"
+
+namespace holdfast::recovery {
+namespace {
+
+using gateway::Report;
+using rules::CannotDetermine;
+using rules::Disposition;
+using store::Setback;
+using State = rules::RequestState;
+
+Setback setback_from(const Report& report) {
+  if (!report.failure) return Setback::its_own;
+  const CannotDetermine& failure = *report.failure;
+  if (!failure.pdp_is_unwell()) return Setback::its_own;
+  return failure.cause == rules::cause::circuit_open ? Setback::outage : Setback::likely_outage;
+}
+
+class Reevaluation {
+ public:
+  Reevaluation(gateway::Context& context, const store::Contents& contents)
+      : context_(context),
+        record_(contents.record),
+        kept_(contents, context.decider.edition(), pdp::Attempt::deferred) {}
+
+  io::Task<> run(const std::function<void()>& on_its_way) {
+    std::optional<gateway::Ruling> ruling = std::move(kept_.obstacle);
+    if (!ruling) ruling = recheck_credential();
+    if (!ruling) ruling = co_await context_.decider.decide(kept_.inquiry, waiter_);
+    gateway::Verdict verdict = context_.weigh(std::move(*ruling), kept_.inquiry);
+    report_ = std::move(verdict.report);
+    const int status = std::exchange(report_.status, 0);
+    report_.request_id = record_.id;
+    report_.expires = record_.expires;
+    context_.recorder.count(kept_.inquiry, report_);
+
+    if (verdict.permit) co_return co_await execute(std::move(*verdict.permit), on_its_way);
+    if (report_.disposition == Disposition::denied)
+      co_return co_await dismiss(State::denied, report_.reason);
+    if (report_.disposition == Disposition::rejected) {
+      const std::string reason = status == 404 ? "input.not-found" : "request.invalid";
+      co_return co_await dismiss(State::cancelled, reason);
+    }
+    co_await keep_waiting(setback_from(report_));
+  }
+
+ private:
+  /// A token's claims are as of acceptance, but its issuer, or an API key, can have been withdrawn.
+  std::optional<gateway::Ruling> recheck_credential() {
+    rules::Request& request = kept_.inquiry.request;
+    const auto& methods = context_.shared.identity;
+    if (identity::SubjectPtr current = methods ? methods->recheck(request.subject) : nullptr) {
+      request.subject = std::move(current);
+      return std::nullopt;
+    }
+    return rules::Decided{rules::Denied{}, "credential.revoked", {}};
+  }
+
+  io::Task<> execute(rules::Permit permit, const std::function<void()>& on_its_way) {
+    gateway::Execution execution(context_, kept_.inquiry, record_.id, record_.epoch + 1, waiter_);
+    const std::optional<http::RelayFailure> failure = co_await execution.connect();
+    if (failure) {
+      report_.detail = "the upstream is down: " + failure->detail;
+      co_return co_await keep_waiting(Setback::outage);
+    }
+    Report claimed = report_;
+    claimed.execution_id = execution.claim().execution_id;
+    const std::string evidence = decision_record(kept_.inquiry, claimed);
+    const auto stored = co_await context_.store.claim(execution.claim(), evidence, waiter_);
+    if (const auto* unconfirmed = std::get_if<CannotDetermine>(&stored)) {
+      if (unconfirmed->cause == rules::cause::store_indeterminate)
+        execution.give_back(unconfirmed->cause);
+      co_return record_store_failure(*unconfirmed);
+    }
+    if (const store::Claimed outcome = std::get<store::Claimed>(stored);
+        outcome != store::Claimed::yes) {
+      const bool waits = outcome == store::Claimed::after_older_ones;
+      report_.disposition = waits ? Disposition::deferred : Disposition::rejected;
+      report_.detail = waits ? "older requests go first" : "it is no longer waiting";
+      co_return context_.recorder.decision(kept_.inquiry, report_);
+    }
+    execution.start(std::move(permit), kept_.outgoing_head(), kept_.body());
+    on_its_way();
+    co_await execution.conclude(claimed, nullptr);
+  }
+
+  io::Task<> dismiss(State state, const std::string& reason) {
+    const store::Dismissal dismissal{record_.id, state, reason,
+                                     decision_record(kept_.inquiry, report_)};
+    const auto stored = co_await context_.store.dismiss(dismissal, waiter_);
+    const auto* changed = std::get_if<store::Changed>(&stored);
+    if (changed != nullptr && changed->by_this_call) co_return;
+    // Should the store have failed, a denial is still a denial, and the next turn asks again.
+    if (changed == nullptr)
+      report_.detail = "not stored: " + std::get<CannotDetermine>(stored).detail;
+    context_.recorder.decision(kept_.inquiry, report_);
+  }
+
+  io::Task<> keep_waiting(Setback setback) {
+    report_.disposition = Disposition::deferred;
+    context_.recorder.decision(kept_.inquiry, report_);
+    co_await context_.store.back_off(record_.id, setback, waiter_);
+  }
+
+  void record_store_failure(const CannotDetermine& failure) {
+    Report failed = gateway::verdict_on(failure).report;
+    failed.disposition = Disposition::deferred;
+    failed.status = 0;
+    failed.request_id = record_.id;
+    context_.recorder.decision(kept_.inquiry, failed);
+    context_.recorder.count(kept_.inquiry, failed);
+  }
+
+  gateway::Context& context_;
+  const store::Record& record_;
+  gateway::KeptRequest kept_;
+  io::Waiter waiter_;
+  Report report_;
+};
+
+}  // namespace
+
+io::Task<> reevaluate(gateway::Context& context, const store::Contents& contents,
+                      const std::function<void()>& on_its_way) {
+  Reevaluation reevaluation(context, contents);
+  co_await reevaluation.run(on_its_way);
+}
+
+}  // namespace holdfast::recovery

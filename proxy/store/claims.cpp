@@ -1,0 +1,138 @@
+#include "proxy/store/claims.hpp"
+
+#include <cmath>
+
+#include "proxy/io/instance.hpp"
+
+namespace holdfast::store {
+namespace {
+
+using namespace std::chrono_literals;
+using State = rules::RequestState;
+
+constexpr Duration longest_wait_in_outage = 10s;
+constexpr Duration longest_wait = 1min;
+constexpr Duration length_of_turn = 5s;
+
+std::optional<Record> most_overdue(Transaction& transaction, State state) {
+  std::vector<Record> found =
+      select(transaction, "service = $1 AND state = $2 AND due_at <= $3 ORDER BY due_at LIMIT 1",
+             {transaction.settings.service, name(state), transaction.now});
+  if (found.empty()) return std::nullopt;
+  return std::move(found.front());
+}
+
+bool holds(const Claim& claim, const Record& record) {
+  return record.state == State::executing && record.execution_id == claim.execution_id &&
+         record.epoch == claim.epoch;
+}
+
+/// Back-off shuffles the queue during an outage. This restores the order of arrival, some at a
+/// time.
+bool call_older_ones_forward(Transaction& transaction, const Record& record) {
+  std::vector<Record> older =
+      select(transaction,
+             "service = $1 AND operation = $2 AND precedence = 1 AND accepted_at < $3 ORDER BY "
+             "accepted_at LIMIT 100",
+             {transaction.settings.service, record.operation, record.accepted_at});
+  for (Record& held_up : older) {
+    held_up.precedence = Precedence::used;
+    held_up.due_at = held_up.accepted_at;
+    save(transaction, held_up);
+  }
+  return !older.empty();
+}
+
+}  // namespace
+
+Turn take_turn(Transaction& transaction) {
+  if (transaction.next_turn > transaction.now) {
+    const std::chrono::microseconds wait(transaction.next_turn - transaction.now);
+    return {std::nullopt, std::chrono::ceil<Duration>(wait)};
+  }
+  std::optional<Record> record = most_overdue(transaction, State::awaiting_authorization);
+  if (!record) return {};
+  if (expire_if_due(transaction, *record)) return {std::nullopt, Duration(0)};
+  // Catching up on a little lateness keeps a high rate true, and is too little to be a burst.
+  constexpr Duration lateness_forgiven = 10ms;
+  transaction.next_turn =
+      std::max(transaction.next_turn, transaction.now - ticks(lateness_forgiven)) +
+      std::llround(1e6 / transaction.settings.recovery_rate);
+  record->due_at = transaction.now + ticks(length_of_turn);
+  if (record->precedence == Precedence::owed) record->precedence = Precedence::none;
+  save(transaction, *record);
+  return {with_contents(transaction, std::move(*record)), std::nullopt};
+}
+
+void back_off(Transaction& transaction, const std::string& id, Setback setback) {
+  std::optional<Record> record = find(transaction, id);
+  if (!record || record->state != State::awaiting_authorization) return;
+  if (setback == Setback::outage ||
+      (setback == Setback::likely_outage && record->precedence == Precedence::none)) {
+    record->precedence = Precedence::owed;
+  }
+  const Duration longest =
+      record->precedence == Precedence::owed ? longest_wait_in_outage : longest_wait;
+  record->due_at = transaction.now + ticks(rules::back_off(record->failures++, longest));
+  save(transaction, *record);
+}
+
+Claimed claim(Transaction& transaction, const Claim& claim, std::string_view evidence) {
+  std::optional<Record> record = find(transaction, claim.request_id);
+  if (record && holds(claim, *record)) return Claimed::yes;
+  if (!record || record->state != State::awaiting_authorization ||
+      record->epoch + 1 != claim.epoch || expire_if_due(transaction, *record)) {
+    return Claimed::no_longer_waiting;
+  }
+  if (call_older_ones_forward(transaction, *record)) {
+    record->due_at = record->accepted_at;
+    save(transaction, *record);
+    return Claimed::after_older_ones;
+  }
+  record->execution_id = claim.execution_id;
+  record->owner = io::instance_name();
+  record->due_at = transaction.now + ticks(transaction.settings.lease);
+  transaction.record(evidence);
+  change_state(transaction, *record, State::executing, "");
+  return Claimed::yes;
+}
+
+void renew(Transaction& transaction, const Claim& claim) {
+  transaction.database.execute(
+      "UPDATE holdfast_requests SET due_at = $4 WHERE id = $1 AND execution_id = $2 AND epoch = $3",
+      {claim.request_id, claim.execution_id, claim.epoch,
+       transaction.now + ticks(transaction.settings.lease)});
+}
+
+std::optional<State> end(Transaction& transaction, const Ending& ending) {
+  std::optional<Record> record = find(transaction, ending.claim.request_id);
+  if (!ending.evidence.empty()) transaction.record(ending.evidence);
+  if (!record) return std::nullopt;
+  if (!holds(ending.claim, *record)) return record->state;
+
+  State next = State::indeterminate;
+  if (ending.kind == Ending::Kind::completed) next = State::completed;
+  if (ending.kind == Ending::Kind::never_sent) {
+    next = record->expires_at ? State::awaiting_authorization : State::not_delivered;
+    record->execution_id.clear();
+  }
+  if (ending.response) {
+    transaction.database.execute(
+        "UPDATE holdfast_contents SET response = $2 WHERE id = $1",
+        {record->id, Blob{transaction.keyring.seal(*ending.response, record->id + "/response")}});
+  }
+  record->upstream_status = ending.upstream_status;
+  record->due_at = transaction.now + ticks(rules::back_off(0, longest_wait));
+  change_state(transaction, *record, next, ending.reason);
+  return next;
+}
+
+std::optional<Contents> take_indeterminate(Transaction& transaction) {
+  std::optional<Record> record = most_overdue(transaction, State::indeterminate);
+  if (!record) return std::nullopt;
+  record->due_at = transaction.now + ticks(rules::back_off(record->failures++, 30s));
+  save(transaction, *record);
+  return with_contents(transaction, std::move(*record));
+}
+
+}  // namespace holdfast::store

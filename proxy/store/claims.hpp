@@ -1,0 +1,73 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "proxy/store/requests.hpp"
+
+/// Taking turns, and the claim that lets exactly one process send a request.
+namespace holdfast::store {
+
+/// Only a claim that still has the record's execution id and epoch can write to it.
+struct Claim {
+  std::string request_id;
+  std::string execution_id;
+  std::int64_t epoch = 0;
+
+  auto operator<=>(const Claim&) const = default;
+};
+
+struct Turn {
+  std::optional<Contents> request;
+  /// With no request: how long until the rate allows one, or nothing if none is due.
+  std::optional<Duration> wait;
+};
+
+/// The waiting request that has been due longest, if `recovery.rate` allows one now. Others leave
+/// it alone for a few seconds, but a turn gives no right to send it.
+Turn take_turn(Transaction& transaction);
+
+/// Why a turn came to nothing.
+enum class Setback : std::uint8_t {
+  /// The request was not the reason: the circuit is open, or the upstream is down.
+  outage,
+  /// The PDP seems unwell, though this request may be what upsets it.
+  likely_outage,
+  its_own,
+};
+
+void back_off(Transaction& transaction, const std::string& id, Setback setback);
+
+enum class Claimed : std::uint8_t {
+  yes,
+  /// It has expired or been cancelled, or another process has claimed it.
+  no_longer_waiting,
+  /// Older requests were held up by the outage that has just ended. They go first.
+  after_older_ones,
+};
+
+/// `claim.epoch` is the one that the record will have. `evidence` commits only with a claim.
+Claimed claim(Transaction& transaction, const Claim& claim, std::string_view evidence);
+
+void renew(Transaction& transaction, const Claim& claim);
+
+struct Ending {
+  enum class Kind : std::uint8_t { completed, indeterminate, never_sent };
+
+  Claim claim;
+  Kind kind;
+  std::string reason;
+  std::optional<std::int64_t> upstream_status;
+  /// Nothing if it is too large to store.
+  std::optional<std::string> response;
+  /// Recorded even if the claim has been lost, since it is still what happened.
+  std::string evidence;
+};
+
+/// Returns the request's state afterwards. A lost claim leaves that unchanged.
+std::optional<rules::RequestState> end(Transaction& transaction, const Ending& ending);
+
+/// An indeterminate request that is due to be reconciled. It falls due again after a back-off.
+std::optional<Contents> take_indeterminate(Transaction& transaction);
+
+}  // namespace holdfast::store

@@ -1,0 +1,57 @@
+#include "proxy/store/connector.hpp"
+
+#include "proxy/store/outbox.hpp"
+#include "proxy/store/postgres.hpp"
+#include "proxy/store/schema.hpp"
+#include "proxy/store/upkeep.hpp"
+
+namespace holdfast::store {
+
+Connector::Connector(Settings chosen, io::Reloader& reloader, formats::Problems& problems)
+    : settings(std::move(chosen)) {
+  std::vector<formats::FileRef> key_files;
+  if (settings.encryption_key_file) key_files.push_back(*settings.encryption_key_file);
+  keyring_ =
+      reloader.watch<Keyring>(key_files, problems, [key_files](formats::Problems& /*found*/) {
+        return key_files.empty() ? Keyring() : Keyring(key_files.front());
+      });
+  if (settings.postgres_url_file) {
+    postgres_url_ = reloader.watch<std::string>(
+        {*settings.postgres_url_file}, problems,
+        [file = *settings.postgres_url_file](formats::Problems& /*found*/) {
+          return read_postgres_url(file);
+        });
+  }
+}
+
+bool Connector::may_hold_requests() const {
+  std::error_code ignored;
+  return postgres_url_ || std::filesystem::exists(settings.sqlite.path, ignored);
+}
+
+std::unique_ptr<Database> Connector::connect(Instant deadline) {
+  if (postgres_url_) {
+    std::unique_ptr<Database> database =
+        connect_to_postgres(*postgres_url_->get(), settings.timeout, deadline);
+    migrate(*database);
+    return database;
+  }
+  const std::scoped_lock lock(sqlite_mutex_);
+  if (!sqlite_) sqlite_.emplace(settings.sqlite.path, deadline);
+  std::unique_ptr<Database> database = sqlite_->connect(deadline);
+  if (!sqlite_is_recovered_) {
+    migrate(*database);
+    const std::shared_ptr<const Keyring> keys = keyring();
+    Transaction transaction(Transaction::Mode::write, *database, settings, *keys);
+    recover_alone(transaction);
+    if (!transaction.records().empty()) {
+      outbox::add(transaction, outbox::evidence, transaction.records(), Duration(0));
+    }
+    transaction.finish();
+    database->commit();
+    sqlite_is_recovered_ = true;
+  }
+  return database;
+}
+
+}  // namespace holdfast::store

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "proxy/io/reloader.hpp"
+#include "proxy/store/keyring.hpp"
+#include "proxy/store/settings.hpp"
+#include "proxy/store/sqlite.hpp"
+
+namespace holdfast::store {
+
+/// The store's settings, with the files that they name loaded. Making one touches no database.
+class Connector {
+ public:
+  Connector(Settings chosen, io::Reloader& reloader, formats::Problems& problems);
+
+  /// Whether there is a database that may already hold requests.
+  [[nodiscard]] bool may_hold_requests() const;
+
+  /// A connection to a database whose schema is up to date. Safe from any thread. Throws Error.
+  std::unique_ptr<Database> connect(Instant deadline);
+
+  [[nodiscard]] std::shared_ptr<const Keyring> keyring() const { return keyring_->get(); }
+
+  const Settings settings;
+
+ private:
+  io::Reloading<Keyring> keyring_;
+  /// Null for SQLite.
+  io::Reloading<std::string> postgres_url_;
+  std::mutex sqlite_mutex_;
+  std::optional<SqliteFile> sqlite_;
+  bool sqlite_is_recovered_ = false;
+};
+
+}  // namespace holdfast::store

@@ -1,0 +1,187 @@
+#include "proxy/store/lane.hpp"
+
+#include "formats/text.hpp"
+#include "proxy/io/log.hpp"
+
+namespace holdfast::store {
+namespace {
+
+using namespace std::chrono_literals;
+using rules::CannotDetermine;
+using Kind = Error::Kind;
+using Stage = Job::Stage;
+namespace cause = rules::cause;
+
+constexpr std::size_t largest_batch = 128;
+constexpr int most_tries = 5;
+constexpr auto parked_retry_interval = 200ms;
+
+CannotDetermine failure_named(std::string_view cause, std::string_view detail) {
+  return {cause, rules::Fault::not_the_pdps_health, text::printable(detail)};
+}
+
+CannotDetermine too_slow(Stage stage) {
+  return failure_named(
+      stage == Stage::committing ? cause::store_indeterminate : cause::store_unavailable,
+      "the store did not answer within store.timeout");
+}
+
+}  // namespace
+
+Lane::~Lane() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void Lane::submit(std::shared_ptr<Job> job) {
+  {
+    const std::scoped_lock lock(mutex_);
+    // Keeps the queue bounded by the tasks that wait, even if a thread is stuck in the kernel.
+    while (!queue_.empty() && queue_.front()->stage == Stage::abandoned) queue_.pop_front();
+    queue_.push_back(std::move(job));
+    while (threads_.size() < thread_count_) threads_.emplace_back([this] { serve(); });
+  }
+  changed_.notify_one();
+}
+
+io::Task<std::optional<CannotDetermine>> Lane::run(std::shared_ptr<Job> job, io::Waiter& waiter) {
+  const Instant deadline = job->deadline = io::now() + connector_.settings.timeout;
+  job->waker = waiter.waker();
+  submit(job);
+  for (;;) {
+    const bool in_time = co_await waiter.until(deadline);
+    const std::scoped_lock lock(mutex_);
+    const bool has_ended = job->stage == Stage::finished || job->failure;
+    if (in_time && !has_ended) continue;
+    job->waker = io::Waker();
+    if (has_ended) co_return job->failure;
+    const CannotDetermine failure = too_slow(job->stage);
+    if (job->stage == Stage::waiting && !job->persistent) job->stage = Stage::abandoned;
+    co_return failure;
+  }
+}
+
+void Lane::serve() {
+  std::unique_ptr<Database> database;
+  for (Batch batch; !(batch = next_batch()).empty(); batch.clear())
+    run_with_retries(batch, database);
+}
+
+Lane::Batch Lane::next_batch() {
+  const Duration timeout = connector_.settings.timeout;
+  std::unique_lock lock(mutex_);
+  const auto has_news = [&] { return stopping_ || !queue_.empty(); };
+  Batch batch;
+  while (batch.empty() && !(stopping_ && queue_.empty() && parked_.empty())) {
+    if (parked_.empty()) {
+      changed_.wait(lock, has_news);
+    } else {
+      changed_.wait_for(lock, parked_retry_interval, has_news);
+    }
+    batch = std::exchange(parked_, {});
+    while (!queue_.empty() && batch.size() < (courier_ != nullptr ? largest_batch : 1)) {
+      std::shared_ptr<Job> job = std::move(queue_.front());
+      queue_.pop_front();
+      // A job that ran out of time inside a batch would cost the others their work.
+      if (job->persistent ||
+          (job->stage == Stage::waiting && job->deadline - io::now() > timeout / 4)) {
+        batch.push_back(std::move(job));
+      } else {
+        job->failure = too_slow(job->stage);
+        job->waker.wake();
+      }
+    }
+  }
+  return batch;
+}
+
+void Lane::run_with_retries(Batch& batch, std::unique_ptr<Database>& database) {
+  const Instant deadline = io::now() + connector_.settings.timeout;
+  bool uncertain = false;
+  for (int tries = 1;; ++tries) {
+    const bool was_idle = database != nullptr;
+    Kind kind = Kind::unavailable;
+    std::string detail;
+    try {
+      if (!database) database = connector_.connect(deadline);
+      database->set_deadline(deadline);
+      while (!batch.empty() && !attempt(batch, *database, uncertain))
+        database->query("ROLLBACK", {});
+      if (failing_.exchange(false)) log::info("the store is working again");
+      finish(batch, std::nullopt);
+      return;
+    } catch (const Error& error) {
+      kind = error.kind();
+      detail = error.what();
+    } catch (const std::exception& error) {
+      detail = fmt::format("internal error: {}", error.what());
+    }
+    database.reset();
+    uncertain = uncertain || kind == Kind::uncertain;
+    if (!uncertain) set_stage(batch, Stage::waiting);
+    const bool listed = kind == Kind::conflict || kind == Kind::uncertain ||
+                        (kind == Kind::disconnected && was_idle);
+    if (listed && tries < most_tries && io::now() < deadline) continue;
+
+    ++failures_;
+    if (!failing_.exchange(true)) log::error("the store is failing: {}", detail);
+    const std::string_view definite =
+        kind == Kind::full ? cause::store_full : cause::store_unavailable;
+    finish(batch, failure_named(uncertain ? cause::store_indeterminate : definite, detail));
+    return;
+  }
+}
+
+// False if a job was abandoned meanwhile. Its caller has been told that nothing was kept, so the
+// transaction must not commit.
+bool Lane::attempt(Batch& batch, Database& database, bool is_rerun) {
+  using Mode = Transaction::Mode;
+  const std::shared_ptr<const Keyring> keyring = connector_.keyring();
+  Transaction transaction(courier_ != nullptr ? Mode::write : Mode::read, database,
+                          connector_.settings, *keyring);
+  transaction.is_rerun = is_rerun;
+  if (courier_ != nullptr) courier_->before_work();
+  for (const std::shared_ptr<Job>& job : batch) job->work(transaction);
+  if (courier_ == nullptr) return true;
+
+  courier_->before_commit(transaction);
+  transaction.finish();
+  if (!begin_committing(batch)) return false;
+  database.commit();
+  courier_->after_commit();
+  return true;
+}
+
+bool Lane::begin_committing(Batch& batch) {
+  const std::scoped_lock lock(mutex_);
+  if (std::erase_if(batch, [](const auto& job) { return job->stage == Stage::abandoned; }) > 0)
+    return false;
+  for (const std::shared_ptr<Job>& job : batch) job->stage = Stage::committing;
+  return true;
+}
+
+void Lane::set_stage(const Batch& batch, Stage stage) {
+  const std::scoped_lock lock(mutex_);
+  for (const std::shared_ptr<Job>& job : batch) {
+    if (job->stage != Stage::abandoned) job->stage = stage;
+  }
+}
+
+void Lane::finish(const Batch& batch, const std::optional<CannotDetermine>& failure) {
+  const std::scoped_lock lock(mutex_);
+  for (const std::shared_ptr<Job>& job : batch) {
+    job->failure = failure;
+    if (failure && job->persistent && !stopping_) {
+      parked_.push_back(job);
+    } else {
+      job->stage = Stage::finished;
+    }
+    std::exchange(job->waker, {}).wake();
+  }
+}
+
+}  // namespace holdfast::store

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "proxy/io/waiter.hpp"
+#include "proxy/store/connector.hpp"
+#include "proxy/store/courier.hpp"
+#include "rules/cause.hpp"
+
+namespace holdfast::store {
+
+/// Work for the database. It may be run more than once, and after its task has stopped waiting,
+/// so it owns all that it touches.
+struct Job {
+  enum class Stage : std::uint8_t { waiting, committing, finished, abandoned };
+
+  std::function<void(Transaction&)> work;
+  /// It records something that has already happened, so it is tried until it commits.
+  bool persistent = false;
+  Instant deadline;
+  io::Waker waker;
+
+  /// The lane's lock guards these.
+  Stage stage = Stage::waiting;
+  std::optional<rules::CannotDetermine> failure;
+};
+
+/// Threads that run jobs, each with its own connection. A writing lane has one thread, and
+/// commits all the jobs that are waiting together, so that they share one flush to disk.
+class Lane {
+ public:
+  /// A lane with a courier writes, and one without reads. Threads start with the first job.
+  Lane(Connector& connector, Courier* courier, std::size_t threads)
+      : connector_(connector), courier_(courier), thread_count_(threads) {}
+  Lane(const Lane&) = delete;
+  Lane& operator=(const Lane&) = delete;
+
+  /// Gives the jobs that are left one last try.
+  ~Lane();
+
+  void submit(std::shared_ptr<Job> job);
+
+  /// Waits no longer than the job's deadline. Nothing means that the job has committed. After any
+  /// failure but `store.indeterminate`, a job that is not persistent never will.
+  io::Task<std::optional<rules::CannotDetermine>> run(std::shared_ptr<Job> job, io::Waiter& waiter);
+
+  [[nodiscard]] std::uint64_t failures() const { return failures_; }
+
+ private:
+  using Batch = std::vector<std::shared_ptr<Job>>;
+
+  void serve();
+  Batch next_batch();
+  void run_with_retries(Batch& batch, std::unique_ptr<Database>& database);
+  bool attempt(Batch& batch, Database& database, bool is_rerun);
+  bool begin_committing(Batch& batch);
+  void set_stage(const Batch& batch, Job::Stage stage);
+  void finish(const Batch& batch, const std::optional<rules::CannotDetermine>& failure);
+
+  Connector& connector_;
+  Courier* courier_;
+  std::size_t thread_count_;
+  std::atomic<std::uint64_t> failures_ = 0;
+  std::atomic<bool> failing_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::shared_ptr<Job>> queue_;
+  /// Persistent jobs that have failed. They lead the next batch.
+  Batch parked_;
+  bool stopping_ = false;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace holdfast::store

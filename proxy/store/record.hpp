@@ -1,0 +1,85 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proxy/store/transaction.hpp"
+#include "rules/request_state.hpp"
+
+namespace holdfast::store {
+
+/// Whether a waiting request that is backing off may be called forward ahead of younger ones.
+enum class Precedence : std::uint8_t {
+  none = 0,
+  /// An outage stopped it, so it should go first when the outage ends.
+  owed = 1,
+  /// It was called forward once. If it fails again, the fault may be its own.
+  used = 2,
+};
+
+/// A kept or claimed request, apart from its contents.
+struct Record {
+  std::string id;
+  std::string operation;
+  /// A digest of the issuer and the subject.
+  std::string caller;
+  /// A digest of all that makes two requests the same.
+  std::string fingerprint;
+  bool has_idempotency_key = false;
+  /// Why it was kept.
+  std::string cause;
+  Moment accepted_at = 0;
+  /// Nothing for a request that was claimed without ever waiting.
+  std::optional<Moment> expires_at;
+  std::string expiry_reason;
+  /// A JSON object with `subject`, `issuer` and `tenant`.
+  std::string summary = "{}";
+
+  rules::RequestState state = rules::RequestState::awaiting_authorization;
+  std::string reason;
+  /// Unique while another request with it would be a repeat, and then empty.
+  std::string repeat_key;
+  bool was_kept = false;
+  std::optional<Moment> warn_at;
+  /// The next re-evaluation, the end of the lease or the next reconciliation, by state.
+  std::optional<Moment> due_at;
+  std::int64_t failures = 0;
+  Precedence precedence = Precedence::none;
+  std::string execution_id;
+  std::string owner;
+  /// Grows with every change of state.
+  std::int64_t epoch = 0;
+  std::optional<std::int64_t> upstream_status;
+  std::optional<Moment> finished_at;
+
+  /// Not stored: the same times for people.
+  WallTime accepted;
+  std::optional<WallTime> expires;
+};
+
+/// `condition` follows WHERE.
+std::vector<Record> select(Transaction& transaction, std::string_view condition,
+                           Parameters parameters);
+
+std::optional<Record> find(Transaction& transaction, std::string_view id);
+
+/// Stores a new record in its first state, and announces that.
+void insert(Transaction& transaction, Record& record, std::string_view request);
+
+/// Stores changes that leave the state as it is.
+void save(Transaction& transaction, const Record& record);
+
+/// The one way to change a state. It also keeps the tallies, the evidence and the notifications.
+void change_state(Transaction& transaction, Record& record, rules::RequestState next,
+                  std::string reason);
+
+void erase(Transaction& transaction, const Record& record);
+
+/// Queues the notification `request.<news>`, if there is anywhere to send it.
+void notify(Transaction& transaction, const Record& record, std::string_view news);
+
+/// Tallies of the requests that wait: all of them, and each caller's.
+inline constexpr std::string_view waiting_tally = "waiting";
+
+}  // namespace holdfast::store

@@ -1,0 +1,122 @@
+#include "proxy/store/schema.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "formats/text.hpp"
+
+namespace holdfast::store {
+namespace {
+
+// A released migration is never edited. Times are microseconds on the service's own clock.
+constexpr auto migrations = std::to_array<std::string_view>({R"(
+CREATE TABLE holdfast_schema (version BIGINT NOT NULL);
+INSERT INTO holdfast_schema VALUES (0);
+
+CREATE TABLE holdfast_services (
+  service TEXT PRIMARY KEY,
+  clock BIGINT NOT NULL,
+  skew BIGINT NOT NULL,
+  next_turn BIGINT NOT NULL);
+
+CREATE TABLE holdfast_requests (
+  id TEXT PRIMARY KEY,
+  service TEXT NOT NULL,
+  operation TEXT NOT NULL,
+  caller TEXT NOT NULL,
+  fingerprint TEXT NOT NULL,
+  has_idempotency_key BIGINT NOT NULL,
+  cause TEXT NOT NULL,
+  accepted_at BIGINT NOT NULL,
+  expires_at BIGINT,
+  expiry_reason TEXT NOT NULL,
+  summary {blob} NOT NULL,
+  state TEXT NOT NULL,
+  reason TEXT NOT NULL,
+  repeat_key TEXT NOT NULL,
+  was_kept BIGINT NOT NULL,
+  warn_at BIGINT,
+  due_at BIGINT,
+  failures BIGINT NOT NULL,
+  precedence BIGINT NOT NULL,
+  execution_id TEXT NOT NULL,
+  owner TEXT NOT NULL,
+  epoch BIGINT NOT NULL,
+  upstream_status BIGINT,
+  finished_at BIGINT);
+CREATE UNIQUE INDEX holdfast_repeats ON holdfast_requests (repeat_key) WHERE repeat_key <> '';
+CREATE INDEX holdfast_due ON holdfast_requests (service, state, due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX holdfast_expiry ON holdfast_requests (service, expires_at)
+  WHERE state = 'awaiting_authorization' AND expires_at IS NOT NULL;
+CREATE INDEX holdfast_warnings ON holdfast_requests (service, warn_at) WHERE warn_at IS NOT NULL;
+CREATE INDEX holdfast_precedence ON holdfast_requests (service, operation, accepted_at)
+  WHERE precedence = 1;
+CREATE INDEX holdfast_finished ON holdfast_requests (service, finished_at)
+  WHERE finished_at IS NOT NULL;
+
+CREATE TABLE holdfast_contents (
+  id TEXT PRIMARY KEY,
+  request {blob} NOT NULL,
+  response {blob});
+
+CREATE TABLE holdfast_tallies (
+  service TEXT NOT NULL,
+  kind TEXT NOT NULL,
+  name TEXT NOT NULL,
+  total BIGINT NOT NULL,
+  PRIMARY KEY (service, kind, name));
+
+CREATE TABLE holdfast_outbox (
+  id TEXT PRIMARY KEY,
+  service TEXT NOT NULL,
+  kind TEXT NOT NULL,
+  created_at BIGINT NOT NULL,
+  due_at BIGINT NOT NULL,
+  failures BIGINT NOT NULL,
+  payload {blob} NOT NULL);
+CREATE INDEX holdfast_outbox_due ON holdfast_outbox (service, kind, due_at)
+)"});
+
+constexpr auto latest = static_cast<std::int64_t>(migrations.size());
+
+}  // namespace
+
+void refuse_if_newer(std::int64_t version) {
+  if (version <= latest) return;
+  throw Error(
+      Error::Kind::refused,
+      fmt::format("its schema is version {}, and this Holdfast knows only up to {}; run the "
+                  "newer Holdfast",
+                  version, latest));
+}
+
+std::int64_t schema_version(Database& database) {
+  if (!database.has_table("holdfast_schema")) return 0;
+  Rows rows = database.query("SELECT version FROM holdfast_schema", {});
+  const std::int64_t version = rows.size() == 1 ? rows.front().number() : 0;
+  refuse_if_newer(version);
+  if (version < 1) throw Error(Error::Kind::refused, "it is damaged: its schema has no version");
+  for (const char* table : {"holdfast_services", "holdfast_requests", "holdfast_contents",
+                            "holdfast_tallies", "holdfast_outbox"}) {
+    if (!database.has_table(table)) {
+      throw Error(Error::Kind::refused, fmt::format("it is damaged: {} is missing", table));
+    }
+  }
+  return version;
+}
+
+void migrate(Database& database) {
+  if (schema_version(database) == latest) return;
+  database.begin();
+  database.lock_schema();
+  for (std::int64_t version = schema_version(database); version < latest; ++version) {
+    for (std::string_view script = migrations.at(version); !script.empty();) {
+      database.query(text::take_until(script, ';'), {});
+    }
+  }
+  database.execute("UPDATE holdfast_schema SET version = $1", {latest});
+  database.commit();
+}
+
+}  // namespace holdfast::store

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+
+#include "proxy/store/database.hpp"
+
+namespace holdfast::store {
+
+/// Zero for an empty database. Throws Error if it is newer than this program.
+std::int64_t schema_version(Database& database);
+
+/// Throws Error if `version` is newer than this program.
+void refuse_if_newer(std::int64_t version);
+
+/// Brings the schema up to date, in one transaction.
+void migrate(Database& database);
+
+}  // namespace holdfast::store

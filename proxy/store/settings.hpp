@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "formats/problems.hpp"
+#include "formats/units.hpp"
+
+namespace holdfast::store {
+
+struct Settings {
+  /// Separates services that share one database.
+  std::string service = "default";
+  formats::FileRef sqlite{"holdfast.db", {"store.sqlite"}};
+  /// If set, it is used in place of SQLite.
+  std::optional<formats::FileRef> postgres_url_file;
+  std::optional<formats::FileRef> encryption_key_file;
+  Duration timeout = std::chrono::seconds(2);
+  /// How long a claim outlives its owner's last sign of life.
+  Duration lease = std::chrono::seconds(10);
+  Duration retention = std::chrono::days(7);
+  std::int64_t kept = 100'000;
+  std::int64_t kept_per_subject = 100;
+  /// Re-evaluations a second, across all replicas.
+  double recovery_rate = 10;
+  bool notifies = false;
+};
+
+}  // namespace holdfast::store

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "proxy/io/descriptor.hpp"
+#include "proxy/store/database.hpp"
+
+namespace holdfast::store {
+
+/// A SQLite file that this process alone serves from. It must outlive its connections, because
+/// closing any descriptor of a file drops SQLite's own locks on it.
+class SqliteFile {
+ public:
+  /// Creates the file if need be. Throws Error, and changes nothing, if it is in use, damaged,
+  /// newer or another program's.
+  SqliteFile(std::filesystem::path path, Instant deadline);
+
+  [[nodiscard]] std::unique_ptr<Database> connect(Instant deadline) const;
+
+ private:
+  std::filesystem::path path_;
+  io::Descriptor lock_;
+};
+
+}  // namespace holdfast::store

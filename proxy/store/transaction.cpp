@@ -1,0 +1,88 @@
+#include "proxy/store/transaction.hpp"
+
+#include "formats/text.hpp"
+#include "proxy/io/random.hpp"
+#include "proxy/store/schema.hpp"
+
+namespace holdfast::store {
+namespace {
+
+Row service_row(Transaction::Mode mode, Database& database, std::string_view service) {
+  if (mode == Transaction::Mode::read) {
+    return database
+        .query(
+            "SELECT clock, skew, next_turn, {now}, version FROM holdfast_schema "
+            "LEFT JOIN holdfast_services ON service = $1",
+            {service})
+        .at(0);
+  }
+  database.begin();
+  return database
+      .query(
+          "INSERT INTO holdfast_services VALUES ($1, 0, 0, 0) "
+          "ON CONFLICT (service) DO UPDATE SET service = excluded.service "
+          "RETURNING clock, skew, next_turn, {now}, (SELECT version FROM holdfast_schema)",
+          {service})
+      .at(0);
+}
+
+}  // namespace
+
+Transaction::Transaction(Mode mode, Database& connection, const Settings& chosen,
+                         const Keyring& keys)
+    : database(connection), settings(chosen), keyring(keys) {
+  Row row = service_row(mode, database, settings.service);
+  const Moment last_seen = row.number();
+  skew_ = row.number();
+  next_turn = row.number();
+  const Moment database_clock = row.number();
+  // Another replica may have migrated the database since this one connected.
+  refuse_if_newer(row.number());
+  now = std::max(last_seen, database_clock + skew_);
+  skew_ = now - database_clock;
+}
+
+WallTime Transaction::wall_time(Moment moment) const {
+  return WallTime(std::chrono::microseconds(moment - skew_));
+}
+
+void Transaction::count(std::string_view kind, std::string_view name, std::int64_t change) {
+  tallies_[{std::string(kind), std::string(name)}].change += change;
+}
+
+std::int64_t Transaction::tally(std::string_view kind, std::string_view name) {
+  Tally& tally = tallies_[{std::string(kind), std::string(name)}];
+  if (!tally.stored) {
+    Rows rows = database.query(
+        "SELECT total FROM holdfast_tallies WHERE service = $1 AND kind = $2 AND name = $3",
+        {settings.service, kind, name});
+    tally.stored = rows.empty() ? 0 : rows.front().number();
+  }
+  return *tally.stored + tally.change;
+}
+
+// A record can reach the sink twice, so it gets an id by which to tell.
+void Transaction::record(std::string_view event) {
+  event.remove_suffix(1);
+  text::append(records_, event, R"(,"record_id":")", io::random_id(), "\"}\n");
+}
+
+void Transaction::finish() {
+  for (const auto& [key, tally] : tallies_) {
+    if (tally.change == 0) continue;
+    database.execute(
+        "INSERT INTO holdfast_tallies VALUES ($1, $2, $3, $4) ON CONFLICT (service, kind, name) "
+        "DO UPDATE SET total = holdfast_tallies.total + excluded.total",
+        {settings.service, key.first, key.second, tally.change});
+    if (tally.change > 0) continue;
+    database.execute(
+        "DELETE FROM holdfast_tallies WHERE service = $1 AND kind = $2 AND name = $3 AND total = 0",
+        {settings.service, key.first, key.second});
+  }
+  database.execute(
+      "UPDATE holdfast_services SET clock = $2, skew = $3, next_turn = $4 WHERE service = $1",
+      {settings.service, now, skew_, next_turn});
+  database.settle();
+}
+
+}  // namespace holdfast::store

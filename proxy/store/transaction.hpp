@@ -1,0 +1,71 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+
+#include "proxy/store/database.hpp"
+#include "proxy/store/keyring.hpp"
+#include "proxy/store/settings.hpp"
+
+namespace holdfast::store {
+
+/// Microseconds on a service's own clock. That is the database's clock plus a skew, which grows
+/// by every step that the database's clock takes backwards. So it never goes back or stands still.
+using Moment = std::int64_t;
+
+constexpr Moment ticks(Duration duration) {
+  return std::chrono::microseconds(duration).count();
+}
+
+/// One service's view of the database, for one read or one commit.
+class Transaction {
+ public:
+  enum class Mode : std::uint8_t {
+    read,
+    /// Locks the service's row first. So on either database a service's writers take turns, and
+    /// what one reads stays true until it commits.
+    write,
+  };
+
+  Transaction(Mode mode, Database& connection, const Settings& chosen, const Keyring& keys);
+
+  /// For the evidence and for callers.
+  [[nodiscard]] WallTime wall_time(Moment moment) const;
+
+  /// A moment that no other call in this transaction gets, so that arrivals keep their order.
+  Moment unique_moment() { return now + arrivals_++; }
+
+  /// Counts are kept beside the rows, so that quotas and metrics cost the same at any size.
+  void count(std::string_view kind, std::string_view name, std::int64_t change);
+  std::int64_t tally(std::string_view kind, std::string_view name);
+
+  /// Adds a JSON evidence record, which commits or vanishes with the rest.
+  void record(std::string_view event);
+  [[nodiscard]] const std::string& records() const { return records_; }
+
+  /// Writes what was gathered in memory. Only the commit is left after this.
+  void finish();
+
+  Database& database;
+  const Settings& settings;
+  const Keyring& keyring;
+  Moment now = 0;
+  /// When the service may next re-evaluate a request.
+  Moment next_turn = 0;
+  /// Whether this repeats the work of a commit that may have happened.
+  bool is_rerun = false;
+
+ private:
+  struct Tally {
+    std::optional<std::int64_t> stored;
+    std::int64_t change = 0;
+  };
+
+  Moment skew_ = 0;
+  std::int64_t arrivals_ = 0;
+  std::map<std::pair<std::string, std::string>, Tally> tallies_;
+  std::string records_;
+};
+
+}  // namespace holdfast::store

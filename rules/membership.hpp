@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/yaml.hpp"
+#include "rules/request.hpp"
+
+namespace holdfast::rules {
+
+/// Who holds a role: the listed subjects, or those with a claim that has an equal element.
+struct Membership {
+  [[nodiscard]] bool includes(const Subject& subject) const;
+
+  std::vector<std::string> subjects;
+  std::vector<std::string> claim;
+  std::string contains;
+};
+
+Membership read_membership(const yaml::Value& value);
+
+/// A claim's name, or a list that is its path.
+std::vector<std::string> read_claim_path(const yaml::Value& value);
+
+}  // namespace holdfast::rules
