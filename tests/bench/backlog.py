@@ -111,7 +111,7 @@ def asked(proxy):
 
 def measure(name, bench, rounds):
     median = statistics.median
-    bench.set_backlog(1)
+    bench.accept(64, 1)
     one, many = map(
         median, zip(*[(bench.accept(1, 2)[0], bench.accept(64, 2)[0]) for _ in range(rounds)])
     )
