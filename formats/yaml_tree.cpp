@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "formats/text.hpp"
+#include "formats/yaml_hints.hpp"
 
 namespace holdfast::yaml {
 namespace {
@@ -211,33 +212,28 @@ bool ends_inside_quotes(const std::string& bytes, const Node& last_scalar) {
   return false;
 }
 
-std::string with_likely_fix(const std::string& message) {
-  namespace known = YAML::ErrorMsg;
-  if (message == known::END_OF_MAP_FLOW || message == known::END_OF_SEQ_FLOW) {
-    return message + "; close the bracket, and quote any value inside it that holds { } or [ ]";
+/// YAML ends a line at a lone CR. yaml-cpp does not, so one comment would swallow the whole file.
+std::string with_lone_crs_replaced(std::string bytes) {
+  // In UTF-16 that byte can be half of a letter.
+  if (bytes.find('\0') != std::string::npos) return bytes;
+  for (std::size_t at = 0; (at = bytes.find('\r', at)) != std::string::npos; ++at) {
+    if (bytes[at + 1] != '\n') bytes[at] = '\n';
   }
-  if (message == known::END_OF_MAP || message == known::END_OF_SEQ || message == known::MAP_VALUE ||
-      message == known::BLOCK_ENTRY) {
-    return message +
-           "; check the indentation (spaces, never tabs) and the space after each ':', and quote "
-           "any value that holds ': ' or starts with a bracket";
-  }
-  if (message == known::EOF_IN_SCALAR) return "the file ends inside quotes; close them";
-  if (message == known::INVALID_HEX || message.starts_with(known::INVALID_ESCAPE)) {
-    return message + "; use single quotes round a value that holds a backslash";
-  }
-  return message;
+  return bytes;
 }
 
 }  // namespace
 
-NodePtr parse_tree(const std::string& bytes, const std::string& file, formats::Problems& problems) {
+NodePtr parse_tree(const std::string& saved, const std::string& file, formats::Problems& problems) {
+  const std::string bytes = with_lone_crs_replaced(saved);
   TreeBuilder builder(file, problems);
   try {
     feed(bytes, builder);
   } catch (const YAML::Exception& error) {
-    problems.add({file, std::max(error.mark.line + 1, 1), std::max(error.mark.column + 1, 1)},
-                 with_likely_fix(error.msg));
+    auto [where, message] = with_likely_fix(
+        {{file, std::max(error.mark.line + 1, 1), std::max(error.mark.column + 1, 1)}, error.msg},
+        bytes);
+    problems.add(std::move(where), std::move(message));
     return nullptr;
   }
   if (const NodePtr last = builder.last_scalar(); last && ends_inside_quotes(bytes, *last)) {

@@ -32,6 +32,6 @@ struct Node {
 };
 
 /// Reads a file's one document. Returns null, and says why, if its structure cannot be trusted.
-NodePtr parse_tree(const std::string& bytes, const std::string& file, formats::Problems& problems);
+NodePtr parse_tree(const std::string& saved, const std::string& file, formats::Problems& problems);
 
 }  // namespace holdfast::yaml

@@ -8,36 +8,20 @@
 namespace holdfast::rules {
 
 bool is_credential(std::string_view header) {
-  constexpr auto endings = std::to_array<std::string_view>({"auth",
-                                                            "authorization",
-                                                            "authentication",
-                                                            "cookie",
-                                                            "cookie2",
-                                                            "token",
-                                                            "secret",
-                                                            "password",
-                                                            "session",
-                                                            "sessionid",
-                                                            "credential",
-                                                            "credentials",
-                                                            "jwt",
-                                                            "oidc",
-                                                            "assertion",
-                                                            "signature",
-                                                            "csrf",
-                                                            "xsrf",
-                                                            "otp",
-                                                            "apikey",
-                                                            "api-key",
-                                                            "access-key",
-                                                            "subscription-key",
-                                                            "private-key",
-                                                            "functions-key"});
-  std::string words = text::lowered(header) + '-';
-  std::ranges::replace_if(words, std::not_fn(text::is_alphanumeric), '-');
-  return std::ranges::any_of(endings, [&](std::string_view ending) {
-    return words.find(std::string(ending) + '-') != std::string::npos;
-  });
+  constexpr auto secret_endings = std::to_array<std::string_view>(
+      {"auth",    "authorization", "authentication", "cookie",      "cookie2",
+       "token",   "key",           "secret",         "password",    "passphrase",
+       "session", "sessionid",     "credential",     "credentials", "jwt",
+       "dpop",    "assertion",     "signature",      "csrf",        "xsrf",
+       "otp",     "oidcdata"});
+  constexpr auto harmless_endings =
+      std::to_array<std::string_view>({"idempotencykey", "partitionkey", "routingkey", "cachekey",
+                                       "pagetoken", "continuationtoken", "nexttoken", "locktoken"});
+  std::string name = text::lowered(header);
+  std::erase_if(name, std::not_fn(text::is_alphanumeric));
+  const auto ends_it = [&](std::string_view ending) { return name.ends_with(ending); };
+  return std::ranges::any_of(secret_endings, ends_it) &&
+         std::ranges::none_of(harmless_endings, ends_it);
 }
 
 }  // namespace holdfast::rules

@@ -10,6 +10,8 @@ namespace holdfast::rules {
 struct Capture {
   std::string name;
   std::string value;
+
+  bool operator==(const Capture&) const = default;
 };
 
 /// `[METHOD] /path`, where `{name}` is one segment and a final `{name...}` is the rest.

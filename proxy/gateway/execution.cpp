@@ -11,6 +11,9 @@ namespace holdfast::gateway {
 using http::Progress;
 using Kind = store::Ending::Kind;
 
+/// How many response timeouts an answer may take while nobody is receiving it.
+constexpr int longest_unheard = 4;
+
 Execution::Execution(Context& context, const Inquiry& inquiry, std::string request_id,
                      std::int64_t epoch, io::Waiter& waiter)
     : context_(context),
@@ -83,11 +86,21 @@ io::Task<bool> Execution::conclude(Report& report, http::Exchange* caller) {
 
 // Leaves in `body` what the caller has not been sent. That is all of it, if it can be stored.
 io::Task<Progress> Execution::read_answer(std::string& body, http::Exchange* caller) {
-  for (;;) {
+  const Instant started = io::now();
+  const std::optional<Duration> recheck = inquiry_.request.operation->recheck;
+  for (Instant last_heard = started;;) {
     const Progress progress = co_await delivery_.read_body(body);
     too_large_to_store_ =
         too_large_to_store_ || body.size() > context_.shared.settings.stored_response;
+    // The allow that it runs under is not renewed, so the caller hears no more once a recheck is
+    // due.
+    if (passing_ && recheck && io::now() >= started + *recheck) caller_is_gone_ = true;
     if (progress != Progress::incomplete) co_return progress;
+    if (passing_ && !caller_is_gone_) last_heard = io::now();
+    // An answer without end must not hold its claim for ever.
+    if (io::now() >=
+        last_heard + longest_unheard * context_.shared.settings.upstream.timeouts.response)
+      co_return Progress::invalid;
     if (!too_large_to_store_) continue;
     if (caller != nullptr && !passing_) begin_passing(*caller);
     if (passing_ && !caller_is_gone_) {

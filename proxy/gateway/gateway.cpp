@@ -43,7 +43,7 @@ io::Task<> Gateway::serve(http::Exchange& exchange) {
     const bool asks = !ruling;
     if (!ruling) ruling = co_await context_.decider.decide(visit.inquiry, exchange.waiter());
     Verdict verdict = context_.weigh(std::move(*ruling), visit.inquiry);
-    if (asks && visit.executes_once() && verdict.concerns_the_store()) {
+    if (asks && visit.executes_once && verdict.concerns_the_store()) {
       concluded = co_await conclude_once(context_, visit, verdict);
     } else {
       concluded = co_await conclude(visit, upstream, verdict);

@@ -27,7 +27,11 @@ bool is_preflight(const http::Head& head) {
          !head["access-control-request-method"].empty() && !head.has_body();
 }
 
-std::optional<Ruling> read_idempotency_key(Visit& visit) {
+std::optional<Ruling> prepare_to_store(Visit& visit) {
+  if (std::ranges::count(visit.inquiry.request.query, "access_token", &percent::FormField::name) !=
+      0) {
+    return Rejection{400, "This request would be stored, so its token cannot be in the query."};
+  }
   constexpr std::string_view header = "idempotency-key";
   constexpr std::size_t longest = 255;
   const http::Head& head = visit.exchange.head();
@@ -92,19 +96,23 @@ io::Task<std::optional<Ruling>> Intake::prepare_question(Visit& visit) const {
   const http::Head& head = visit.exchange.head();
   rules::Request& request = visit.inquiry.request;
   const rules::Operation& operation = *request.operation;
+  // An upgrade has no end to claim or to replay, so it is never stored.
+  visit.executes_once =
+      request.subject && !head.websocket &&
+      (operation.execution.once || visit.inquiry.started < visit.inquiry.state().once_until.load());
   const bool shows_body = operation.shown_body != rules::BodyFormat::not_shown;
   std::optional<Ruling> ruling = show_query(request);
-  if (!ruling && visit.executes_once()) ruling = read_idempotency_key(visit);
+  if (!ruling && visit.executes_once) ruling = prepare_to_store(visit);
   if (!ruling && shows_body && head.has_body()) {
     ruling = check_body_type(head["content-type"], head.count("content-encoding") > 0, request);
   }
-  if (!ruling && (shows_body || visit.executes_once() || !visit.exchange.body().empty())) {
+  if (!ruling && (shows_body || visit.executes_once || !visit.exchange.body().empty())) {
     ruling = co_await read_body(visit, body_limit(request));
   }
   if (!ruling && !operation.shown_headers.empty())
     ruling = show_headers(head_to_show(visit), request);
   if (!ruling) ruling = show_body(visit.exchange.body(), request);
-  if (!ruling && visit.executes_once()) visit.body_sha256 = io::sha256(visit.exchange.body());
+  if (!ruling && visit.executes_once) visit.body_sha256 = io::sha256(visit.exchange.body());
   co_return ruling;
 }
 

@@ -55,8 +55,9 @@ store::Record new_record(const Visit& visit, const Shared& shared) {
   record.id = io::random_id();
   record.operation = request.operation->name;
   record.caller = caller_digest(*request.subject);
-  record.fingerprint = digest_of({head.method, request.target.path, request.target.query,
-                                  head["content-type"], visit.body_sha256});
+  record.fingerprint =
+      digest_of({head.method, request.target.path, request.target.query, head["content-type"],
+                 visit.body_sha256, request.subject->tenant});
   record.has_idempotency_key = !visit.idempotency_key.empty();
   record.repeat_key =
       digest_of({shared.store.settings.service, record.caller, record.operation,
@@ -74,8 +75,9 @@ std::string pack(const Visit& visit, const Shared& shared, bool for_replay) {
   const std::string head =
       without_fields(whole_outgoing_head(visit, shared), [&](std::string_view name) {
         const auto is_it = [&](const std::string& shown) { return folds_to(name, folded(shown)); };
-        return !keeps_credentials && rules::is_credential(name) &&
-               std::ranges::none_of(operation.shown_headers, is_it);
+        const bool is_shown = shared.store.settings.encryption_key_file &&
+                              std::ranges::any_of(operation.shown_headers, is_it);
+        return !keeps_credentials && rules::is_credential(name) && !is_shown;
       });
 
   json::Writer facts;
@@ -140,14 +142,14 @@ std::optional<Ruling> KeptRequest::unpack(std::string_view packed) {
   if (!inquiry.trace_id.empty())
     http::append_field(request.trace_headers, "traceparent", field_of(head_, "traceparent"));
 
+  capture_anew();
+
   // A question that lacked what the policy expects could be allowed by mistake.
-  const bool is_former = request.operation == &former_operation_;
-  const bool lacks_body = request.operation->shown_body != rules::BodyFormat::not_shown &&
-                          io::sha256(body_) != body_sha256_;
-  if (lacks_body || (is_former && facts["shows_more"].is_set())) {
-    return CannotDetermine(rules::cause::rules_changed, rules::Fault::not_the_pdps_health,
-                           "the rules no longer say how to ask about this request");
-  }
+  const bool lacks_something =
+      request.operation == &former_operation_
+          ? facts["shows_more"].is_set()
+          : request.operation->shown_body != rules::BodyFormat::not_shown &&
+                io::sha256(body_) != body_sha256_;
   std::optional<rules::Rejection> rejection = show_query(request);
   if (!rejection) rejection = show_headers(head_, request);
   if (!rejection && !body_.empty()) {
@@ -155,7 +157,37 @@ std::optional<Ruling> KeptRequest::unpack(std::string_view packed) {
                                 !field_of(head_, "content-encoding").empty(), request);
   }
   if (!rejection) rejection = show_body(body_, request);
-  return rejection;
+  if (lacks_something || rejection) return no_longer_askable();
+  return std::nullopt;
+}
+
+// The operation's parameters may have been renamed.
+void KeptRequest::capture_anew() {
+  rules::Request& request = inquiry.request;
+  auto target = rules::canonical_target(request.target.path, rules::EncodedSlashes::keep);
+  if (!std::holds_alternative<rules::Target>(target)) return;
+  rules::Request today;
+  today.method = request.method;
+  today.target = std::get<rules::Target>(std::move(target));
+  inquiry.rules().route(today, false);
+  if (today.operation != request.operation) return;
+  request.pattern = today.pattern;
+  request.resource = std::move(today.resource);
+}
+
+CannotDetermine no_longer_askable() {
+  return {rules::cause::rules_changed, rules::Fault::not_the_pdps_health,
+          "the rules no longer say how to ask about this request"};
+}
+
+bool KeptRequest::is_asked_like(const rules::Request& other) const {
+  const auto without_credentials = [](std::vector<rules::Capture> headers) {
+    std::erase_if(headers,
+                  [](const rules::Capture& header) { return rules::is_credential(header.name); });
+    return headers;
+  };
+  return !obstacle &&
+         without_credentials(inquiry.request.headers) == without_credentials(other.headers);
 }
 
 std::string KeptRequest::outgoing_head() const {

@@ -34,6 +34,9 @@ class KeptRequest {
   [[nodiscard]] std::string outgoing_head() const;
   [[nodiscard]] std::string_view body() const { return body_; }
 
+  /// Whether an allow for a repeat is also one for this: the PDP was shown the same headers.
+  [[nodiscard]] bool is_asked_like(const rules::Request& other) const;
+
   /// Of the body that was sent, even if that is not stored.
   [[nodiscard]] const std::string& body_sha256() const { return body_sha256_; }
 
@@ -43,6 +46,7 @@ class KeptRequest {
 
  private:
   std::optional<Ruling> unpack(std::string_view packed);
+  void capture_anew();
 
   /// Stands in for an operation that the rules no longer have.
   rules::Operation former_operation_;
@@ -52,6 +56,9 @@ class KeptRequest {
   std::string body_sha256_;
   bool keeps_credentials_ = false;
 };
+
+/// The rules have changed under a stored request. That does not end it, since they can change back.
+rules::CannotDetermine no_longer_askable();
 
 /// An upstream's answer as the store holds it: the status, header lines without credentials, a
 /// blank line and the body.

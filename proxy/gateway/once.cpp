@@ -151,7 +151,9 @@ class Once {
       auto stored = co_await context_.store.with_contents(earlier, waiter_);
       if (const auto* failure = std::get_if<CannotDetermine>(&stored))
         co_return co_await fail(*failure);
-      const store::Contents& contents = std::get<store::Contents>(stored);
+      auto& contents = std::get<store::Contents>(stored);
+      const KeptRequest first(contents, visit_.inquiry.edition, pdp::Attempt::live);
+      if (!first.is_asked_like(visit_.inquiry.request)) contents.response.reset();
       co_return co_await answer_from_store(context_, visit_, report_, contents);
     }
     report_.disposition = Disposition::repeat;
@@ -160,7 +162,6 @@ class Once {
     co_await context_.refuse(visit_, report_);
   }
 
-  // If the store fails here, the waiting request is asked about in its own turn anyway.
   io::Task<> deny(const store::Record& earlier) {
     const store::Dismissal denial{earlier.id, State::denied, report_.reason, ""};
     const auto stored = co_await context_.store.dismiss(denial, waiter_);

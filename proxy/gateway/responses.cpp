@@ -33,7 +33,7 @@ std::string_view repeat_detail(const Report& report) {
            "while that is unknown.";
   }
   return report.result == rules::ResultName::allowed
-             ? "The request was carried out earlier, and its response is not stored."
+             ? "The request was carried out earlier, and there is no stored response for this one."
              : "The request was carried out earlier. Its response can be shown only under a "
                "current allow.";
 }
@@ -66,6 +66,11 @@ std::string_view detail_for_caller(const Inquiry& inquiry, const Report& report)
     return "Whether this request is permitted cannot be determined right now. It has not been "
            "sent. It is kept, and will be carried out once if the policy permits it before it "
            "expires.";
+  }
+  if (inquiry.request.operation->execution.once ||
+      (report.failure && report.failure->cause.starts_with("store."))) {
+    return "This cannot be determined right now. This is not a denial. This attempt did nothing "
+           "and was not kept, so you can try again later; an earlier one may still be stored.";
   }
   return "Whether this request is permitted cannot be determined right now. This is not a denial. "
          "Nothing was done and nothing was kept, so you can try again later.";

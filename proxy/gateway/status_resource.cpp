@@ -3,12 +3,18 @@
 #include "formats/timestamp.hpp"
 #include "proxy/gateway/kept_request.hpp"
 #include "proxy/gateway/once.hpp"
+#include "proxy/gateway/outgoing.hpp"
+#include "proxy/gateway/shown.hpp"
+#include "rules/credentials.hpp"
 
 namespace holdfast::gateway {
 namespace {
 
 using rules::CannotDetermine;
 using State = rules::RequestState;
+
+constexpr std::string_view not_found =
+    "There is no such request, or no such route under /.holdfast/.";
 
 io::Task<> refuse(Context& context, Visit& visit, Ruling ruling) {
   const Report report = verdict_on(std::move(ruling)).report;
@@ -47,6 +53,16 @@ io::Task<> cancel(Context& context, Visit& visit, const store::Record& record) {
   co_await conflict(context, visit, now, "Only a request that is still waiting can be cancelled.");
 }
 
+/// The stored ones say nothing of who is asking now.
+std::optional<rules::Rejection> show_current_credentials(const Visit& visit, const Shared& shared,
+                                                         rules::Request& question) {
+  std::erase_if(question.headers,
+                [](const rules::Capture& header) { return rules::is_credential(header.name); });
+  const std::string credentials =
+      without_fields(outgoing_head(visit, shared), std::not_fn(rules::is_credential));
+  return show_headers(credentials, question);
+}
+
 /// The answer may hold protected data, so the original question is asked again, for the caller as
 /// they are now.
 io::Task<> show_response(Context& context, Visit& visit, const store::Record& record) {
@@ -60,9 +76,14 @@ io::Task<> show_response(Context& context, Visit& visit, const store::Record& re
   const auto& contents = std::get<store::Contents>(stored);
 
   KeptRequest kept(contents, visit.inquiry.edition, pdp::Attempt::live);
-  kept.inquiry.request.subject = visit.inquiry.request.subject;
-  kept.inquiry.request.client_ip = visit.inquiry.request.client_ip;
-  visit.inquiry.request = kept.inquiry.request;
+  rules::Request& question = kept.inquiry.request;
+  if (question.subject && question.subject->tenant != visit.inquiry.request.subject->tenant) {
+    co_return co_await reject(context, visit, 404, not_found);
+  }
+  question.subject = visit.inquiry.request.subject;
+  question.client_ip = visit.inquiry.request.client_ip;
+  if (!kept.obstacle) kept.obstacle = show_current_credentials(visit, context.shared, question);
+  visit.inquiry.request = question;
   std::optional<Ruling> ruling = std::move(kept.obstacle);
   if (!ruling) ruling = co_await context.decider.decide(visit.inquiry, visit.exchange.waiter());
   Verdict verdict = context.weigh(std::move(*ruling), visit.inquiry);
@@ -100,8 +121,7 @@ io::Task<> serve_status_resource(Context& context, Visit& visit) {
   }
   // Someone else's request looks just like one that does not exist.
   if (!record || record->caller != caller_digest(*request.subject)) {
-    co_return co_await reject(context, visit, 404,
-                              "There is no such request, or no such route under /.holdfast/.");
+    co_return co_await reject(context, visit, 404, not_found);
   }
   if (wants_response) co_return co_await show_response(context, visit, *record);
   if (reads) co_return co_await show(visit, *record);

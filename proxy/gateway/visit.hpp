@@ -14,18 +14,14 @@ struct Visit {
         body_memory(shared.body_memory),
         peer_is_trusted(shared.headers.trusts(with.peer().ip)) {}
 
-  /// An upgrade has no end to claim or to replay, so it is never stored.
-  [[nodiscard]] bool executes_once() const {
-    return inquiry.request.operation->execution.once && !exchange.head().websocket;
-  }
-
   http::Exchange& exchange;
   Inquiry inquiry;
   io::Allowance::Share body_memory;
   bool peer_is_trusted;
   /// Its path is under `/.holdfast/`.
   bool is_for_the_proxy = false;
-  /// These two are set only if it executes once.
+  bool executes_once = false;
+  /// These two are set only if it does.
   std::string idempotency_key;
   std::string body_sha256;
 };

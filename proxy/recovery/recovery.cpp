@@ -41,6 +41,7 @@ io::Task<> Recovery::watch() {
       auto surveyed = co_await store_.survey(waiter);
       if (auto* overview = std::get_if<store::Overview>(&surveyed)) {
         overview_ = std::move(*overview);
+        guard_against_repeats();
         start_if(overview_.needs_sweep || store_.has_receipts_pending(), &Recovery::sweep,
                  sweeping_);
         start_if(overview_.has_due_request, &Recovery::take_turn, taking_turns_);
@@ -49,6 +50,18 @@ io::Task<> Recovery::watch() {
       }
     }
     co_await waiter.pause_until(io::now() + look_interval);
+  }
+}
+
+void Recovery::guard_against_repeats() {
+  using State = rules::RequestState;
+  const std::shared_ptr<const gateway::Catalog> catalog = context_.shared.catalog->get();
+  for (const auto& [of, count] : overview_.requests) {
+    if (of.second != State::awaiting_authorization && of.second != State::indeterminate) continue;
+    // As long as a resend with no key would still be a repeat.
+    if (const rules::Operation* operation = catalog->rules->find(of.first)) {
+      catalog->state_of(*operation).once_until = io::now() + 1min;
+    }
   }
 }
 

@@ -32,6 +32,7 @@ class Recovery {
   using Step = io::Task<bool> (Recovery::*)(io::Waiter&);
 
   io::Task<> watch();
+  void guard_against_repeats();
   io::Task<> renew_leases();
 
   /// Repeats a step for as long as it says that there is more.

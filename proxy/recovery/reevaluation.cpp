@@ -30,9 +30,14 @@ class Reevaluation {
     std::optional<gateway::Ruling> ruling = std::move(kept_.obstacle);
     if (!ruling) ruling = recheck_credential();
     if (!ruling) ruling = co_await context_.decider.decide(kept_.inquiry, waiter_);
+    // Its identifiers were good when it was accepted, so only an input's 404 can end it.
+    if (const auto* rejection = std::get_if<rules::Rejection>(&*ruling);
+        rejection != nullptr && rejection->status != 404) {
+      ruling = gateway::no_longer_askable();
+    }
     gateway::Verdict verdict = context_.weigh(std::move(*ruling), kept_.inquiry);
     report_ = std::move(verdict.report);
-    const int status = std::exchange(report_.status, 0);
+    report_.status = 0;
     report_.request_id = record_.id;
     report_.expires = record_.expires;
     context_.recorder.count(kept_.inquiry, report_);
@@ -41,7 +46,7 @@ class Reevaluation {
     if (report_.disposition == Disposition::denied)
       co_return co_await dismiss(State::denied, report_.reason);
     if (report_.disposition == Disposition::rejected) {
-      const std::string reason = status == 404 ? "input.not-found" : "request.invalid";
+      const std::string reason = "input.not-found";
       co_return co_await dismiss(State::cancelled, reason);
     }
     co_await keep_waiting(setback_from(report_));
@@ -93,7 +98,7 @@ class Reevaluation {
     const auto stored = co_await context_.store.dismiss(dismissal, waiter_);
     const auto* changed = std::get_if<store::Changed>(&stored);
     if (changed != nullptr && changed->by_this_call) co_return;
-    // Should the store have failed, a denial is still a denial, and the next turn asks again.
+    // Should the store have failed, a denial is still a denial, and is stored when it can be.
     if (changed == nullptr)
       report_.detail = "not stored: " + std::get<CannotDetermine>(stored).detail;
     context_.recorder.decision(kept_.inquiry, report_);

@@ -106,8 +106,9 @@ void renew(Transaction& transaction, const Claim& claim) {
 
 std::optional<State> end(Transaction& transaction, const Ending& ending) {
   std::optional<Record> record = find(transaction, ending.claim.request_id);
-  if (!ending.evidence.empty()) transaction.record(ending.evidence);
   if (!record) return std::nullopt;
+  const bool done_earlier = transaction.is_rerun && !holds(ending.claim, *record);
+  if (!ending.evidence.empty() && !done_earlier) transaction.record(ending.evidence);
   if (!holds(ending.claim, *record)) return record->state;
 
   State next = State::indeterminate;
@@ -116,7 +117,8 @@ std::optional<State> end(Transaction& transaction, const Ending& ending) {
     next = record->expires_at ? State::awaiting_authorization : State::not_delivered;
     record->execution_id.clear();
   }
-  if (ending.response) {
+  // An ending is retried with every commit, so one that cannot fit would fail them all.
+  if (ending.response && !transaction.is_short_of_space) {
     transaction.database.execute(
         "UPDATE holdfast_contents SET response = $2 WHERE id = $1",
         {record->id, Blob{transaction.keyring.seal(*ending.response, record->id + "/response")}});
@@ -130,7 +132,10 @@ std::optional<State> end(Transaction& transaction, const Ending& ending) {
 std::optional<Contents> take_indeterminate(Transaction& transaction) {
   std::optional<Record> record = most_overdue(transaction, State::indeterminate);
   if (!record) return std::nullopt;
-  record->due_at = transaction.now + ticks(rules::back_off(record->failures++, 30s));
+  // After an hour it is most likely waiting for a person.
+  constexpr std::int64_t polls_in_an_hour = 120;
+  const Duration longest = record->failures < polls_in_an_hour ? 30s : 600s;
+  record->due_at = transaction.now + ticks(rules::back_off(record->failures++, longest));
   save(transaction, *record);
   return with_contents(transaction, std::move(*record));
 }

@@ -111,6 +111,7 @@ void Lane::run_with_retries(Batch& batch, std::unique_ptr<Database>& database) {
       database->set_deadline(deadline);
       while (!batch.empty() && !attempt(batch, *database, uncertain))
         database->query("ROLLBACK", {});
+      short_of_space_ = false;
       if (failing_.exchange(false)) log::info("the store is working again");
       finish(batch, std::nullopt);
       return;
@@ -127,6 +128,7 @@ void Lane::run_with_retries(Batch& batch, std::unique_ptr<Database>& database) {
                         (kind == Kind::disconnected && was_idle);
     if (listed && tries < most_tries && io::now() < deadline) continue;
 
+    short_of_space_ = kind == Kind::full;
     ++failures_;
     if (!failing_.exchange(true)) log::error("the store is failing: {}", detail);
     const std::string_view definite =
@@ -144,6 +146,7 @@ bool Lane::attempt(Batch& batch, Database& database, bool is_rerun) {
   Transaction transaction(courier_ != nullptr ? Mode::write : Mode::read, database,
                           connector_.settings, *keyring);
   transaction.is_rerun = is_rerun;
+  transaction.is_short_of_space = short_of_space_;
   if (courier_ != nullptr) courier_->before_work();
   for (const std::shared_ptr<Job>& job : batch) job->work(transaction);
   if (courier_ == nullptr) return true;

@@ -67,6 +67,7 @@ class Lane {
   std::size_t thread_count_;
   std::atomic<std::uint64_t> failures_ = 0;
   std::atomic<bool> failing_ = false;
+  std::atomic<bool> short_of_space_ = false;
 
   std::mutex mutex_;
   std::condition_variable changed_;

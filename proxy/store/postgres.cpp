@@ -109,7 +109,8 @@ class Postgres final : public Database {
     try {
       query("COMMIT", {});
     } catch (const Error& error) {
-      if (error.kind() != Kind::timeout && error.kind() != Kind::disconnected) throw;
+      // Even a commit that ends in a panic can survive the server's recovery.
+      if (error.kind() == Kind::conflict) throw;
       throw Error(Kind::uncertain, error.what());
     }
   }

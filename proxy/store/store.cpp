@@ -39,12 +39,12 @@ auto Store::on(Lane& lane, Work work, io::Waiter& waiter, bool persistent)
 }
 
 Store::Hold::Hold(Store& store, Claim claim) : store_(store), claim_(std::move(claim)) {
-  const std::scoped_lock lock(store_.held_mutex_);
+  const std::scoped_lock lock(store_.mutex_);
   store_.held_.insert(claim_);
 }
 
 Store::Hold::~Hold() {
-  const std::scoped_lock lock(store_.held_mutex_);
+  const std::scoped_lock lock(store_.mutex_);
   store_.held_.erase(claim_);
 }
 
@@ -101,9 +101,21 @@ Store::Reply<Contents> Store::with_contents(Record record, io::Waiter& waiter) {
 }
 
 Store::Reply<Changed> Store::dismiss(Dismissal dismissal, io::Waiter& waiter) {
-  return on(
-      writer_, [what = std::move(dismissal)](Transaction& t) { return store::dismiss(t, what); },
-      waiter);
+  // Only one for each request is persistent, which bounds what an outage of the store piles up.
+  std::shared_ptr<const std::string> insisting;
+  if (dismissal.state == rules::RequestState::denied) {
+    const std::scoped_lock lock(mutex_);
+    if (const auto [entry, is_first] = denying_.insert(dismissal.id); is_first) {
+      insisting.reset(&*entry, [this](const std::string* id) {
+        const std::scoped_lock again(mutex_);
+        denying_.erase(denying_.find(*id));
+      });
+    }
+  }
+  auto work = [what = std::move(dismissal), insisting](Transaction& t) {
+    return store::dismiss(t, what);
+  };
+  return on(writer_, std::move(work), waiter, insisting != nullptr);
 }
 
 Store::Reply<Changed> Store::resolve(Resolution resolution, io::Waiter& waiter) {
@@ -148,7 +160,7 @@ void Store::end_later(Ending ending) {
 io::Task<> Store::renew_leases(io::Waiter& waiter) {
   const auto job = std::make_shared<Job>();
   {
-    const std::scoped_lock lock(held_mutex_);
+    const std::scoped_lock lock(mutex_);
     if (held_.empty()) co_return;
     job->work = [claims = held_](Transaction& t) {
       for (const Claim& claim : claims) renew(t, claim);

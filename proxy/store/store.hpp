@@ -51,6 +51,8 @@ class Store {
   Reply<std::optional<Record>> find(std::string id, io::Waiter& waiter);
   Reply<std::optional<Record>> find_earlier(std::string repeat_key, io::Waiter& waiter);
   Reply<Contents> with_contents(Record record, io::Waiter& waiter);
+
+  /// A denial is final, so if storing one fails, it goes on being tried in the background.
   Reply<Changed> dismiss(Dismissal dismissal, io::Waiter& waiter);
   Reply<Changed> resolve(Resolution resolution, io::Waiter& waiter);
 
@@ -88,8 +90,9 @@ class Store {
 
   Connector& connector_;
   std::atomic<bool> in_use_ = false;
-  std::mutex held_mutex_;
+  std::mutex mutex_;
   std::set<Claim> held_;
+  std::set<std::string> denying_;
   Courier courier_;
   Lane writer_;
   Lane readers_;

@@ -38,6 +38,7 @@ Transaction::Transaction(Mode mode, Database& connection, const Settings& chosen
   const Moment database_clock = row.number();
   // Another replica may have migrated the database since this one connected.
   refuse_if_newer(row.number());
+  clock_stepped_back = database_clock + skew_ < last_seen;
   now = std::max(last_seen, database_clock + skew_);
   skew_ = now - database_clock;
 }

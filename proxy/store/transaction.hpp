@@ -55,6 +55,10 @@ class Transaction {
   Moment next_turn = 0;
   /// Whether this repeats the work of a commit that may have happened.
   bool is_rerun = false;
+  /// Whether the last commit failed for want of space.
+  bool is_short_of_space = false;
+  /// Only a write can record that, and until one does, time stands still for readers.
+  bool clock_stepped_back = false;
 
  private:
   struct Tally {

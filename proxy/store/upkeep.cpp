@@ -62,6 +62,7 @@ Overview survey(Transaction& transaction) {
   }
   // A warning, a lease, retention and stray evidence.
   for (int chore = 0; chore < 4; ++chore) overview.needs_sweep |= next_is_due();
+  overview.needs_sweep |= transaction.clock_stepped_back;
   overview.has_due_request = next_is_due();
   overview.has_due_reconciliation = next_is_due();
   overview.has_due_notification = next_is_due();

@@ -55,7 +55,7 @@ def test_a_deferred_request_runs_once_after_recovery_and_its_tokens_expiry(
     live, replayed = pdp.questions[0], pdp.questions[-1]
     assert (live.pop("context")["attempt"], replayed["context"]["attempt"]) == ("live", "deferred")
     assert replayed.pop("context")["accepted_at"] and replayed == live
-    answer = look(proxy, accepted["id"], "/response")
+    answer = look(proxy, accepted["id"], "/response", org="eu")
     assert (answer.status, answer.body, answer["location"]) == (201, b"made", "/files/9")
 
 
@@ -115,6 +115,7 @@ def test_a_decision_or_a_refusal_is_never_queued(start_keeping, opa, store, upst
     proxy = start_keeping(keeping.rules(match=["/exports/{id}", "/pending"], max_body=8))
     assert post(proxy, "/pending").status == 409
     assert post(proxy, body="x" * 9).status == 413
+    assert post(proxy, "/exports/1?access_token=secret").status == 400
     opa.set_facts(forbidden=["export"])
     assert post(proxy).status == 403
     assert (store.run("SELECT id FROM holdfast_requests"), upstream.accepted) == ([], 0)
@@ -338,3 +339,20 @@ def test_a_replay_carries_a_fresh_assertion(start_keeping, folder, pdp, upstream
     asserted = jwt.decode(received["authorization"].split()[1], key, ["ES256"], audience="app")
     assert (asserted["sub"], asserted["claims"]["role"]) == ("analyst-7", "analyst")
     assert asserted["decision_id"] == received["holdfast-decision-id"]
+
+
+def test_a_renamed_parameter_does_not_end_the_wait(start_keeping, serve, folder, pdp, upstream):
+    records = serve(wire.json_response({}))
+
+    def named(name):
+        return keeping.rules(
+            match=f"/exports/{{{name}}}", inputs={"record": {"url": f"{records.url}/{{{name}}}"}}
+        )
+
+    proxy = start_keeping(named("id"))
+    pdp.fail()
+    request_id = defer(proxy)
+    proxy.change(folder / "rules.yaml", {"version": "2", **named("export")})
+    pdp.recover()
+    await_state(proxy, request_id, "completed")
+    assert (pdp.questions[-1]["resource"], upstream.seen) == ({"export": "1"}, ["POST /exports/1"])

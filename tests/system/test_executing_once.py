@@ -327,3 +327,53 @@ def test_shutdown_lets_a_replay_finish_and_records_one_that_cannot(start_keeping
         "indeterminate",
     ]
     assert len(upstream.requests) == 2
+
+
+def test_an_answer_is_never_shown_under_an_allow_for_another_question(start_keeping, upstream):
+    proxy = start_keeping(keeping.rules(send={"headers": ["x-region"]}))
+    upstream.behave = wire.response(200, "private")
+    request_id = post(proxy, key="k", headers={"X-Region": "eu"}, org="eu")["holdfast-request-id"]
+    assert post(proxy, key="k", headers={"X-Region": "eu"}, org="eu").body == b"private"
+    assert_repeat(post(proxy, key="k", headers={"X-Region": "us"}, org="eu"), 409, "completed")
+    assert_repeat(post(proxy, key="k", headers={"X-Region": "eu"}, org="us"), 422, "completed")
+    assert [look(proxy, request_id, "/response", org=org).status for org in ("us", "eu")] == [
+        404,
+        200,
+    ]
+    assert len(upstream.requests) == 1
+
+
+def test_a_retry_is_still_a_repeat_after_the_rule_stops_deferring(
+    start_keeping, folder, pdp, upstream
+):
+    proxy = start_keeping()
+    pdp.behave = (
+        lambda r: pdp.relay(r)
+        if len(pdp.requests) > 1 and b'"live"' in r.body
+        else wire.response(400)
+    )
+    request_id = defer(proxy, key="k")
+    wait_for(lambda: kept(proxy, "awaiting_authorization") == 1)
+    proxy.change(
+        folder / "rules.yaml",
+        {"version": "2", "operations": {"export": {"match": "/exports/{id}"}}},
+    )
+    assert_repeat(post(proxy, key="k"), 202, "awaiting_authorization")
+    pdp.recover()
+    await_state(proxy, request_id, "completed")
+    assert (post(proxy, key="k")["holdfast-disposition"], len(upstream.requests)) == ("repeat", 1)
+
+
+def test_an_answer_without_end_does_not_hold_its_claim(start_keeping, pdp, upstream):
+    def endless(request):
+        request.socket.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+        while True:
+            request.socket.sendall(b"x" * 100)
+
+    proxy = start_keeping(upstream={"response_timeout": "500ms"})
+    upstream.behave = endless
+    pdp.fail()
+    request_id = defer(proxy)
+    pdp.recover()
+    await_state(proxy, request_id, "indeterminate")
+    assert len(upstream.requests) == 1

@@ -295,3 +295,29 @@ def test_a_replay_whose_claim_is_in_doubt_is_not_sent_and_is_not_lost(
     link.is_down = False
     await_state(proxy, request_id, "completed")
     assert upstream.seen == ["POST /exports/1"]
+
+
+def test_a_denial_is_stored_once_the_store_is_back(start_keeping, store, opa, pdp, upstream):
+    proxy = start_keeping(store=QUICK, recovery={"rate": 0.001})
+    request_id = defer(proxy, key="k")
+    wait_for(lambda: store.run("SELECT 1 FROM holdfast_requests WHERE failures = 1"))
+    opa.set_facts(forbidden=["export"])
+    pdp.recover()
+    with store.locked():
+        assert post(proxy, key="k").status == 403
+    await_state(proxy, request_id, "denied")
+    assert upstream.accepted == 0
+
+
+@only_sqlite
+def test_an_answer_that_does_not_fit_is_dropped_rather_than_block_the_store(
+    start_keeping, folder, upstream
+):
+    (folder / "disk").mkdir()
+    small_disk = in_mount_namespace('mount -t tmpfs -o size=2m none "$0/disk"', folder)
+    proxy = start_keeping(
+        store={"sqlite": "disk/holdfast.db"}, limits={"stored_response": "4MiB"}, process=small_disk
+    )
+    upstream.behave = wire.response(200, b"x" * 3_000_000)
+    await_state(proxy, post(proxy, "/payments/1")["holdfast-request-id"], "completed")
+    assert (post(proxy).status, len(upstream.requests)) == (202, 1)

@@ -289,3 +289,16 @@ def test_what_a_release_stored_opens_whole(
     for state in ("denied", "cancelled", "expired"):
         assert [look(proxy, request_id).json["state"] for (request_id,) in stored(state)] == [state]
     assert len(upstream.requests) == 1
+
+
+def test_time_goes_on_after_a_step_back_with_no_traffic(start_keeping, store, pdp, upstream):
+    proxy = start_keeping()
+    pdp.fail()
+    request_id = defer(proxy)
+    proxy.stop()
+    store.run(f"UPDATE holdfast_services SET clock = clock + {HOUR}, next_turn = clock + {HOUR}")
+    store.run(f"UPDATE holdfast_requests SET due_at = due_at + {HOUR}")
+    pdp.recover()
+    proxy.start()
+    await_state(proxy, request_id, "completed")
+    assert len(upstream.requests) == 1

@@ -42,12 +42,13 @@ TEST(RequestState, BackOffDoublesUpToItsLimit) {
   EXPECT_EQ(back_off(1'000'000, 10s), 10s);
 }
 
-TEST(Credentials, AreKnownByTheWordsInTheirName) {
+TEST(Credentials, AreKnownByHowTheirNameEnds) {
   for (const char* name :
-       {"Authorization", "Set-Cookie", "X_API_KEY", "X-CSRFToken", "X-Auth-Request-Email"}) {
+       {"Authorization", "Set-Cookie", "X_API_KEY", "X-CSRFToken", "X-Master-Key", "DPoP"}) {
     EXPECT_TRUE(is_credential(name)) << name;
   }
-  for (const char* name : {"Idempotency-Key", "X-Author", "Content-Type", "Host", "traceparent"}) {
+  for (const char* name : {"Idempotency-Key", "X-Author", "X-Auth-Request-User",
+                           "X-Next-Page-Token", "Content-Type", "Host", "traceparent"}) {
     EXPECT_FALSE(is_credential(name)) << name;
   }
 }

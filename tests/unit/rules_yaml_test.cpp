@@ -38,7 +38,10 @@ TEST(RulesFile, RefusesYamlThatWouldBeMisread) {
            {"version: 1\ncors_preflight: n\n", "r.yaml:2:17: cors_preflight: expected true or"},
            {"version: 1\noperations: a\n", "r.yaml:2:13: operations: expected 'key: value'"},
            {"version: 1\npublic: [GET /a/{id}]\n", "r.yaml:2:"},
-           {"version: 1\npublic:\n\t- /a\n", "r.yaml:3:"},
+           {"version: 1\npublic:\n\t- /a\n", "r.yaml:3:1: this line is indented with a tab"},
+           {"version:\u00a01\npublic: /a\n", "r.yaml:1:1: this line has a no-break space"},
+           {"```yaml\nversion: 1\n```\n", "r.yaml:1:1: this is a Markdown code fence"},
+           {"version: 1 # comment\rpublik: /a\r", "r.yaml:2:1: unknown key 'publik'"},
            {"version: 1\n<<: a\n", "r.yaml:2:5: '<<' merges mappings only"},
            {",", "r.yaml:1:1: unexpected text"}}) {
     EXPECT_THAT(errors_in(text), ElementsAre(StartsWith(error))) << text;
