@@ -31,6 +31,9 @@ class Value {
 
   /// Whether the key was written at all.
   explicit operator bool() const { return node_ != nullptr; }
+  [[nodiscard]] bool is_mapping() const {
+    return node_ != nullptr && node_->kind == Node::Kind::mapping;
+  }
 
   [[nodiscard]] std::optional<std::string> text() const;
   [[nodiscard]] std::optional<bool> boolean() const;

@@ -48,6 +48,19 @@ inline constexpr Metric store_failures{"holdfast_store_failures_total", counter,
                                        "Reads and commits that failed."};
 inline constexpr Metric notification_failures{"holdfast_notification_failures_total", counter,
                                               "Failed attempts to deliver a notification."};
+inline constexpr Metric degraded{"holdfast_degraded", gauge,
+                                 "1 while an operation is being evaluated locally."};
+inline constexpr Metric snapshot_revision{"holdfast_snapshot_revision", gauge,
+                                          "The active snapshot's revision; 0 if there is none."};
+inline constexpr Metric snapshot_confirmed{
+    "holdfast_snapshot_confirmed_timestamp_seconds", gauge,
+    "When a sync last confirmed the snapshot current; 0 if none has."};
+inline constexpr Metric snapshot_sync_failures{"holdfast_snapshot_sync_failures_total", counter,
+                                               "Syncs that did not confirm a snapshot."};
+inline constexpr Metric reviews_pending{"holdfast_reviews_pending", gauge,
+                                        "Local allows that the PDP has not been asked about yet."};
+inline constexpr Metric findings_open{"holdfast_findings_open", gauge,
+                                      "Local allows that the PDP did not confirm."};
 inline constexpr Metric build_info{"holdfast_build_info", gauge, "The running version."};
 
 }  // namespace holdfast::metrics

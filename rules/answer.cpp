@@ -92,6 +92,9 @@ Result AnswerReader::read(const Answer& answer) const {
 Result AnswerReader::read_opa(const json::Value& answer) const {
   // OPA warns when it saw no input, and then it is the default rule that has answered.
   if (answer["warning"].is_set()) return unrecognized("OPA answered with a warning");
+  if (pass_ != nullptr && bundle_revision(answer) != std::to_string(pass_->snapshot().revision)) {
+    return unrecognized("the answer is not from the verified revision");
+  }
   const json::Value& result = answer["result"];
   if (result.is(Kind::absent)) {
     return unrecognized("the result is undefined: no rule matched, or pdp.url names no rule");
@@ -108,7 +111,8 @@ Result AnswerReader::read_opa(const json::Value& answer) const {
 
   const json::Value& stated = result["revision"];
   const bool has_revision = stated.is(Kind::number) || stated.is(Kind::string);
-  std::string revision = has_revision ? clipped(stated.text) : bundle_revision(answer);
+  std::string revision =
+      has_revision && pass_ == nullptr ? clipped(stated.text) : bundle_revision(answer);
   if (const json::Value& pending = result["pending"]; says(pending)) {
     if (!is_name(pending)) return unrecognized("'pending' is not the name of a reason");
     return Decided{Pending{}, clipped(pending.text), std::move(revision)};
@@ -136,7 +140,11 @@ Result AnswerReader::read_authzen(const json::Value& answer) const {
 
 Decided AnswerReader::decided(bool allow, const json::Value& reason, std::string revision) const {
   Decided decision{Denied{}, clipped(reason.string().value_or("")), std::move(revision)};
-  if (allow) decision.verdict = Allowed{Permit(Authority::pdp, received_ + Permit::lifetime)};
+  if (!allow) return decision;
+  const Instant expires = received_ + Permit::lifetime;
+  decision.verdict =
+      Allowed{pass_ == nullptr ? Permit(Authority::pdp, expires)
+                               : Permit(Authority::local, std::min(expires, pass_->expires()))};
   return decision;
 }
 

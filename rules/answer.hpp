@@ -26,6 +26,10 @@ class AnswerReader {
  public:
   AnswerReader(Protocol protocol, Instant received) : protocol_(protocol), received_(received) {}
 
+  /// For an answer from the snapshot that passed the gate.
+  AnswerReader(const GatePass& pass, Instant received)
+      : protocol_(Protocol::opa), received_(received), pass_(&pass) {}
+
   [[nodiscard]] Result read(const Answer& answer) const;
 
  private:
@@ -35,6 +39,7 @@ class AnswerReader {
 
   Protocol protocol_;
   Instant received_;
+  const GatePass* pass_ = nullptr;
 };
 
 }  // namespace holdfast::rules

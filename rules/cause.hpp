@@ -58,6 +58,8 @@ struct CannotDetermine {
   Fault fault = Fault::not_the_pdps_health;
   /// For operators. It quotes nothing from the request or the answer.
   std::string detail;
+  /// Why an operation that may be evaluated locally was not.
+  std::string_view failed_bound;
 
   CannotDetermine(std::string_view name, Fault kind, std::string explanation = {})
       : cause(name), fault(kind), detail(std::move(explanation)) {}

@@ -8,9 +8,19 @@
 
 namespace holdfast::rules {
 
-enum class Authority : std::uint8_t { pdp, public_route };
+enum class Authority : std::uint8_t { pdp, local, public_route };
 
-/// The right to forward one request. Only an explicit allow or a public route can make one, and
+constexpr std::string_view name(Authority authority) {
+  switch (authority) {
+    case Authority::pdp: return "pdp";
+    case Authority::local: return "local";
+    case Authority::public_route: break;
+  }
+  return "public";
+}
+
+/// The right to forward one request. Only an explicit allow, from the PDP or from a snapshot
+/// inside its bounds, or a public route can make one, and
 /// it cannot be copied, so code that skips authorization does not compile.
 class Permit {
  public:

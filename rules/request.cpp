@@ -19,4 +19,15 @@ void write_fields(const std::vector<percent::FormField>& fields, json::Writer& o
   out.end_object();
 }
 
+std::vector<Capture> read_captures(const json::Value& object) {
+  std::vector<Capture> captures;
+  captures.reserve(object.children.size());
+  for (const json::Value& member : object.children) captures.push_back({member.key, member.text});
+  return captures;
+}
+
+bool has_token_in_query(const Request& request) {
+  return std::ranges::count(request.query, "access_token", &percent::FormField::name) != 0;
+}
+
 }  // namespace holdfast::rules

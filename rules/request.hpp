@@ -54,8 +54,12 @@ struct Request {
   std::optional<WallTime> accepted_at;
 };
 
+/// As RFC 6750 lets a client send it.
+bool has_token_in_query(const Request& request);
+
 /// Writes an object with a string for each name.
 void write_captures(const std::vector<Capture>& captures, json::Writer& out);
+std::vector<Capture> read_captures(const json::Value& object);
 
 /// Writes an object with a list of values for each name. `fields` must be sorted by name.
 void write_fields(const std::vector<percent::FormField>& fields, json::Writer& out);

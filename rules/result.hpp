@@ -2,11 +2,13 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
 
 #include "rules/cause.hpp"
+#include "rules/local_gate.hpp"
 #include "rules/permit.hpp"
 
 namespace holdfast::rules {
@@ -20,10 +22,17 @@ struct Denied {};
 /// The policy's own "not yet". It is a decision, so no outage rule applies.
 struct Pending {};
 
+/// The circumstances in which a snapshot decided.
+struct LocalDecision {
+  SnapshotFacts snapshot;
+  CannotDetermine outage;
+};
+
 struct Decided {
   std::variant<Allowed, Denied, Pending> verdict;
   std::string reason;
   std::string policy_revision;
+  std::optional<LocalDecision> local{};
 };
 
 using Result = std::variant<Decided, CannotDetermine>;
@@ -49,10 +58,12 @@ enum class Disposition : std::uint8_t {
   rejected,
   passed,
   deferred,
-  repeat
+  repeat,
+  reviewed
 };
-inline constexpr auto disposition_names = std::to_array<std::string_view>(
-    {"executed", "denied", "pending", "unavailable", "rejected", "public", "deferred", "repeat"});
+inline constexpr auto disposition_names =
+    std::to_array<std::string_view>({"executed", "denied", "pending", "unavailable", "rejected",
+                                     "public", "deferred", "repeat", "reviewed"});
 
 /// What is known about a forwarded request.
 enum class Outcome : std::uint8_t { none, completed, not_delivered, indeterminate };

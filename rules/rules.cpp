@@ -37,7 +37,13 @@ const Operation* Rules::find(std::string_view name) const {
 }
 
 bool Rules::needs_store() const {
-  return std::ranges::any_of(operations, [](const Operation& each) { return each.execution.once; });
+  return needs_snapshot() ||
+         std::ranges::any_of(operations, [](const Operation& each) { return each.execution.once; });
+}
+
+bool Rules::needs_snapshot() const {
+  return std::ranges::any_of(operations,
+                             [](const Operation& each) { return each.outage.local.has_value(); });
 }
 
 }  // namespace holdfast::rules

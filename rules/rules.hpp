@@ -7,6 +7,7 @@
 
 #include "formats/endpoint.hpp"
 #include "formats/units.hpp"
+#include "rules/local_gate.hpp"
 #include "rules/path.hpp"
 #include "rules/pattern.hpp"
 #include "rules/permit.hpp"
@@ -25,18 +26,21 @@ struct Input {
   Duration timeout = std::chrono::seconds(2);
 };
 
-enum class Treatment : std::uint8_t { reject, defer };
+enum class Treatment : std::uint8_t { reject, defer, evaluate_locally };
 
 constexpr std::string_view name(Treatment treatment) {
   switch (treatment) {
     case Treatment::reject: break;
     case Treatment::defer: return "defer";
+    case Treatment::evaluate_locally: return "evaluate_locally";
   }
   return "reject";
 }
 
 /// What the policy's owner wants done when there is no answer.
 struct OutageRule {
+  /// Set for `evaluate_locally`, and then `treatment` is its fallback.
+  std::optional<LocalBounds> local;
   Treatment treatment = Treatment::reject;
   std::optional<Duration> retry_after;
   std::string message;
@@ -100,6 +104,7 @@ class Rules {
   [[nodiscard]] const Operation* find(std::string_view name) const;
 
   [[nodiscard]] bool needs_store() const;
+  [[nodiscard]] bool needs_snapshot() const;
   [[nodiscard]] std::size_t route_count() const { return routes_.size(); }
 
   std::string version = "none";

@@ -87,7 +87,7 @@ class RulesReader {
     read_authzen(keys["authzen"], patterns, operation);
     operation.outage = read_outage(keys["outage"], deployment_);
     read_execution(keys["execution"], patterns, operation);
-    if (operation.execution.once) check_storable(entry.value, operation);
+    if (operation.execution.once || operation.outage.local) check_storable(entry.value, operation);
     operation.max_body = keys["max_body"].size(1, 1024 * mebibyte);
     if (operation.max_body) check_max_body(keys["max_body"], operation);
     operation.recheck = keys["recheck"].duration();
@@ -104,7 +104,7 @@ class RulesReader {
   }
 
   void check_storable(const yaml::Value& value, const Operation& operation) const {
-    if (!deployment_.has_identity) {
+    if (operation.execution.once && !deployment_.has_identity) {
       value.complain(
           "deferring and executing once need 'identity' in the configuration, to know whose "
           "request it is");

@@ -13,6 +13,7 @@ struct Deployment {
   /// Whether a replay, which has no token, can tell the upstream who asked.
   bool upstream_learns_identity = true;
   bool has_encryption_key = true;
+  bool has_snapshot = true;
   std::size_t buffered_total = 1024 * mebibyte;
 };
 

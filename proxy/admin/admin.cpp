@@ -37,6 +37,8 @@ http::Response Admin::response_to(const http::Exchange& exchange) const {
   }
   const std::string_view path = std::string_view(head.target).substr(0, head.target.find('?'));
   if (path == "/healthz") return plain(200, "ok");
+  if (path == "/readyz" && observed_.keeper && !observed_.keeper->has_restored())
+    return plain(503, "loading the stored snapshot");
   if (path == "/readyz") return shutting_down_ ? plain(503, "shutting down") : plain(200, "ok");
   if (path == "/metrics") {
     return typed(200, "text/plain; version=0.0.4; charset=utf-8", scrape(observed_));

@@ -6,6 +6,7 @@
 #include "proxy/http/acceptor.hpp"
 #include "proxy/http/exchange.hpp"
 #include "proxy/recovery/recovery.hpp"
+#include "proxy/snapshot/keeper.hpp"
 
 namespace holdfast::admin {
 
@@ -17,6 +18,7 @@ struct Observed {
   const http::Acceptor& acceptor;
   const store::Store& store;
   const recovery::Recovery& recovery;
+  const std::optional<snapshot::Keeper>& keeper;
 };
 
 /// Serves probes, metrics, the assertion's public keys and the operators' API.
@@ -27,7 +29,7 @@ class Admin {
 
   io::Task<> serve(http::Exchange& exchange);
 
-  /// Readiness depends on nothing else: a pod must be able to start, and to answer, in an outage.
+  /// Readiness depends on nothing outside the process: a pod must be able to start in an outage.
   void announce_shutdown() { shutting_down_ = true; }
 
  private:

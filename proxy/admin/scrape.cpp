@@ -14,6 +14,8 @@ void add_rules(const gateway::Catalog& catalog, metrics::Page& page) {
       continue;
     }
     page.add_operation(operation.name, state.counts.total());
+    page.add(metrics::degraded, state.degradation.is_degraded() ? 1.0 : 0.0,
+             {{"operation", operation.name}});
     page.add(metrics::circuit_state, static_cast<std::uint64_t>(state.circuit.state()),
              {{"operation", operation.name}});
   }
@@ -34,6 +36,20 @@ void add_stored(const rules::Rules& rules, const store::Overview& overview, metr
   const std::chrono::duration<double> expiry =
       overview.next_expiry.value_or(WallTime()).time_since_epoch();
   page.add(metrics::next_expiry, expiry.count());
+  page.add(metrics::reviews_pending, static_cast<double>(overview.reviews));
+  page.add(metrics::findings_open, static_cast<double>(overview.findings));
+}
+
+void add_snapshot(const Observed& observed, metrics::Page& page) {
+  const auto& snapshots = observed.gateway.snapshots;
+  const std::shared_ptr<const snapshot::Active> active =
+      snapshots ? snapshots->active.get() : nullptr;
+  const rules::SnapshotFacts facts = active ? active->facts(io::now()) : rules::SnapshotFacts();
+  const std::chrono::duration<double> confirmed =
+      (facts.age ? io::wall_time() - *facts.age : WallTime()).time_since_epoch();
+  page.add(metrics::snapshot_revision, static_cast<double>(facts.revision));
+  page.add(metrics::snapshot_confirmed, confirmed.count());
+  page.add(metrics::snapshot_sync_failures, observed.keeper ? observed.keeper->sync_failures() : 0);
 }
 
 void add_identity(const identity::Methods& methods, metrics::Page& page) {
@@ -52,6 +68,7 @@ std::string scrape(const Observed& observed) {
   metrics::Page page;
   const std::shared_ptr<const gateway::Catalog> catalog = gateway.catalog->get();
   add_rules(*catalog, page);
+  add_snapshot(observed, page);
   add_stored(*catalog->rules, observed.recovery.overview(), page);
   page.add(metrics::store_failures, observed.store.failures());
   page.add(metrics::notification_failures, observed.recovery.notification_failures());

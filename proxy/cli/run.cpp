@@ -17,7 +17,8 @@ constexpr auto file_poll_interval = 250ms;
 constexpr auto drain_poll_interval = 5ms;
 constexpr std::size_t admin_connections = 256;
 
-/// The main thread's jobs: the admin port, signals, reloading, key servers, recovery and shutdown.
+/// The main thread's jobs: the admin port, signals, reloading, key servers, recovery, the
+/// snapshot and shutdown.
 class Supervisor {
  public:
   explicit Supervisor(Setup& setup)
@@ -29,10 +30,14 @@ class Supervisor {
         sink_(setup.config.evidence),
         store_(setup.gateway.store, sink_, setup.gateway.catalog->get()->rules->needs_store()),
         recovery_(setup.gateway, sink_, store_, setup.webhook ? &*setup.webhook : nullptr),
-        admin_({setup.gateway, sink_, setup.reloader, callers_, store_, recovery_},
+        admin_({setup.gateway, sink_, setup.reloader, callers_, store_, recovery_, keeper_},
                setup.config.roles, store_),
         admin_server_({}, setup.admin_tls,
-                      [this](http::Exchange& exchange) { return admin_.serve(exchange); }) {}
+                      [this](http::Exchange& exchange) { return admin_.serve(exchange); }) {
+    if (!setup.gateway.snapshots) return;
+    keeper_.emplace(*setup.gateway.snapshots,
+                    [&setup] { return setup.gateway.catalog->get()->rules->needs_snapshot(); });
+  }
 
   void run() {
     loop_.on_signals({SIGTERM, SIGINT, SIGHUP}, [this](int number) { on_signal(number); });
@@ -66,6 +71,7 @@ class Supervisor {
 
   void start_services() {
     recovery_.start();
+    if (keeper_) keeper_->start();
     io::spawn(operators_.run(
         [this](http::Accepted accepted) { admin_server_.adopt(std::move(accepted)); }));
     if (setup_.gateway.identity) {
@@ -83,10 +89,17 @@ class Supervisor {
       if (io::now() >= next_poll) {
         setup_.reloader.poll();
         record_rules_if_new();
+        end_idle_degradation();
         next_poll = io::now() + file_poll_interval;
       }
       co_await waiter.until(std::min(end, next_poll));
     }
+  }
+
+  void end_idle_degradation() {
+    if (!keeper_) return;
+    const std::shared_ptr<const gateway::Catalog> catalog = setup_.gateway.catalog->get();
+    for (const auto& state : catalog->states) state->degradation.leave_if_idle(sink_);
   }
 
   void on_signal(int number) {
@@ -115,6 +128,7 @@ class Supervisor {
   evidence::Sink sink_;
   store::Store store_;
   recovery::Recovery recovery_;
+  std::optional<snapshot::Keeper> keeper_;
   admin::Admin admin_;
   http::Server admin_server_;
   io::Waker waker_;

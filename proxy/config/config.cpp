@@ -64,9 +64,9 @@ void read_workers(const yaml::Value& value, std::size_t& workers) {
 }
 
 void read_limits(const yaml::Value& value, Config& config) {
-  const yaml::Mapping keys = value.mapping({"head", "fields", "head_timeout", "idle_timeout",
-                                            "connections", "buffered_body", "buffered_total",
-                                            "stored_response", "kept", "kept_per_subject"});
+  const yaml::Mapping keys = value.mapping(
+      {"head", "fields", "head_timeout", "idle_timeout", "connections", "buffered_body",
+       "buffered_total", "stored_response", "kept", "kept_per_subject", "reviews"});
   gateway::Settings& gateway = config.gateway;
   yaml::assign(config.server.head.bytes, keys["head"].size(256, mebibyte));
   yaml::assign(config.server.head.fields, keys["fields"].count(1, 10'000));
@@ -77,6 +77,7 @@ void read_limits(const yaml::Value& value, Config& config) {
   gateway.buffered_total = std::max(gateway.buffered_total, gateway.buffered_body);
   yaml::assign(gateway.buffered_total, keys["buffered_total"].size(1, 64 * gibibyte));
   yaml::assign(gateway.stored_response, keys["stored_response"].size(0, 64 * mebibyte));
+  yaml::assign(gateway.store.reviews, keys["reviews"].count(1, 1000 * a_million));
   yaml::assign(gateway.store.kept, keys["kept"].count(1, 1000 * a_million));
   yaml::assign(gateway.store.kept_per_subject, keys["kept_per_subject"].count(1, 1000 * a_million));
 }
@@ -131,7 +132,7 @@ void read_root(const yaml::Value& root, Config& config) {
   gateway.store.notifies = config.notify.has_value();
   if (config.roles.operators && !gateway.identity)
     keys["admin"].complain("operators need 'identity', to be recognised");
-  if (keys["snapshot"]) keys["snapshot"].complain("is not available in this version; remove it");
+  gateway.snapshot = read_snapshot(keys["snapshot"], gateway.pdp);
 }
 
 }  // namespace

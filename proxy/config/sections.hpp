@@ -16,6 +16,7 @@ void read_pdp(const yaml::Value& value, pdp::Settings& pdp);
 /// Reads `service`, `store` and `recovery`.
 void read_store(const yaml::Mapping& root, store::Settings& store);
 std::optional<recovery::NotifySettings> read_notify(const yaml::Value& value);
+std::optional<snapshot::Settings> read_snapshot(const yaml::Value& value, const pdp::Settings& pdp);
 
 /// `config` must already hold the listener and the trusted proxies.
 identity::Settings read_identity(const yaml::Value& value, const Config& config);

@@ -16,6 +16,7 @@ rules::Rules read_rules_file(const Settings& settings, formats::Problems& proble
       .has_identity = settings.identity.has_value(),
       .upstream_learns_identity = settings.upstream.assertion || settings.upstream.trusts_headers,
       .has_encryption_key = settings.store.encryption_key_file.has_value(),
+      .has_snapshot = settings.snapshot.has_value(),
       .buffered_total = settings.buffered_total};
   return rules::read_rules(io::read_file(*settings.rules_file), settings.rules_file->path.string(),
                            deployment, problems);

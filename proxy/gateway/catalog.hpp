@@ -5,6 +5,7 @@
 
 #include "metrics/counts.hpp"
 #include "metrics/per_worker.hpp"
+#include "proxy/gateway/degradation.hpp"
 #include "proxy/gateway/settings.hpp"
 #include "proxy/inputs/fetcher.hpp"
 #include "proxy/pdp/circuit.hpp"
@@ -15,9 +16,10 @@ namespace holdfast::gateway {
 /// What an operation has been through. It outlasts every reload that keeps the operation's name.
 struct OperationState {
   OperationState(const std::string& name, const Settings& settings)
-      : circuit(name, settings.pdp.breaker), counts(settings.loops()) {}
+      : circuit(name, settings.pdp.breaker), degradation(name), counts(settings.loops()) {}
 
   pdp::Circuit circuit;
+  Degradation degradation;
   metrics::PerWorker<metrics::OperationCounts> counts;
   /// While it has stored requests that may yet run, it executes once whatever its rule now says.
   /// Otherwise a caller's retry and the replay could both run.

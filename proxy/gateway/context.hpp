@@ -12,7 +12,7 @@ struct Context {
   Context(Shared& common, evidence::Sink& sink, store::Store& durable, std::size_t worker)
       : shared(common),
         store(durable),
-        decider(common, worker),
+        decider(common, sink, durable, worker),
         recorder(common, sink, worker),
         upstream(common.upstream) {}
 

@@ -5,6 +5,11 @@ namespace holdfast::gateway {
 using rules::CannotDetermine;
 using rules::Rejection;
 
+Decider::Decider(Shared& shared, evidence::Sink& sink, store::Store& store, std::size_t worker)
+    : shared_(shared), pdp_(shared.pdp, worker) {
+  if (shared.snapshots) local_.emplace(shared, *shared.snapshots, sink, store);
+}
+
 std::shared_ptr<Edition> Decider::edition() {
   if (const std::uint64_t version = shared_.catalog->version(); version != edition_version_) {
     edition_ = std::make_shared<Edition>(shared_.catalog->get());
@@ -23,14 +28,31 @@ io::Task<Ruling> Decider::decide(const Inquiry& inquiry, io::Waiter& waiter) {
     if (auto* rejection = std::get_if<Rejection>(&id)) co_return std::move(*rejection);
     question.resource_id = std::get<std::string>(std::move(id));
   }
+  std::optional<rules::Result> result;
   if (!operation.inputs.empty()) {
     inputs::Facts facts = co_await inquiry.edition->inputs.gather(request, waiter);
     if (auto* rejection = std::get_if<Rejection>(&facts)) co_return std::move(*rejection);
-    if (auto* failure = std::get_if<CannotDetermine>(&facts)) co_return std::move(*failure);
-    question.inputs = std::get<std::vector<rules::Capture>>(std::move(facts));
+    if (auto* failure = std::get_if<CannotDetermine>(&facts)) result = std::move(*failure);
+    if (!result) question.inputs = std::get<std::vector<rules::Capture>>(std::move(facts));
   }
+  if (!result) result = co_await ask_pdp(inquiry, question, waiter);
+
+  // Only a PDP's allow executes a kept request, so no outage rule applies to one.
+  auto* outage = std::get_if<CannotDetermine>(&*result);
+  if (outage != nullptr && operation.outage.local && local_ &&
+      inquiry.attempt != pdp::Attempt::deferred) {
+    result = co_await local_->decide(inquiry, question, *operation.outage.local, std::move(*outage),
+                                     waiter);
+  }
+  co_return ruling_of(std::move(*result));
+}
+
+io::Task<rules::Result> Decider::ask_pdp(const Inquiry& inquiry, const pdp::Question& question,
+                                         io::Waiter& waiter) {
   rules::Result result = co_await pdp_.ask(question, inquiry.state().circuit, waiter);
-  co_return std::visit([](auto& answer) { return Ruling(std::move(answer)); }, result);
+  if (const auto* decided = std::get_if<rules::Decided>(&result); decided != nullptr && local_)
+    local_->note_decision(inquiry, *decided);
+  co_return result;
 }
 
 }  // namespace holdfast::gateway

@@ -34,7 +34,7 @@ void Execution::give_back(std::string_view reason) {
 
 void Execution::start(rules::Permit permit, std::string head, std::string_view body) {
   hold_.emplace(context_.store, claim_);
-  append_authority(head, inquiry_, context_.shared);
+  append_authority(head, permit, inquiry_, context_.shared);
   http::append_field(head, "Holdfast-Execution-Id", claim_.execution_id);
   // A process that was paused may no longer hold the claim that it was told it had.
   const Instant latest =

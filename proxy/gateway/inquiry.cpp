@@ -16,4 +16,15 @@ Inquiry Inquiry::as_recheck() const {
   return next;
 }
 
+void Inquiry::set_operation(const std::string& name, rules::Operation& stand_in) {
+  request.operation = rules().find(name);
+  if (request.operation != nullptr) return;
+  stand_in.name = name;
+  request.operation = &stand_in;
+}
+
+Ruling ruling_of(rules::Result result) {
+  return std::visit([](auto& answer) { return Ruling(std::move(answer)); }, result);
+}
+
 }  // namespace holdfast::gateway

@@ -27,6 +27,9 @@ struct Inquiry {
   /// A further question about the same request.
   [[nodiscard]] Inquiry as_recheck() const;
 
+  /// For a stored question. `stand_in` takes the name if the rules no longer have it.
+  void set_operation(const std::string& name, rules::Operation& stand_in);
+
   [[nodiscard]] const rules::Rules& rules() const { return *edition->catalog->rules; }
   [[nodiscard]] OperationState& state() const {
     return edition->catalog->state_of(*request.operation);
@@ -37,7 +40,7 @@ struct Inquiry {
 
   std::shared_ptr<Edition> edition;
   std::string decision_id;
-  /// The decision that opened the stream, when this is a recheck.
+  /// The decision that opened the stream, for a recheck; the local allow, for a review.
   std::string first_decision_id;
   pdp::Attempt attempt = pdp::Attempt::live;
   Instant started;
@@ -47,5 +50,7 @@ struct Inquiry {
 
 /// A result, or the reason why no question was asked.
 using Ruling = std::variant<rules::Decided, rules::CannotDetermine, rules::Rejection>;
+
+Ruling ruling_of(rules::Result result);
 
 }  // namespace holdfast::gateway

@@ -28,8 +28,7 @@ bool is_preflight(const http::Head& head) {
 }
 
 std::optional<Ruling> prepare_to_store(Visit& visit) {
-  if (std::ranges::count(visit.inquiry.request.query, "access_token", &percent::FormField::name) !=
-      0) {
+  if (rules::has_token_in_query(visit.inquiry.request)) {
     return Rejection{400, "This request would be stored, so its token cannot be in the query."};
   }
   constexpr std::string_view header = "idempotency-key";

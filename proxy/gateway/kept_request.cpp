@@ -44,6 +44,27 @@ CannotDetermine unreadable() {
 
 }  // namespace
 
+void write_identifiers(const rules::Request& request, json::Writer& out) {
+  if (request.subject) {
+    write_subject(*request.subject, out);
+    out.member("claims", request.subject->claims)
+        .member_if_any("key_digest", request.subject->key_digest);
+  }
+  out.member("method", request.method)
+      .member("route", request.pattern->path)
+      .member("client_ip", request.client_ip);
+  rules::write_captures(request.resource, out.key("resource"));
+}
+
+void read_identifiers(const json::Value& facts, rules::Request& request, rules::Pattern& pattern) {
+  if (facts["subject"].is_set()) request.subject = read_subject(facts);
+  request.method = facts["method"].text;
+  pattern.path = facts["route"].text;
+  request.pattern = &pattern;
+  request.client_ip = facts["client_ip"].text;
+  request.resource = rules::read_captures(facts["resource"]);
+}
+
 std::string caller_digest(const rules::Subject& subject) {
   return digest_of({subject.issuer, subject.id});
 }
@@ -81,12 +102,8 @@ std::string pack(const Visit& visit, const Shared& shared, bool for_replay) {
       });
 
   json::Writer facts;
-  write_subject(*request.subject, facts.begin_object());
-  facts.member("claims", request.subject->claims)
-      .member_if_any("key_digest", request.subject->key_digest);
-  facts.member("method", request.method).member("route", request.pattern->path);
-  rules::write_captures(request.resource, facts.key("resource"));
-  facts.member("client_ip", request.client_ip).member("trace_id", visit.inquiry.trace_id);
+  write_identifiers(request, facts.begin_object());
+  facts.member("trace_id", visit.inquiry.trace_id);
   facts.member("body_sha256", visit.body_sha256)
       .key("keeps_credentials")
       .boolean(keeps_credentials);
@@ -106,11 +123,7 @@ KeptRequest::KeptRequest(const store::Contents& contents, std::shared_ptr<Editio
                          pdp::Attempt attempt)
     : inquiry(std::move(edition)) {
   inquiry.attempt = attempt;
-  inquiry.request.operation = inquiry.rules().find(contents.record.operation);
-  if (inquiry.request.operation == nullptr) {
-    former_operation_.name = contents.record.operation;
-    inquiry.request.operation = &former_operation_;
-  }
+  inquiry.set_operation(contents.record.operation, former_operation_);
   if (attempt == pdp::Attempt::deferred) inquiry.request.accepted_at = contents.record.accepted;
   obstacle = contents.request ? unpack(*contents.request) : unreadable();
 }
@@ -131,13 +144,7 @@ std::optional<Ruling> KeptRequest::unpack(std::string_view packed) {
   std::string_view target = text::take_until(packed, ' ');
   request.target.path = target.substr(0, target.find('?'));
   request.target.query = target.substr(request.target.path.size());
-  request.method = facts["method"].text;
-  pattern_.path = facts["route"].text;
-  request.pattern = &pattern_;
-  for (const json::Value& capture : facts["resource"].children)
-    request.resource.push_back({capture.key, capture.text});
-  request.subject = read_subject(facts);
-  request.client_ip = facts["client_ip"].text;
+  read_identifiers(facts, request, pattern_);
   inquiry.trace_id = facts["trace_id"].text;
   if (!inquiry.trace_id.empty())
     http::append_field(request.trace_headers, "traceparent", field_of(head_, "traceparent"));

@@ -9,6 +9,10 @@
 /// A request as the store holds it: one line of JSON, the outgoing head, and the body.
 namespace holdfast::gateway {
 
+/// Who asked for what, as members of a stored JSON object.
+void write_identifiers(const rules::Request& request, json::Writer& out);
+void read_identifiers(const json::Value& facts, rules::Request& request, rules::Pattern& pattern);
+
 /// A digest of the issuer and the subject.
 std::string caller_digest(const rules::Subject& subject);
 

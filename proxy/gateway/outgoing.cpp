@@ -30,8 +30,9 @@ std::string whole_outgoing_head(const Visit& visit, const Shared& shared) {
   return out;
 }
 
-void append_authority(std::string& head, const Inquiry& inquiry, const Shared& shared) {
-  constexpr std::string_view authority = "pdp";
+void append_authority(std::string& head, const rules::Permit& permit, const Inquiry& inquiry,
+                      const Shared& shared) {
+  const std::string_view authority = name(permit.authority());
   if (shared.asserter) {
     const std::string& header = shared.asserter->header();
     head = without_fields(

@@ -15,7 +15,8 @@ std::string outgoing_head(const Visit& visit, const Shared& shared);
 std::string whole_outgoing_head(const Visit& visit, const Shared& shared);
 
 /// Adds who asked and what allowed it.
-void append_authority(std::string& head, const Inquiry& inquiry, const Shared& shared);
+void append_authority(std::string& head, const rules::Permit& permit, const Inquiry& inquiry,
+                      const Shared& shared);
 
 /// An upstream's end-to-end header lines, as the caller gets them.
 std::string incoming_fields(const http::Head& response, const Inquiry& inquiry);

@@ -27,6 +27,7 @@ void Recorder::count(const Inquiry& inquiry, const Report& report) {
   const auto elapsed = io::now() - inquiry.started;
   inquiry.state().counts.update(worker_, [&](metrics::OperationCounts& counts) {
     if (report.failure) counts.count_cause(cause);
+    if (report.local) counts.count_cause(report.local->outage.cause);
     if (inquiry.attempt != pdp::Attempt::live) return;
     counts.count(report.result, report.disposition);
     // A 4xx with an outcome is the caller's own broken body, not the upstream's failure.

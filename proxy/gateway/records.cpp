@@ -24,6 +24,22 @@ std::string with_ending(const Inquiry& inquiry, const Report& report, json::Writ
   return out.member_if_any("trace_id", inquiry.trace_id).end_object().str();
 }
 
+void write_treatment(const Inquiry& inquiry, const Report& report, json::Writer& out) {
+  if (report.local) {
+    out.member("treatment", name(rules::Treatment::evaluate_locally))
+        .member("cause", report.local->outage.cause);
+    return;
+  }
+  if (report.failure) out.member_if_any("failed_bound", report.failure->failed_bound);
+  if (inquiry.attempt != pdp::Attempt::live) return;
+  if (report.disposition == rules::Disposition::deferred)
+    out.member("treatment", name(rules::Treatment::defer));
+  if (report.disposition == rules::Disposition::unavailable)
+    out.member("treatment", name(rules::Treatment::reject));
+}
+
+}  // namespace
+
 void write_request(const rules::Request& request, json::Writer& out) {
   static const rules::Subject nobody;
   const rules::Subject& subject = request.subject ? *request.subject : nobody;
@@ -38,17 +54,6 @@ void write_request(const rules::Request& request, json::Writer& out) {
   }
 }
 
-/// The outage rule is read only for a live request that got no answer.
-void write_treatment(const Inquiry& inquiry, const Report& report, json::Writer& out) {
-  if (inquiry.attempt != pdp::Attempt::live) return;
-  if (report.disposition == rules::Disposition::deferred)
-    out.member("treatment", name(rules::Treatment::defer));
-  if (report.disposition == rules::Disposition::unavailable)
-    out.member("treatment", name(rules::Treatment::reject));
-}
-
-}  // namespace
-
 std::string decision_record(const Inquiry& inquiry, const Report& report) {
   json::Writer out;
   out.begin_object().member("event", "decision").member("decision_id", inquiry.decision_id);
@@ -58,7 +63,10 @@ std::string decision_record(const Inquiry& inquiry, const Report& report) {
   }
   write_request(inquiry.request, out);
   out.member_or_null("result", name(report.result)).member("disposition", name(report.disposition));
-  out.member("rules_version", inquiry.rules().version).key("degraded").boolean(false);
+  out.member("rules_version", inquiry.rules().version)
+      .key("degraded")
+      .boolean(report.local.has_value());
+  if (report.local) write_snapshot(report.local->snapshot, out);
   write_treatment(inquiry, report, out);
   out.member_if_any("reason", report.reason);
   write_revision(report.policy_revision, out);

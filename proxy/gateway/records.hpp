@@ -7,6 +7,9 @@
 /// Evidence records, as JSON objects that start with `event`.
 namespace holdfast::gateway {
 
+/// The members that say who asked for what.
+void write_request(const rules::Request& request, json::Writer& out);
+
 std::string decision_record(const Inquiry& inquiry, const Report& report);
 
 /// How a request ended whose decision was recorded earlier.

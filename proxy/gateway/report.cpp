@@ -33,6 +33,7 @@ Verdict verdict_on(Ruling ruling) {
       [&](rules::Decided& decided) {
         report.reason = std::move(decided.reason);
         report.policy_revision = std::move(decided.policy_revision);
+        report.local = std::move(decided.local);
         std::visit(on_decision, decided.verdict);
       },
       [&](rules::CannotDetermine& failure) {

@@ -20,6 +20,7 @@ struct Report {
   std::string reason;
   std::string policy_revision;
   std::optional<rules::CannotDetermine> failure;
+  std::optional<rules::LocalDecision> local;
   /// For operators; a rejection's is also the caller's.
   std::string detail;
 

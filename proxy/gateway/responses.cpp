@@ -48,6 +48,7 @@ std::string_view detail_for_caller(const Inquiry& inquiry, const Report& report)
     case Disposition::executed:
     case Disposition::passed: return forwarding_detail(report);
     case Disposition::repeat: return repeat_detail(report);
+    case Disposition::reviewed:
     case Disposition::deferred:
     case Disposition::unavailable: break;
   }

@@ -8,6 +8,7 @@
 #include "proxy/identity/settings.hpp"
 #include "proxy/io/address.hpp"
 #include "proxy/pdp/settings.hpp"
+#include "proxy/snapshot/settings.hpp"
 #include "proxy/store/settings.hpp"
 
 namespace holdfast::gateway {
@@ -33,6 +34,7 @@ struct Settings {
   std::size_t buffered_total = 64 * mebibyte;
   std::size_t stored_response = 256 * kibibyte;
   store::Settings store;
+  std::optional<snapshot::Settings> snapshot;
 };
 
 }  // namespace holdfast::gateway

@@ -11,6 +11,7 @@ Shared::Shared(Settings chosen, io::Reloader& reloader, formats::Problems& probl
       store(settings.store, reloader, problems),
       headers(settings),
       body_memory(settings.buffered_total) {
+  if (settings.snapshot) snapshots.emplace(*settings.snapshot, reloader, problems);
   if (settings.identity) identity.emplace(*settings.identity, reloader, problems);
   if (settings.upstream.assertion)
     asserter.emplace(*settings.upstream.assertion, reloader, problems);

@@ -7,6 +7,7 @@
 #include "proxy/identity/asserter.hpp"
 #include "proxy/identity/authenticator.hpp"
 #include "proxy/pdp/client.hpp"
+#include "proxy/snapshot/snapshots.hpp"
 #include "proxy/store/connector.hpp"
 
 namespace holdfast::gateway {
@@ -23,6 +24,7 @@ struct Shared {
   store::Connector store;
   std::optional<identity::Methods> identity;
   std::optional<identity::Asserter> asserter;
+  std::optional<snapshot::Snapshots> snapshots;
   HeaderPolicy headers;
   io::Allowance body_memory;
   metrics::CauseLabels cause_labels;

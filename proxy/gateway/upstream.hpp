@@ -23,7 +23,7 @@ class Upstream {
   io::Task<std::optional<http::RelayFailure>> send(rules::Permit permit, http::Recheck& recheck) {
     std::string head = outgoing_head(visit_, shared_);
     if (permit.authority() != rules::Authority::public_route)
-      append_authority(head, visit_.inquiry, shared_);
+      append_authority(head, permit, visit_.inquiry, shared_);
     return relay_.send(std::move(head), permit.expires(), recheck);
   }
 

@@ -12,6 +12,8 @@ using Kind = Failure::Kind;
 /// Reads one whole response as its bytes arrive.
 class ReplyReader {
  public:
+  explicit ReplyReader(std::size_t limit) : limit_(limit) {}
+
   /// Nothing while more must be read.
   std::optional<Fetched> advance(Connection& connection) {
     for (;;) {
@@ -42,9 +44,10 @@ class ReplyReader {
     if (body_.progress() == Progress::invalid) {
       return Failure(Kind::malformed, "the body's chunks are not valid HTTP");
     }
-    if (std::max(reply_.head.content_length.value_or(0), reply_.body.size()) >
-        Client::largest_reply) {
-      if (reply_.head.status == 200) return Failure(Kind::malformed, "the body is over 1MiB");
+    if (std::max(reply_.head.content_length.value_or(0), reply_.body.size()) > limit_) {
+      if (reply_.head.status == 200)
+        return Failure(Kind::malformed,
+                       "the body is over " + std::to_string(limit_ / mebibyte) + "MiB");
       reply_.body.clear();
       return std::move(reply_);
     }
@@ -53,6 +56,7 @@ class ReplyReader {
     return std::move(reply_);
   }
 
+  std::size_t limit_;
   HeadReader heads_{HeadReader::Of::response, response_head_limits};
   BodyReader body_;
   Reply reply_;
@@ -91,7 +95,7 @@ io::Task<Fetched> Client::fetch(const Call& call, io::Waiter& waiter, Instant de
     }
     const std::uint64_t read_before = connection->bytes_read();
     write(call, connection->output);
-    ReplyReader reader;
+    ReplyReader reader(call.largest_reply);
     std::optional<Fetched> fetched;
     for (;;) {
       // A failed write shows up as the end of reading, after any answer that came first.

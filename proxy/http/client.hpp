@@ -18,6 +18,7 @@ struct Call {
   std::string_view headers;
   /// JSON, if any.
   std::string_view body;
+  std::size_t largest_reply = mebibyte;
 };
 
 struct Reply {
@@ -30,8 +31,6 @@ using Fetched = std::variant<Reply, Failure>;
 /// Makes small JSON calls to one origin from one loop. It follows no redirects.
 class Client {
  public:
-  static constexpr std::size_t largest_reply = mebibyte;
-
   explicit Client(Origin origin);
 
   /// A reply other than 200 is returned even if its body is over the limit, without that body.

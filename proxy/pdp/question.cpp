@@ -38,22 +38,6 @@ void write_context_members(const Question& question, json::Writer& out) {
     out.member("accepted_at", formats::timestamp(*accepted));
 }
 
-void write_opa(const Question& question, json::Writer& out) {
-  const rules::Request& request = question.request;
-  out.begin_object().key("input").begin_object().member("operation", request.operation->name);
-  if (request.subject) {
-    out.key("subject").begin_object().member("id", request.subject->id);
-    write_credential(*request.subject, out);
-    out.end_object();
-  }
-  rules::write_captures(request.resource, out.key("resource"));
-  write_request(request, out);
-  write_inputs(question, out);
-  out.key("context").begin_object();
-  write_context_members(question, out);
-  out.end_object().end_object().end_object();
-}
-
 void write_authzen_subject(const rules::Request& request, const AuthzenSettings& settings,
                            json::Writer& out) {
   out.key("subject").begin_object();
@@ -103,13 +87,30 @@ std::string_view name(Attempt attempt) {
     case Attempt::live: break;
     case Attempt::recheck: return "recheck";
     case Attempt::deferred: return "deferred";
+    case Attempt::review: return "review";
   }
   return "live";
 }
 
+void write_opa_question(const Question& question, json::Writer& out) {
+  const rules::Request& request = question.request;
+  out.begin_object().key("input").begin_object().member("operation", request.operation->name);
+  if (request.subject) {
+    out.key("subject").begin_object().member("id", request.subject->id);
+    write_credential(*request.subject, out);
+    out.end_object();
+  }
+  rules::write_captures(request.resource, out.key("resource"));
+  write_request(request, out);
+  write_inputs(question, out);
+  out.key("context").begin_object();
+  write_context_members(question, out);
+  out.end_object().end_object().end_object();
+}
+
 void write_question(const Question& question, const Settings& settings, json::Writer& out) {
   if (settings.protocol == rules::Protocol::opa) {
-    write_opa(question, out);
+    write_opa_question(question, out);
   } else {
     write_authzen(question, settings.authzen, out);
   }

@@ -12,7 +12,7 @@
 
 namespace holdfast::pdp {
 
-enum class Attempt : std::uint8_t { live, recheck, deferred };
+enum class Attempt : std::uint8_t { live, recheck, deferred, review };
 
 std::string_view name(Attempt attempt);
 
@@ -27,5 +27,8 @@ struct Question {
 };
 
 void write_question(const Question& question, const Settings& settings, json::Writer& out);
+
+/// A snapshot is asked in this form, whatever the PDP speaks.
+void write_opa_question(const Question& question, json::Writer& out);
 
 }  // namespace holdfast::pdp

@@ -3,6 +3,7 @@
 #include "proxy/io/counted.hpp"
 #include "proxy/recovery/reconciliation.hpp"
 #include "proxy/recovery/reevaluation.hpp"
+#include "proxy/recovery/review.hpp"
 
 namespace holdfast::recovery {
 namespace {
@@ -47,6 +48,7 @@ io::Task<> Recovery::watch() {
         start_if(overview_.has_due_request, &Recovery::take_turn, taking_turns_);
         start_if(overview_.has_due_reconciliation, &Recovery::reconcile_one, reconciling_);
         start_if(overview_.has_due_notification, &Recovery::notify, notifying_);
+        start_if(overview_.has_due_review, &Recovery::review_one, reviewing_);
       }
     }
     co_await waiter.pause_until(io::now() + look_interval);
@@ -113,6 +115,16 @@ io::Task<> Recovery::reevaluate_one(store::Contents contents, std::shared_ptr<bo
   };
   co_await reevaluate(context_, contents, announce);
   announce();
+}
+
+io::Task<bool> Recovery::review_one(io::Waiter& waiter) {
+  if (stopping_) co_return false;
+  const auto taken = co_await store_.take_review(waiter);
+  const auto* turn = std::get_if<store::ReviewTurn>(&taken);
+  if (turn == nullptr) co_return false;
+  if (turn->review) co_await review(context_, *turn->review, waiter);
+  if (turn->wait) co_await waiter.pause_until(io::now() + std::min<Duration>(*turn->wait, 1s));
+  co_return turn->review || turn->wait;
 }
 
 io::Task<bool> Recovery::reconcile_one(io::Waiter& waiter) {

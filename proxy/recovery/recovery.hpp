@@ -40,6 +40,7 @@ class Recovery {
   io::Task<bool> sweep(io::Waiter& waiter);
   io::Task<bool> take_turn(io::Waiter& waiter);
   io::Task<bool> reconcile_one(io::Waiter& waiter);
+  io::Task<bool> review_one(io::Waiter& waiter);
   io::Task<bool> notify(io::Waiter& waiter);
   io::Task<> reevaluate_one(store::Contents contents, std::shared_ptr<bool> on_its_way,
                             io::Waker taker);
@@ -54,6 +55,7 @@ class Recovery {
   std::size_t taking_turns_ = 0;
   std::size_t reconciling_ = 0;
   std::size_t notifying_ = 0;
+  std::size_t reviewing_ = 0;
 };
 
 }  // namespace holdfast::recovery

@@ -1,7 +1,5 @@
 #include "proxy/store/claims.hpp"
 
-#include <cmath>
-
 #include "proxy/io/instance.hpp"
 
 namespace holdfast::store {
@@ -46,18 +44,11 @@ bool call_older_ones_forward(Transaction& transaction, const Record& record) {
 }  // namespace
 
 Turn take_turn(Transaction& transaction) {
-  if (transaction.next_turn > transaction.now) {
-    const std::chrono::microseconds wait(transaction.next_turn - transaction.now);
-    return {std::nullopt, std::chrono::ceil<Duration>(wait)};
-  }
+  if (const std::optional<Duration> wait = transaction.wait_for_turn()) return {std::nullopt, wait};
   std::optional<Record> record = most_overdue(transaction, State::awaiting_authorization);
   if (!record) return {};
   if (expire_if_due(transaction, *record)) return {std::nullopt, Duration(0)};
-  // Catching up on a little lateness keeps a high rate true, and is too little to be a burst.
-  constexpr Duration lateness_forgiven = 10ms;
-  transaction.next_turn =
-      std::max(transaction.next_turn, transaction.now - ticks(lateness_forgiven)) +
-      std::llround(1e6 / transaction.settings.recovery_rate);
+  transaction.spend_turn();
   record->due_at = transaction.now + ticks(length_of_turn);
   if (record->precedence == Precedence::owed) record->precedence = Precedence::none;
   save(transaction, *record);

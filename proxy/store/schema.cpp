@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <span>
 
 #include "formats/text.hpp"
 
@@ -76,6 +77,25 @@ CREATE TABLE holdfast_outbox (
   failures BIGINT NOT NULL,
   payload {blob} NOT NULL);
 CREATE INDEX holdfast_outbox_due ON holdfast_outbox (service, kind, due_at)
+)",
+                                                             R"(
+CREATE TABLE holdfast_reviews (
+  id TEXT PRIMARY KEY,
+  service TEXT NOT NULL,
+  operation TEXT NOT NULL,
+  created_at BIGINT NOT NULL,
+  due_at BIGINT NOT NULL,
+  failures BIGINT NOT NULL,
+  question {blob} NOT NULL);
+CREATE INDEX holdfast_reviews_due ON holdfast_reviews (service, due_at);
+
+CREATE TABLE holdfast_findings (
+  id TEXT PRIMARY KEY,
+  service TEXT NOT NULL,
+  operation TEXT NOT NULL,
+  created_at BIGINT NOT NULL,
+  record {blob} NOT NULL,
+  acknowledged_at BIGINT)
 )"});
 
 constexpr auto latest = static_cast<std::int64_t>(migrations.size());
@@ -97,10 +117,14 @@ std::int64_t schema_version(Database& database) {
   const std::int64_t version = rows.size() == 1 ? rows.front().number() : 0;
   refuse_if_newer(version);
   if (version < 1) throw Error(Error::Kind::refused, "it is damaged: its schema has no version");
-  for (const char* table : {"holdfast_services", "holdfast_requests", "holdfast_contents",
-                            "holdfast_tallies", "holdfast_outbox"}) {
-    if (!database.has_table(table)) {
-      throw Error(Error::Kind::refused, fmt::format("it is damaged: {} is missing", table));
+  constexpr std::string_view creation = "CREATE TABLE ";
+  for (std::string_view script : std::span(migrations).first(version)) {
+    for (std::size_t at = 0; (at = script.find(creation)) != std::string_view::npos;) {
+      script.remove_prefix(at + creation.size());
+      if (const std::string_view table = text::take_until(script, ' ');
+          !database.has_table(table)) {
+        throw Error(Error::Kind::refused, fmt::format("it is damaged: {} is missing", table));
+      }
     }
   }
   return version;

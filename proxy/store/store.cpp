@@ -169,6 +169,23 @@ io::Task<> Store::renew_leases(io::Waiter& waiter) {
   co_await writer_.run(job, waiter);
 }
 
+Store::Reply<bool> Store::keep_for_review(Review review, io::Waiter& waiter) {
+  return on(
+      writer_,
+      [kept = std::move(review)](Transaction& t) { return store::keep_for_review(t, kept); },
+      waiter);
+}
+
+Store::Reply<ReviewTurn> Store::take_review(io::Waiter& waiter) {
+  return on(writer_, store::take_review, waiter);
+}
+
+Store::Reply<bool> Store::close_review(ReviewOutcome outcome, io::Waiter& waiter) {
+  return on(
+      writer_, [how = std::move(outcome)](Transaction& t) { return store::close_review(t, how); },
+      waiter);
+}
+
 Store::Reply<Overview> Store::survey(io::Waiter& waiter) {
   return on(readers_, store::survey, waiter);
 }

@@ -6,6 +6,7 @@
 
 #include "proxy/store/claims.hpp"
 #include "proxy/store/lane.hpp"
+#include "proxy/store/reviews.hpp"
 #include "proxy/store/upkeep.hpp"
 
 namespace holdfast::store {
@@ -69,6 +70,10 @@ class Store {
 
   /// Renews every claim that is held.
   io::Task<> renew_leases(io::Waiter& waiter);
+
+  Reply<bool> keep_for_review(Review review, io::Waiter& waiter);
+  Reply<ReviewTurn> take_review(io::Waiter& waiter);
+  Reply<bool> close_review(ReviewOutcome outcome, io::Waiter& waiter);
 
   Reply<Overview> survey(io::Waiter& waiter);
 

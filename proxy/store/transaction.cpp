@@ -1,5 +1,7 @@
 #include "proxy/store/transaction.hpp"
 
+#include <cmath>
+
 #include "formats/text.hpp"
 #include "proxy/io/random.hpp"
 #include "proxy/store/schema.hpp"
@@ -34,7 +36,7 @@ Transaction::Transaction(Mode mode, Database& connection, const Settings& chosen
   Row row = service_row(mode, database, settings.service);
   const Moment last_seen = row.number();
   skew_ = row.number();
-  next_turn = row.number();
+  next_turn_ = row.number();
   const Moment database_clock = row.number();
   // Another replica may have migrated the database since this one connected.
   refuse_if_newer(row.number());
@@ -45,6 +47,18 @@ Transaction::Transaction(Mode mode, Database& connection, const Settings& chosen
 
 WallTime Transaction::wall_time(Moment moment) const {
   return WallTime(std::chrono::microseconds(moment - skew_));
+}
+
+std::optional<Duration> Transaction::wait_for_turn() const {
+  if (next_turn_ <= now) return std::nullopt;
+  return std::chrono::ceil<Duration>(std::chrono::microseconds(next_turn_ - now));
+}
+
+void Transaction::spend_turn() {
+  // Catching up on a little lateness keeps a high rate true, and is too little to be a burst.
+  constexpr Duration lateness_forgiven{10};
+  next_turn_ = std::max(next_turn_, now - ticks(lateness_forgiven)) +
+               std::llround(1e6 / settings.recovery_rate);
 }
 
 void Transaction::count(std::string_view kind, std::string_view name, std::int64_t change) {
@@ -82,7 +96,7 @@ void Transaction::finish() {
   }
   database.execute(
       "UPDATE holdfast_services SET clock = $2, skew = $3, next_turn = $4 WHERE service = $1",
-      {settings.service, now, skew_, next_turn});
+      {settings.service, now, skew_, next_turn_});
   database.settle();
 }
 

@@ -36,6 +36,10 @@ class Transaction {
   /// A moment that no other call in this transaction gets, so that arrivals keep their order.
   Moment unique_moment() { return now + arrivals_++; }
 
+  /// How long until `recovery.rate` allows the service another question; nothing if it does now.
+  [[nodiscard]] std::optional<Duration> wait_for_turn() const;
+  void spend_turn();
+
   /// Counts are kept beside the rows, so that quotas and metrics cost the same at any size.
   void count(std::string_view kind, std::string_view name, std::int64_t change);
   std::int64_t tally(std::string_view kind, std::string_view name);
@@ -51,8 +55,7 @@ class Transaction {
   const Settings& settings;
   const Keyring& keyring;
   Moment now = 0;
-  /// When the service may next re-evaluate a request.
-  Moment next_turn = 0;
+
   /// Whether this repeats the work of a commit that may have happened.
   bool is_rerun = false;
   /// Whether the last commit failed for want of space.
@@ -67,6 +70,7 @@ class Transaction {
   };
 
   Moment skew_ = 0;
+  Moment next_turn_ = 0;
   std::int64_t arrivals_ = 0;
   std::map<std::pair<std::string, std::string>, Tally> tallies_;
   std::string records_;

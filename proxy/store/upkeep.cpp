@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "proxy/store/requests.hpp"
+#include "proxy/store/reviews.hpp"
 
 namespace holdfast::store {
 namespace {
@@ -28,13 +29,17 @@ std::size_t abandon_claims(Transaction& transaction, Moment lapsed_by, const std
 Overview survey(Transaction& transaction) {
   const std::string& service = transaction.settings.service;
   Overview overview;
-  // Every state sorts before the tallies of callers, which can be many.
+  // Every other kind sorts before the tallies of callers, which can be many.
   for (Row& row : transaction.database.query(
            "SELECT kind, name, total FROM holdfast_tallies WHERE service = $1 AND kind < $2",
            {service, waiting_tally})) {
-    const std::optional<State> state = rules::request_state_named(row.text());
+    const std::string kind = row.text();
     std::string operation = row.text();
-    if (state) overview.requests[{std::move(operation), *state}] = row.number();
+    const std::int64_t total = row.number();
+    if (const auto state = rules::request_state_named(kind))
+      overview.requests[{std::move(operation), *state}] = total;
+    if (kind == review_tally) overview.reviews = total;
+    if (kind == finding_tally) overview.findings = total;
   }
   Row soonest = transaction.database
                     .query(R"(SELECT
@@ -49,7 +54,8 @@ Overview survey(Transaction& transaction) {
          AND state = 'awaiting_authorization' AND due_at IS NOT NULL),
       (SELECT min(due_at) FROM holdfast_requests WHERE service = $1
          AND state = 'indeterminate' AND due_at IS NOT NULL),
-      (SELECT min(due_at) FROM holdfast_outbox WHERE service = $1 AND kind = 'notification'))",
+      (SELECT min(due_at) FROM holdfast_outbox WHERE service = $1 AND kind = 'notification'),
+      (SELECT min(due_at) FROM holdfast_reviews WHERE service = $1))",
                            {service, ticks(transaction.settings.retention)})
                     .at(0);
   const auto next_is_due = [&] {
@@ -66,6 +72,7 @@ Overview survey(Transaction& transaction) {
   overview.has_due_request = next_is_due();
   overview.has_due_reconciliation = next_is_due();
   overview.has_due_notification = next_is_due();
+  overview.has_due_review = next_is_due();
   return overview;
 }
 

@@ -18,6 +18,9 @@ struct Overview {
   bool has_due_request = false;
   bool has_due_reconciliation = false;
   bool has_due_notification = false;
+  bool has_due_review = false;
+  std::int64_t reviews = 0;
+  std::int64_t findings = 0;
 };
 
 Overview survey(Transaction& transaction);

@@ -7,8 +7,8 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import keeping
-from support.credentials import secret_identity
+from support import bundles, keeping, local
+from support.credentials import private_key, public_pem, secret_identity
 from support.opa import DECISION, Opa, Tap
 from support.proxy import Proxy, merged, replace
 from support.server import Server
@@ -121,3 +121,26 @@ def start_keeping(store, start, folder):
         "recovery": {"rate": 200},
     }
     return lambda rules=None, **changes: start(rules or keeping.rules(), **merged(usual, changes))
+
+
+@pytest.fixture
+def publisher(serve):
+    server = serve(kind=local.Publisher)
+    server.publish(bundles.build(41, {"revoked": ["mallory"]}))
+    return server
+
+
+@pytest.fixture
+def start_local(start_keeping, folder, publisher):
+    """Like `start_keeping`, with a snapshot, and waits for revision 41 unless told not to."""
+    replace(folder / "bundle.pub", public_pem(private_key()))
+    usual = {"url": publisher.url + "/bundle", "public_key_file": "bundle.pub", "interval": "100ms"}
+
+    def start_proxy(rules=None, snapshot=None, wait=True, **changes):
+        settings = {**usual, **(snapshot or {})}
+        proxy = start_keeping(rules or local.rules(), snapshot=settings, **changes)
+        if wait:
+            local.await_snapshot(proxy, 41)
+        return proxy
+
+    return start_proxy

@@ -92,7 +92,7 @@ def test_check_contacts_nothing(folder):
         ),
         ("tls: {cert_file: one.crt, key_file: two.key}", "is not the key of one.crt"),
         ("tls: {cert_file: short, key_file: one.key}", "holds no PEM certificate"),
-        ("snapshot: {url: x}", "not available in this version"),
+        ("snapshot: {url: 'http://a', public_key_file: public.pem}", "holds no key for RS256"),
         ("listen: 127.0.0.1:1", "that Holdfast itself listens on"),
         ("store: {sqlite: a, postgres_url_file: url}", "keep only one"),
         ("store: {postgres_url_file: short}", "must hold a URL like"),

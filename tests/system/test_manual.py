@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support.credentials import private_key, private_pem
+from support.credentials import private_key, private_pem, public_pem
 from support.keeping import encryption_key
 from support.proxy import ROOT, holdfast, replace
 
@@ -20,6 +20,7 @@ REQUIRED = {"upstream": "http://127.0.0.1:8081", "pdp": "http://127.0.0.1:8181/v
 def test_an_example_passes_check(folder, name):
     example = EXAMPLES[name]
     replace(folder / "assertion.key", private_pem(private_key("ES256")))
+    replace(folder / "bundle.pub", public_pem(private_key()))
     for file in ("store.key", "webhook.secret"):
         replace(folder / file, encryption_key("a"))
     replace(folder / "api-keys.yaml", "")

@@ -302,3 +302,8 @@ def test_time_goes_on_after_a_step_back_with_no_traffic(start_keeping, store, pd
     proxy.start()
     await_state(proxy, request_id, "completed")
     assert len(upstream.requests) == 1
+    if release != "schema-1":
+        wait_for(
+            lambda: proxy.evidence(attempt="review", resource={"id": "waiting"}, result="allowed")
+        )
+        assert proxy.metric("holdfast_findings_open") == 1

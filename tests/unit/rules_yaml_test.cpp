@@ -82,7 +82,16 @@ TEST(RulesFile, AKeyOfItsOwnBeatsAMergedOneAndAnEarlierMergeBeatsALater) {
 
 TEST(RulesFile, RefusesARuleThatCannotWork) {
   for (const auto& [keys, error] : std::initializer_list<std::pair<const char*, const char*>>{
-           {"outage: {treatment: Evaluate_Locally}", "'evaluate_locally' is not available"},
+           {"outage: {treatment: Evaluate_Locally, max_policy_age: 1m}",
+            "minimum_policy_revision: is required"},
+           {"outage: {treatment: evaluate_locally, minimum_policy_revision: 1}",
+            "max_policy_age: is required"},
+           {"outage: {treatment: evaluate_locally, max_policy_age: 1m, minimum_policy_revision: 1, "
+            "fallback: defer}",
+            "max_deferral: is required"},
+           {"outage: {treatment: evaluate_locally, max_policy_age: 1m, minimum_policy_revision: 1, "
+            "fallback: evaluate_locally}",
+            "use one of: reject, defer"},
            {"outage: {treatment: escalate}", "'escalate' is not available"},
            {"outage: {treatment: allow}", "use one of: reject, defer"},
            {"outage: {treatment: rejct}", "did you mean 'reject'?"},

@@ -29,7 +29,7 @@ class SqliteStore:
             return connection.execute(sql).fetchall()
 
     @contextmanager
-    def locked(self):
+    def locked(self, table="holdfast_requests"):
         with closing(self.connect()) as connection:
             connection.execute("BEGIN EXCLUSIVE")
             yield
@@ -117,9 +117,9 @@ class PostgresStore:
         self.run(f"SELECT pg_terminate_backend(pid, 10000) {clients}", "postgres")
 
     @contextmanager
-    def locked(self):
+    def locked(self, table="holdfast_requests"):
         with closing(self.connect()) as connection:
-            connection.cursor().execute("BEGIN; LOCK holdfast_requests IN EXCLUSIVE MODE")
+            connection.cursor().execute(f"BEGIN; LOCK {table} IN EXCLUSIVE MODE")
             yield
 
     def raw_bytes(self):

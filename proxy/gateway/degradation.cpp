@@ -1,0 +1,65 @@
+#include "proxy/gateway/degradation.hpp"
+
+#include "proxy/io/log.hpp"
+#include "proxy/io/loop.hpp"
+
+namespace holdfast::gateway {
+
+namespace bound = rules::bound;
+using namespace std::chrono_literals;
+
+void write_snapshot(const rules::SnapshotFacts& snapshot, json::Writer& out) {
+  out.key("snapshot")
+      .begin_object()
+      .key("revision")
+      .number(snapshot.revision)
+      .member("digest", snapshot.digest);
+  const std::int64_t age = snapshot.age.value_or(Duration(0)).count();
+  out.key("age_seconds").raw(fmt::format("{}.{:03}", age / 1000, age % 1000)).end_object();
+}
+
+void Degradation::enter(evidence::Sink& sink, std::string_view cause,
+                        const rules::SnapshotFacts& snapshot) {
+  last_decision_ = io::now();
+  const std::scoped_lock lock(mutex_);
+  if (degraded_.exchange(true)) return;
+  json::Writer out;
+  out.begin_object()
+      .member("event", "degraded_entered")
+      .member("operation", operation_)
+      .member("cause", cause);
+  write_snapshot(snapshot, out);
+  sink.write(out.end_object().view(), evidence::Sink::IfFull::drop);
+  log::warning("{} is being evaluated locally, under snapshot {}", operation_, snapshot.revision);
+}
+
+void Degradation::leave(evidence::Sink& sink, std::string_view reason) {
+  if (!degraded_) return;
+  const std::scoped_lock lock(mutex_);
+  if (!degraded_.exchange(false)) return;
+  json::Writer out;
+  out.begin_object()
+      .member("event", "degraded_exited")
+      .member("operation", operation_)
+      .member("reason", reason);
+  sink.write(out.end_object().view(), evidence::Sink::IfFull::drop);
+  log::info("{} is no longer being evaluated locally: {}", operation_, reason);
+}
+
+void Degradation::refuse(evidence::Sink& sink, std::string_view bound,
+                         const rules::CannotDetermine& outage) {
+  if (bound == bound::verified || bound == bound::revision || bound == bound::age)
+    leave(sink, bound);
+  const std::scoped_lock lock(mutex_);
+  if (Instant& next_log = next_log_by_bound_[bound]; io::now() >= next_log) {
+    next_log = io::now() + 1min;
+    log::warning("{} is not evaluated locally: {} ({} {})", operation_, bound, outage.cause,
+                 outage.detail);
+  }
+}
+
+void Degradation::leave_if_idle(evidence::Sink& sink) {
+  if (degraded_ && io::now() > last_decision_.load() + 1min) leave(sink, "idle");
+}
+
+}  // namespace holdfast::gateway

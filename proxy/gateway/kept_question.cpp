@@ -1,0 +1,63 @@
+#include "proxy/gateway/kept_question.hpp"
+
+#include "proxy/gateway/kept_request.hpp"
+#include "proxy/gateway/shown.hpp"
+#include "proxy/io/digest.hpp"
+
+namespace holdfast::gateway {
+
+// Two lines of JSON: what makes the question distinct, and where it was first allowed.
+store::Review review_of(const pdp::Question& question, const rules::SnapshotFacts& snapshot,
+                        std::string_view service) {
+  const rules::Request& request = question.request;
+  json::Writer asked;
+  asked.begin_object().member("service", service).member("operation", request.operation->name);
+  write_identifiers(request, asked);
+  asked.member("path", request.target.path)
+      .member("query", request.target.query)
+      .member("body", request.body);
+  rules::write_captures(request.headers, asked.key("headers"));
+  rules::write_captures(question.inputs, asked.key("inputs"));
+  asked.member("resource_id", question.resource_id).end_object();
+
+  json::Writer first;
+  first.begin_object()
+      .member("decision_id", question.decision_id)
+      .key("revision")
+      .number(snapshot.revision)
+      .end_object();
+  return {io::sha256(asked.view()), request.operation->name, asked.str() + '\n' + first.str()};
+}
+
+KeptQuestion::KeptQuestion(const store::Review& review, std::shared_ptr<Edition> edition)
+    : inquiry(std::move(edition)) {
+  inquiry.attempt = pdp::Attempt::review;
+  inquiry.set_operation(review.operation, former_operation_);
+  const std::string packed = review.question.value_or("");
+  std::string_view lines = packed;
+  const auto asked = json::parse(text::take_until(lines, '\n'));
+  const auto first = json::parse(lines);
+  readable_ = asked.index() == 0 && first.index() == 0;
+  if (!readable_) return;
+
+  const auto& facts = std::get<json::Value>(asked);
+  rules::Request& request = inquiry.request;
+  read_identifiers(facts, request, pattern_);
+  request.target.path = facts["path"].text;
+  request.target.query = facts["query"].text;
+  request.body = facts["body"].text;
+  request.headers = rules::read_captures(facts["headers"]);
+  readable_ = !show_query(request);
+  inputs_ = rules::read_captures(facts["inputs"]);
+  resource_id_ = facts["resource_id"].text;
+  inquiry.first_decision_id = std::get<json::Value>(first)["decision_id"].text;
+  snapshot_revision = std::get<json::Value>(first)["revision"].text;
+}
+
+std::optional<pdp::Question> KeptQuestion::question() const {
+  if (!readable_) return std::nullopt;
+  return pdp::Question{inquiry.request, inquiry.decision_id, inquiry.attempt, inputs_,
+                       resource_id_};
+}
+
+}  // namespace holdfast::gateway

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+
+#include "proxy/http/client.hpp"
+#include "proxy/snapshot/snapshots.hpp"
+#include "rules/result.hpp"
+
+namespace holdfast::snapshot {
+
+/// Puts questions to the active snapshot, from one loop.
+class Evaluator {
+ public:
+  explicit Evaluator(const Settings& settings);
+
+  io::Task<rules::Result> ask(const Active& active, const rules::GatePass& pass,
+                              std::string_view question, io::Waiter& waiter, Instant deadline);
+
+ private:
+  std::string target_;
+  std::shared_ptr<http::Client> client_;
+  std::string client_socket_;
+};
+
+}  // namespace holdfast::snapshot

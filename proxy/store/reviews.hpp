@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "proxy/store/transaction.hpp"
+
+/// Questions that a snapshot allowed, kept until the PDP has been asked them too.
+namespace holdfast::store {
+
+inline constexpr std::string_view review_tally = "review";
+inline constexpr std::string_view finding_tally = "finding";
+
+struct Review {
+  /// A digest of the service and the question, so that each distinct question is kept once.
+  std::string id;
+  std::string operation;
+  /// Nothing if no key decrypts it.
+  std::optional<std::string> question;
+  std::int64_t failures = 0;
+};
+
+/// False if `limits.reviews` is reached.
+bool keep_for_review(Transaction& transaction, const Review& review);
+
+struct ReviewTurn {
+  std::optional<Review> review;
+  /// With no review: how long until the rate allows one, or nothing if none is due.
+  std::optional<Duration> wait;
+};
+
+/// Shares `recovery.rate` with re-evaluation. The review falls due again after a back-off.
+ReviewTurn take_review(Transaction& transaction);
+
+struct ReviewOutcome {
+  Review review;
+  std::string decision;
+  /// If the PDP disagrees with the snapshot: the finding's id and its evidence record.
+  std::string finding_id;
+  std::string finding;
+};
+
+/// False if another replica has closed it first.
+bool close_review(Transaction& transaction, const ReviewOutcome& outcome);
+
+}  // namespace holdfast::store
