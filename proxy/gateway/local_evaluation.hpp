@@ -29,8 +29,9 @@ class LocalEvaluation {
   void note_decision(const Inquiry& inquiry, const rules::Decided& decided);
 
  private:
-  io::Task<std::optional<std::string>> refresh_inputs(const Inquiry& inquiry,
-                                                      pdp::Question& question, io::Waiter& waiter);
+  static io::Task<std::optional<std::string>> refresh_inputs(const Inquiry& inquiry,
+                                                             pdp::Question& question,
+                                                             io::Waiter& waiter);
   io::Task<std::optional<std::string>> keep_for_review(const pdp::Question& question,
                                                        const rules::SnapshotFacts& snapshot,
                                                        io::Waiter& waiter);

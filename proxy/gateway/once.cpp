@@ -20,9 +20,10 @@ std::optional<Duration> permitted_wait(const Visit& visit, store::Record& record
   if (rule.treatment != rules::Treatment::defer) return std::nullopt;
   if (rule.require_prefer && !prefers_async(visit.exchange.head())) return std::nullopt;
   record.expiry_reason = "deferral.expired";
-  if (!rule.keeps_credentials || !request.subject->expires) return rule.max_deferral;
-  const auto left = std::chrono::floor<Duration>(*request.subject->expires -
-                                                 request.subject->leeway - io::wall_time());
+  const std::optional<WallTime> expires = request.subject->expires;
+  if (!rule.keeps_credentials || !expires) return rule.max_deferral;
+  const auto left =
+      std::chrono::floor<Duration>(*expires - request.subject->leeway - io::wall_time());
   if (left >= rule.max_deferral) return rule.max_deferral;
   record.expiry_reason = "credential.expired";
   return left > Duration::zero() ? std::optional(left) : std::nullopt;

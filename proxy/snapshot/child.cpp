@@ -32,6 +32,7 @@ Child::Child(std::filesystem::path folder, std::string name)
       folder_descriptor_(::open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
   const std::string program = find_opa();
   if (program.empty()) throw Refused("there is no opa on PATH to evaluate it");
+  if (!folder_descriptor_) throw Refused("its folder cannot be opened: " + io::error_text(errno));
   const std::string address = "unix://" + name_ + ".sock";
   const std::string bundle = name_ + ".tar.gz";
   const std::array<const char*, 14> arguments{

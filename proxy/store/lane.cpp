@@ -20,6 +20,11 @@ CannotDetermine failure_named(std::string_view cause, std::string_view detail) {
   return {cause, rules::Fault::not_the_pdps_health, text::printable(detail)};
 }
 
+bool is_retried(Kind kind, bool connection_was_idle) {
+  return kind == Kind::conflict || kind == Kind::uncertain ||
+         (kind == Kind::disconnected && connection_was_idle);
+}
+
 CannotDetermine too_slow(Stage stage) {
   return failure_named(
       stage == Stage::committing ? cause::store_indeterminate : cause::store_unavailable,
@@ -104,37 +109,37 @@ void Lane::run_with_retries(Batch& batch, std::unique_ptr<Database>& database) {
   bool uncertain = false;
   for (int tries = 1;; ++tries) {
     const bool was_idle = database != nullptr;
-    Kind kind = Kind::unavailable;
-    std::string detail;
-    try {
-      if (!database) database = connector_.connect(deadline);
-      database->set_deadline(deadline);
-      while (!batch.empty() && !attempt(batch, *database, uncertain))
-        database->query("ROLLBACK", {});
-      short_of_space_ = false;
-      if (failing_.exchange(false)) log::info("the store is working again");
-      finish(batch, std::nullopt);
-      return;
-    } catch (const Error& error) {
-      kind = error.kind();
-      detail = error.what();
-    } catch (const std::exception& error) {
-      detail = fmt::format("internal error: {}", error.what());
-    }
+    const std::optional<Error> error = try_once(batch, database, deadline, uncertain);
+    if (!error) break;
     database.reset();
-    uncertain = uncertain || kind == Kind::uncertain;
+    uncertain = uncertain || error->kind() == Kind::uncertain;
     if (!uncertain) set_stage(batch, Stage::waiting);
-    const bool listed = kind == Kind::conflict || kind == Kind::uncertain ||
-                        (kind == Kind::disconnected && was_idle);
-    if (listed && tries < most_tries && io::now() < deadline) continue;
+    if (is_retried(error->kind(), was_idle) && tries < most_tries && io::now() < deadline) continue;
 
-    short_of_space_ = kind == Kind::full;
+    short_of_space_ = error->kind() == Kind::full;
     ++failures_;
-    if (!failing_.exchange(true)) log::error("the store is failing: {}", detail);
+    if (!failing_.exchange(true)) log::error("the store is failing: {}", error->what());
     const std::string_view definite =
-        kind == Kind::full ? cause::store_full : cause::store_unavailable;
-    finish(batch, failure_named(uncertain ? cause::store_indeterminate : definite, detail));
+        short_of_space_ ? cause::store_full : cause::store_unavailable;
+    finish(batch, failure_named(uncertain ? cause::store_indeterminate : definite, error->what()));
     return;
+  }
+  short_of_space_ = false;
+  if (failing_.exchange(false)) log::info("the store is working again");
+  finish(batch, std::nullopt);
+}
+
+std::optional<Error> Lane::try_once(Batch& batch, std::unique_ptr<Database>& database,
+                                    Instant deadline, bool is_rerun) {
+  try {
+    if (!database) database = connector_.connect(deadline);
+    database->set_deadline(deadline);
+    while (!batch.empty() && !attempt(batch, *database, is_rerun)) database->query("ROLLBACK", {});
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::exception& error) {
+    return Error(Kind::unavailable, fmt::format("internal error: {}", error.what()));
   }
 }
 

@@ -57,6 +57,8 @@ class Lane {
   void serve();
   Batch next_batch();
   void run_with_retries(Batch& batch, std::unique_ptr<Database>& database);
+  std::optional<Error> try_once(Batch& batch, std::unique_ptr<Database>& database, Instant deadline,
+                                bool is_rerun);
   bool attempt(Batch& batch, Database& database, bool is_rerun);
   bool begin_committing(Batch& batch);
   void set_stage(const Batch& batch, Job::Stage stage);
