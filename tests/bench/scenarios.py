@@ -1,0 +1,161 @@
+"""What is measured. Each scenario starts a proxy afresh and returns one round's figures."""
+
+import socket
+import statistics
+import struct
+import time
+from contextlib import ExitStack, contextmanager
+
+import load
+from backends import LARGE_BODY, real_opa
+from processes import PROXY_CPU, free_port, running
+from proxies import Setup
+from support import credentials, wire
+
+TARGET = "/tenants/retailer-eu/area-150/exports"
+CALLERS = 1000
+IDLE_CONNECTIONS = 10_000
+STARTS = 7
+
+
+class Trial:
+    """One proxy, in one scenario, in one round."""
+
+    def __init__(self, name, configure, folder, static, seconds):
+        self.name, self.configure = name, configure
+        self.folder, self.static, self.seconds = folder, static, seconds
+        self.port = free_port()
+        self.log = folder / "access.log"
+
+    @contextmanager
+    def proxy(self, ready=200, **changes):
+        usual = {"port": self.port, "upstream": self.static.port, "pdp": self.static.port}
+        command = self.configure(self.folder, Setup(**{**usual, **changes}))
+        self.log.unlink(missing_ok=True)
+        with running(command, PROXY_CPU, self.folder) as program:
+            self.ready_after = program.seconds_until(
+                lambda: load.status_of(self.port, TARGET) == ready
+            )
+            yield program
+
+    def under_load(self, program, connections=64, target=TARGET, script=""):
+        """Warms up for a second, then measures. `sent` and `refused` cover both."""
+        arguments = self.folder, f"http://127.0.0.1:{self.port}{target}", connections
+        warm_up = load.wrk(*arguments, 1, script)
+        accepted, before = self.static.connections_accepted(), program.cpu_seconds()
+        run = load.wrk(*arguments, self.seconds, script)
+        used = program.cpu_seconds() - before
+        self.sent, self.refused = (warm_up[key] + run[key] for key in ("requests", "refused"))
+        return {
+            "cpu_us": used / run["requests"] * 1e6,
+            "requests_per_second": run["requests"] / run["seconds"],
+            "p50_us": run["p50_us"],
+            "p99_us": run["p99_us"],
+            "peak_mib": program.kibibytes("VmHWM") / 1024,
+            "busy_percent": used / run["seconds"] * 100,
+            "backend_connections": self.static.connections_accepted() - accepted - 1,
+            "response_bytes": run["bytes"] / run["requests"],
+        }
+
+    def records(self, containing):
+        with self.log.open("rb") as lines:
+            return sum(containing in line for line in lines)
+
+    def all_allowed(self, setup=None, pdp=None, **load_options):
+        """Measures, and fails unless every request was asked about, forwarded and recorded."""
+        pdp = pdp or self.static
+        asked, served = pdp.asked(), self.static.served()
+        with self.proxy(pdp=pdp.port, **(setup or {})) as program:
+            figures = self.under_load(program, **load_options)
+        counts = {
+            "asked about": pdp.asked() - asked,
+            "forwarded": self.static.served() - served,
+            "recorded": self.records(b'"result":"allowed"' if self.name == "holdfast" else b""),
+        }
+        assert not self.refused, f"{self.name} refused {self.refused} requests"
+        assert min(counts.values()) >= self.sent, f"{self.name} answered {self.sent}, but {counts}"
+        return figures
+
+
+def allowed(trial):
+    return trial.all_allowed()
+
+
+def tokens(trial):
+    """The warm-up shows each token, so this is the cost of callers who come back."""
+    if not (trial.folder / "tokens").exists():
+        key, expiry = credentials.private_key(), int(time.time()) + 86400
+        signed = [credentials.token(key, "RS256", sub=f"u{n}", exp=expiry) for n in range(CALLERS)]
+        (trial.folder / "tokens").write_text("\n".join(signed))
+        (trial.folder / "issuer.pub").write_bytes(credentials.public_pem(key))
+    return trial.all_allowed({"tokens": True, "ready": 401}, script=load.TOKENS_IN_TURN)
+
+
+def routes(trial):
+    return trial.all_allowed({"routes": 2000})
+
+
+def single(trial):
+    return trial.all_allowed(connections=1)
+
+
+def bodies(trial):
+    figures = trial.all_allowed(connections=16, target="/bodies/a", script=load.posting(LARGE_BODY))
+    assert figures["response_bytes"] > LARGE_BODY
+    return figures
+
+
+def opa(trial):
+    with real_opa(trial.folder) as pdp:
+        return trial.all_allowed({"real_opa": True}, pdp)
+
+
+def circuit(trial):
+    served = trial.static.served()
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with trial.proxy(ready=503, pdp=closed.getsockname()[1]) as program:
+            figures = trial.under_load(program)
+    assert trial.refused == trial.sent and trial.static.served() == served, "a request got through"
+    assert trial.records(b'"status":503') >= trial.sent, "some refusals were not recorded"
+    assert trial.records(b"pdp.circuit-open") >= 0.99 * trial.sent, "the circuit was not open"
+    return figures
+
+
+def idle(trial):
+    """Growth in resident memory, for connections that have each had one answer."""
+    with trial.proxy(connections=IDLE_CONNECTIONS + 2000) as program, ExitStack() as held:
+        before = program.kibibytes("VmRSS")
+        for _ in range(IDLE_CONNECTIONS):
+            caller = held.enter_context(wire.Connection(("127.0.0.1", trial.port)))
+            # Closed by a reset, so that the next round finds the ports free.
+            caller.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            assert caller.ask("GET", TARGET).status == 200
+        assert program.descriptors() > IDLE_CONNECTIONS, f"{trial.name} closed idle connections"
+        return {"idle_kib": (program.kibibytes("VmRSS") - before) / IDLE_CONNECTIONS}
+
+
+def start(trial):
+    """From the exec to the first allowed request's answer."""
+
+    def once():
+        with trial.proxy():
+            return trial.ready_after
+
+    return {"start_ms": statistics.median(once() for _ in range(STARTS)) * 1000}
+
+
+BOTH = ("holdfast", "nginx")
+
+# Those that are compared with `allowed` stand next to it, so that they meet the same noise.
+SCENARIOS = {
+    "routes": (routes, ("holdfast",)),
+    "tokens": (tokens, ("holdfast",)),
+    "circuit": (circuit, ("holdfast",)),
+    "allowed": (allowed, (*BOTH, "caddy", "traefik")),
+    "single": (single, BOTH),
+    "bodies": (bodies, BOTH),
+    "opa": (opa, BOTH),
+    "idle": (idle, BOTH),
+    "start": (start, BOTH),
+}

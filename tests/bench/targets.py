@@ -1,0 +1,66 @@
+"""The targets, and whether a run met them. Results are {scenario: {proxy: {figure: [rounds]}}}."""
+
+from dataclasses import dataclass
+from statistics import median
+
+NGINX_CPU = ("allowed", "nginx", "cpu_us")
+OWN_CPU = ("allowed", "holdfast", "cpu_us")
+
+
+@dataclass
+class Target:
+    """Holdfast's `figure` in `scenario`, divided round by round by `baseline` if there is one."""
+
+    title: str
+    scenario: str
+    figure: str
+    baseline: tuple = None
+    at_most: float = None
+    at_least: float = None
+
+    def judge(self, results):
+        """None if the run left out what it needs."""
+        own = rounds_of(results, self.scenario, "holdfast", self.figure)
+        base = rounds_of(results, *self.baseline) if self.baseline else [1] * len(own)
+        if not own or not base:
+            return None
+        values = [mine / theirs for mine, theirs in zip(own, base)]
+        if self.at_most:
+            bound, met = f"at most {self.at_most}", median(values) <= self.at_most
+        elif self.at_least:
+            bound, met = f"at least {self.at_least}", median(values) >= self.at_least
+        else:
+            # No worse, within the spread: Holdfast's median against the baseline's worst round.
+            bound, met = f"1, or {max(base) / median(base):.2f} by spread", median(own) <= max(base)
+        return {"title": self.title, "bound": bound, "rounds": values, "met": met}
+
+
+def against_nginx(title, scenario, figure, **bound):
+    return Target(f"{title} / nginx", scenario, figure, (scenario, "nginx", figure), **bound)
+
+
+TARGETS = [
+    against_nginx("CPU per allowed request", "allowed", "cpu_us", at_most=0.9),
+    Target("CPU with RS256 tokens / nginx with none", "tokens", "cpu_us", NGINX_CPU, at_most=1.0),
+    against_nginx("p99 at 64 connections", "allowed", "p99_us"),
+    against_nginx("p50 at one connection", "single", "p50_us"),
+    Target("CPU of a 503, circuit open / allowed", "circuit", "cpu_us", OWN_CPU, at_most=0.5),
+    against_nginx("Throughput, 1 MiB each way", "bodies", "requests_per_second", at_least=0.9),
+    Target("Peak MiB at 64 connections", "allowed", "peak_mib", at_most=20),
+    Target("KiB for each of 10,000 idle connections", "idle", "idle_kib", at_most=4),
+    Target("CPU with 2,000 routes / 200", "routes", "cpu_us", OWN_CPU, at_most=1.05),
+    against_nginx("Start to ready", "start", "start_ms", at_most=2),
+]
+
+
+def rounds_of(results, scenario, proxy, figure):
+    return results.get(scenario, {}).get(proxy, {}).get(figure, [])
+
+
+def verdicts(results):
+    return [verdict for target in TARGETS if (verdict := target.judge(results))]
+
+
+def baselines(scenarios):
+    """The (scenario, proxy) pairs with which these scenarios are compared."""
+    return {t.baseline[:2] for t in TARGETS if t.baseline and t.scenario in scenarios}
