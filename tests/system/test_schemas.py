@@ -1,0 +1,194 @@
+"""The JSON Schemas for editors agree with the binary's own readers."""
+
+import json
+import re
+
+import jsonschema
+import pytest
+import yaml
+from support.proxy import ROOT, holdfast, merged, replace
+
+SCHEMAS = {
+    option: json.loads((ROOT / f"schemas/{name}.schema.json").read_text())
+    for option, name in (("--config", "holdfast"), ("--rules", "rules"))
+}
+SMALLEST = {
+    "--config": {"upstream": {"url": "http://127.0.0.1:1"}, "pdp": {"url": "http://127.0.0.1:1/a"}},
+    "--rules": {"version": "1"},
+}
+# Too unlike any name for a guess, so the binary's complaint lists all that it knows.
+STRANGE = "z" * 40
+# Keys that are read only beside another.
+BESIDE = {
+    "fallback": {"treatment": "evaluate_locally"},
+    "require_client_certificate": {"cert_file": "a", "key_file": "b", "client_ca_file": "c"},
+    "credentials": {"treatment": "defer"},
+    "require_prefer": {"treatment": "defer"},
+    "minimum_policy_revision": {"treatment": "evaluate_locally"},
+}
+AUTHORITIES = {"officer": {"members": {"subjects": "ada"}, "checklist": {"scope": "It is narrow."}}}
+
+
+def faults(option, document):
+    validator = jsonschema.Draft7Validator(SCHEMAS[option])
+    return [error.message for error in validator.iter_errors(document)]
+
+
+def check(folder, option, document):
+    replace(folder / "file.yaml", document)
+    return holdfast("check", option, folder / "file.yaml")
+
+
+def forms(schema, node):
+    """The node, and every node that it stands for."""
+    yield node
+    if "$ref" in node:
+        yield from forms(schema, schema["definitions"][node["$ref"].rpartition("/")[2]])
+    for inner in [*node.get("allOf", ()), *node.get("anyOf", ())]:
+        yield from forms(schema, inner)
+
+
+def places(schema, node=None, path=()):
+    """Each place where a value may stand, with the forms that it may take."""
+    found = list(forms(schema, node or schema))
+    yield path, found
+    for form in found:
+        children = dict(form.get("properties", {}))
+        if isinstance(form.get("additionalProperties"), dict):
+            children["any"] = form["additionalProperties"]
+        for key, child in children.items():
+            yield from places(schema, child, (*path, key))
+
+
+def complaint(folder, option, path, value):
+    """What the binary says about `value` at `path`, whatever else is missing."""
+    for key in reversed(path):
+        value = {**BESIDE.get(key, {}), key: value}
+    lines = check(folder, option, merged(SMALLEST[option], value)).stderr.splitlines()
+    return "".join(line for line in lines if STRANGE in line)
+
+
+def listed(complaint):
+    return set(complaint.partition("use one of: ")[2].split(", ")) - {""}
+
+
+@pytest.mark.parametrize("option", SCHEMAS)
+def test_every_key_choice_and_range_is_the_binarys(folder, option):
+    jsonschema.Draft7Validator.check_schema(SCHEMAS[option])
+    for path, found in places(SCHEMAS[option]):
+        assert any("description" in form for form in found) or path[-1] == "any", path
+        keys = {key for form in found for key in form.get("properties", ())}
+        assert listed(complaint(folder, option, path, {STRANGE: "a"})) == keys, path
+        if not path:
+            continue
+        said = complaint(folder, option, path, STRANGE)
+        choices = {choice for form in found for choice in form.get("enum", ())}
+        assert choices == (listed(said) | set(re.findall("expected (auto)", said))), path
+        for kind, words in (("boolean", "true or false"), ("integer", "whole number")):
+            assert any(form.get("type") == kind for form in found) == (words in said), path
+        for least, most in re.findall(r"from ([\d.]+) to ([\d.]+)", said):
+            (form,) = [form for form in found if "minimum" in form]
+            assert form["minimum"] == float(least), path
+            assert form.get("maximum", 2**63 - 1) == int(most), path
+
+
+def examples():
+    texts = [file.read_text() for file in sorted((ROOT / "examples").glob("*.yaml"))]
+    for page in sorted((ROOT / "docs").glob("*.md")):
+        texts += re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)
+    documents = map(yaml.safe_load, texts)
+    return [keys for keys in documents if not re.fullmatch("[0-9a-f]{64}", next(iter(keys)))]
+
+
+def test_the_examples_and_the_manuals_validate():
+    options = set()
+    for example in examples():
+        options.add(option := "--rules" if "version" in example else "--config")
+        assert faults(option, merged(SMALLEST[option], example)) == [], example
+    assert options == set(SCHEMAS)
+
+
+@pytest.mark.parametrize("page", ["configuration.md", "store.md"])
+def test_the_defaults_are_the_manuals(page):
+    text = (ROOT / "docs" / page).read_text()
+    manual = yaml.safe_load(re.search(r"```yaml\n(.*?)```", text, re.DOTALL)[1])
+    known = dict(places(SCHEMAS["--config"]))
+
+    def compare(path, value):
+        if isinstance(value, dict):
+            for key in value.keys() - {"url"}:
+                compare((*path, key), value[key])
+        else:
+            assert known[path][0]["default"] == value, path
+
+    compare((), manual)
+
+
+def operation(written):
+    operations = {"a": {"match": "/a/{id}", **yaml.safe_load(written)}}
+    return "--rules", {"operations": operations, "authorities": AUTHORITIES}
+
+
+def authority(written):
+    return "--rules", {"authorities": {"a": {**AUTHORITIES["officer"], **yaml.safe_load(written)}}}
+
+
+def config(written):
+    return "--config", yaml.safe_load(written)
+
+
+LOCAL = "treatment: evaluate_locally, max_policy_age: 1m, minimum_policy_revision: 0"
+ESCALATE = "escalate, authority: officer, deadline: 30d"
+RIGHT = [
+    (config, "{workers: auto, limits: {head: 4096, idle_timeout: 1 min 30s}, store: }"),
+    (config, "{trusted_proxies: unix, listen: '[::1]:0', workers: '${WORKERS}'}"),
+    (operation, "outage:"),
+    (operation, "{match: [get /a, '/b/{rest...}:x'], send: {headers: accept}}"),
+    (operation, f"outage: {{treatment: {ESCALATE}, credentials: keep}}"),
+    (operation, f"outage: {{{LOCAL}, fallback: {ESCALATE}}}"),
+    (operation, f"outage: {{{LOCAL}, fallback: {{treatment: {ESCALATE}}}}}"),
+    (authority, "members: {claim: [realm, roles], contains: 7, same_tenant: true}"),
+]
+WRONG = [
+    (config, "upstream: "),
+    (config, "listen: 8080"),
+    (config, "workers: 0"),
+    (config, "pdp: {url: localhost}"),
+    (config, "pdp: {total_timeout: 2}"),
+    (config, "pdp: {authzen: {subject_type: user}}"),
+    (config, "pdp: {breaker: {failure_ratio: 0}}"),
+    (config, "limits: {head: 32K}"),
+    (config, "identity: {}"),
+    (config, "identity: {jwt: [{issuer: 'https://idp.example'}]}"),
+    (config, "identity: {jwt: [{issuer: a, audience: b, key_file: c, secret_file: d}]}"),
+    (config, "store: {sqlite: a, postgres_url_file: b}"),
+    (config, "tls: {cert_file: a}"),
+    (operation, "match: []"),
+    (operation, "match: GET /a/*"),
+    (operation, "execution: {once: true, reconcile: 'http://127.0.0.1:1/a'}"),
+    (operation, "outage: {treatment: allow}"),
+    (operation, "outage: {treatment: defer}"),
+    (operation, "outage: {max_deferral: 4h}"),
+    (operation, "outage: {treatment: escalate, authority: officer}"),
+    (operation, "outage: {treatment: escalate, deadline: 30d}"),
+    (operation, f"outage: {{treatment: {ESCALATE}, max_deferral: 4h}}"),
+    (operation, f"outage: {{treatment: {ESCALATE}, fallback: reject}}"),
+    (operation, "outage: {treatment: evaluate_locally, max_policy_age: 1m}"),
+    (operation, f"outage: {{{LOCAL}, fallback: defer}}"),
+    (operation, f"outage: {{{LOCAL}, fallback: {{treatment: escalate}}}}"),
+    (operation, f"outage: {{{LOCAL}, fallback: {{treatment: reject}}, deadline: 1d}}"),
+    (authority, "checklist: {}"),
+    (authority, "checklist: {two words: No.}"),
+    (authority, "members: {claim: groups}"),
+    (authority, "members: {claim: groups, contains: a, subjects: [b]}"),
+]
+
+
+@pytest.mark.parametrize("kind, written", RIGHT + WRONG)
+def test_the_schema_and_the_binary_give_one_verdict(folder, monkeypatch, kind, written):
+    monkeypatch.setenv("WORKERS", "2")
+    option, changes = kind(written)
+    document = merged(SMALLEST[option], changes)
+    result, found = check(folder, option, document), faults(option, document)
+    expected = (0, False) if (kind, written) in RIGHT else (1, True)
+    assert (result.returncode, bool(found)) == expected, (result.stderr, found)
