@@ -1,0 +1,36 @@
+{{- define "holdfast.podMonitor" -}}
+{{- $monitor := .values.podMonitor -}}
+{{- if $monitor.enabled -}}
+{{- $endpoint := dict "port" "holdfast-admin" "path" "/metrics" "scheme" (include "holdfast.adminScheme" .) -}}
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata: {{- include "holdfast.metadata" (list . .own $monitor.labels) | nindent 2 }}
+spec:
+  selector:
+    matchLabels: {{- toYaml .selector | nindent 6 }}
+  podMetricsEndpoints: {{- merge $endpoint ($monitor.endpoint | default dict) | list | toYaml | nindent 4 }}
+{{- end -}}
+{{- end -}}
+
+{{- /*
+metrics/alerts.yaml, narrowed to this workload so that two releases do not alert twice. The operator
+names a PodMonitor's job NAMESPACE/NAME.
+*/ -}}
+{{- define "holdfast.prometheusRule" -}}
+{{- $settings := .values.prometheusRule -}}
+{{- if $settings.enabled -}}
+{{- $alerts := .root.Subcharts.holdfast.Files.Get "files/alerts.yaml"
+  | replace `job=~".*holdfast.*"` (printf `job="%s/%s"` .namespace .own) | fromYaml -}}
+{{- range required "holdfast: files/alerts.yaml is a symbolic link, and this copy of the chart has lost it" $alerts.groups -}}
+  {{- range .rules -}}
+    {{- $_ := set .labels "pdp_operators" $settings.pdpOperators -}}
+    {{- $_ := set .labels "policy_owners" $settings.policyOwners -}}
+    {{- $_ := set .annotations "runbook_url" (replace "docs/runbook.md" $settings.runbookUrl .annotations.runbook_url) -}}
+  {{- end -}}
+{{- end -}}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata: {{- include "holdfast.metadata" (list . .own $settings.labels) | nindent 2 }}
+spec: {{- toYaml $alerts | nindent 2 }}
+{{- end -}}
+{{- end -}}

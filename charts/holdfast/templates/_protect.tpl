@@ -1,0 +1,52 @@
+{{- /*
+The chart's one entry point. It takes the whole workload, rather than offering fragments to paste
+in, so that it can refuse what is unsafe about the workload itself.
+
+  include "holdfast.protect" (list . (include "myapp.deployment" .))
+*/ -}}
+{{- define "holdfast.protect" -}}
+{{- $root := first . -}}
+{{- $workload := fromYaml (last .) -}}
+{{- if or (not (has $workload.kind (list "Deployment" "StatefulSet"))) (regexMatch `(?ms)^[^#\s-].*^---\s+\S` (last .)) -}}
+  {{- fail (printf "holdfast: give holdfast.protect exactly one Deployment or StatefulSet. %s" ($workload.Error | default "")) -}}
+{{- end -}}
+{{- $values := $root.Values.holdfast -}}
+{{- $kubernetes := $root.Capabilities.KubeVersion.Version -}}
+{{- $name := $workload.metadata.name -}}
+{{- $namespace := $workload.metadata.namespace | default $root.Release.Namespace -}}
+{{- $own := printf "%s-holdfast" $name -}}
+{{- $context := dict
+  "root" $root
+  "values" $values
+  "workload" $workload
+  "pod" $workload.spec.template.spec
+  "selector" (dig "spec" "selector" "matchLabels" dict $workload)
+  "name" $name
+  "namespace" $namespace
+  "own" $own
+  "service" (dig "service" (printf "%s/%s" $namespace $name) $values.config)
+  "claim" (dig "volume" "persistentVolumeClaim" "claimName" $own $values.store.sqlite)
+  "rules" (fromYaml ($values.rules | default ""))
+  "native" (or (eq $values.sidecar "native") (and (eq $values.sidecar "auto") (semverCompare ">=1.29.0-0" $kubernetes)))
+  "canSleep" (semverCompare ">=1.30.0-0" $kubernetes)
+-}}
+{{- include "holdfast.refusals.values" $context -}}
+{{- include "holdfast.refusals.store" $context -}}
+{{- include "holdfast.refusals.bypass" $context -}}
+{{- range list "configMaps" "claim" "workload" "service" "networkPolicy" "podMonitor" "prometheusRule" -}}
+  {{- with include (print "holdfast." .) $context | trim }}
+---
+{{ . }}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{- /* Takes the context, a name, and perhaps more labels. */ -}}
+{{- define "holdfast.metadata" -}}
+{{- $context := first . -}}
+name: {{ index . 1 | quote }}
+namespace: {{ $context.namespace | quote }}
+{{- with merge (dict) (first (slice . 2) | default dict) ($context.workload.metadata.labels | default dict) }}
+labels: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end -}}

@@ -1,0 +1,143 @@
+{{- /* Values that are missing, or that contradict each other. */ -}}
+{{- define "holdfast.refusals.values" -}}
+{{- $v := .values -}}
+{{- if not $v.upstreamPort -}}
+  {{- fail "holdfast: set holdfast.upstreamPort to the port on which your application listens at 127.0.0.1." -}}
+{{- end -}}
+{{- if not (dig "pdp" "url" "" $v.config) -}}
+  {{- fail "holdfast: set holdfast.config.pdp.url to the full URL of the decision." -}}
+{{- end -}}
+{{- if not .selector -}}
+  {{- fail "holdfast: the workload's selector needs matchLabels, for the Service and the NetworkPolicy." -}}
+{{- end -}}
+{{- range $path, $instead := dict
+  "listen" "ports.proxy" "admin.listen" "ports.admin" "upstream.url" "upstreamPort" "rules" "rules"
+  "shutdown" "shutdown" "store.sqlite" "store" "store.postgres_url_file" "store" "snapshot.directory" "store" -}}
+  {{- $section := $v.config -}}
+  {{- range initial (splitList "." $path) }}{{ $section = get $section . | default dict }}{{ end -}}
+  {{- if hasKey $section (last (splitList "." $path)) -}}
+    {{- fail (printf "holdfast: the chart sets config.%s, which must agree with the pod. Use holdfast.%s." $path $instead) -}}
+  {{- end -}}
+{{- end -}}
+{{- if and $v.rules $v.existingRulesConfigMap -}}
+  {{- fail "holdfast: set only one of rules and existingRulesConfigMap." -}}
+{{- end -}}
+{{- with .rules.Error -}}
+  {{- fail (print "holdfast: the rules are not a YAML mapping: " .) -}}
+{{- end -}}
+{{- $admin := dig "admin" "tls" dict $v.config -}}
+{{- if and $admin.client_ca_file (dig "require_client_certificate" true $admin) -}}
+  {{- fail "holdfast: the kubelet's probes have no certificate. Set config.admin.tls.require_client_certificate to false." -}}
+{{- end -}}
+{{- if and $v.podMonitor.enabled $v.networkPolicy.enabled (not $v.networkPolicy.adminFrom) -}}
+  {{- fail "holdfast: the NetworkPolicy would keep Prometheus out. Name it in networkPolicy.adminFrom." -}}
+{{- end -}}
+{{- if and $v.prometheusRule.enabled (not $v.podMonitor.enabled) -}}
+  {{- fail "holdfast: the PrometheusRule watches the PodMonitor's job, so it would never fire. Enable podMonitor too." -}}
+{{- end -}}
+{{- $needed := add $v.shutdown.delaySeconds $v.shutdown.drainSeconds 5 -}}
+{{- if lt (int (dig "terminationGracePeriodSeconds" 30 .pod)) $needed -}}
+  {{- fail (printf "holdfast: the pod could be killed in the middle of an execution. Raise terminationGracePeriodSeconds to %d, or shorten holdfast.shutdown." $needed) -}}
+{{- end -}}
+{{- end -}}
+
+{{- /* Whatever could lose a request that got a 202, or run one twice. */ -}}
+{{- define "holdfast.refusals.store" -}}
+{{- $store := .values.store -}}
+{{- $keeping := `"treatment":"(defer|escalate|evaluate_locally)"|"once":"?(true|yes|on)` -}}
+{{- if and (eq $store.type "none") (or .values.config.snapshot (regexMatch $keeping (toJson .rules | lower))) -}}
+  {{- fail "holdfast: defer, escalate, once and local evaluation need a store that outlives the pod. Set store.type to sqlite or postgres." -}}
+{{- end -}}
+{{- if and (eq $store.type "postgres") (not $store.postgres.existingSecret) -}}
+  {{- fail "holdfast: set store.postgres.existingSecret to a Secret that holds the database's URL." -}}
+{{- end -}}
+{{- range $kind, $_ := omit ($store.sqlite.volume | default dict) "persistentVolumeClaim" -}}
+  {{- fail (printf "holdfast: a store on %s could lose a request that got a 202. SQLite needs a persistentVolumeClaim, which follows the pod and outlives it." $kind) -}}
+{{- end -}}
+{{- if contains "$" (toString .service) -}}
+  {{- fail "holdfast: config.service may not come from the environment, since replicas that disagree on it could run a request twice." -}}
+{{- end -}}
+{{- range .values.volumeMounts -}}
+  {{- if regexMatch "^/(var/lib/holdfast|etc/holdfast/config)(/|$)" (clean (print "/" .mountPath)) -}}
+    {{- fail (printf "holdfast: a mount at %s could put the store on a volume that loses a request that got a 202." .mountPath) -}}
+  {{- end -}}
+{{- end -}}
+{{- if eq $store.type "sqlite" }}{{ include "holdfast.refusals.sqlite" . }}{{ end -}}
+
+{{- $previous := lookup "v1" "ConfigMap" .namespace .own | dig "metadata" "annotations" "holdfast/store" "" -}}
+{{- if and $previous (ne $previous (include "holdfast.storeIdentity" .)) (not $store.abandonPrevious) -}}
+  {{- fail (printf "holdfast: this would leave behind the requests kept in %s. Once none is waiting or indeterminate, set store.abandonPrevious for one upgrade." $previous) -}}
+{{- end -}}
+{{- end -}}
+
+{{- define "holdfast.refusals.sqlite" -}}
+{{- $why := "Only one pod can hold a SQLite store, and pods with one each could run a request twice or strand a 202. Use store.type postgres." -}}
+{{- $spec := .workload.spec -}}
+{{- if gt (int $spec.replicas) 1 -}}
+  {{- fail (printf "holdfast: SQLite cannot serve %d replicas. %s" (int $spec.replicas) $why) -}}
+{{- end -}}
+{{- if or (kindIs "invalid" $spec.replicas) (.root.Values.autoscaling | default dict).enabled -}}
+  {{- fail (print "holdfast: SQLite cannot serve an autoscaler, so it needs `replicas: 1` and autoscaling off. " $why) -}}
+{{- end -}}
+{{- range (lookup "autoscaling/v2" "HorizontalPodAutoscaler" .namespace "").items -}}
+  {{- if and (eq .spec.scaleTargetRef.kind $.workload.kind) (eq .spec.scaleTargetRef.name $.name) -}}
+    {{- fail (printf "holdfast: SQLite cannot serve the autoscaler %s. %s" .metadata.name $why) -}}
+  {{- end -}}
+{{- end -}}
+{{- if and $spec.strategy (ne (toString $spec.strategy.type) "Recreate") -}}
+  {{- fail "holdfast: a rolling update would start a second pod on the SQLite store. Use the Recreate strategy, or store.type postgres." -}}
+{{- end -}}
+{{- end -}}
+
+{{- /* Whatever would let a caller round the proxy, or the application into the sidecar. */ -}}
+{{- define "holdfast.refusals.bypass" -}}
+{{- $v := .values -}}
+{{- $upstream := int $v.upstreamPort -}}
+{{- $own := list (int $v.ports.proxy) (int $v.ports.admin) -}}
+{{- if ne (append $own $upstream | uniq | len) 3 -}}
+  {{- fail "holdfast: upstreamPort, ports.proxy and ports.admin must all differ." -}}
+{{- end -}}
+{{- if .pod.hostNetwork -}}
+  {{- fail "holdfast: with hostNetwork, anything on the node could reach the application round the proxy." -}}
+{{- end -}}
+{{- if or .pod.shareProcessNamespace .pod.hostPID -}}
+  {{- fail "holdfast: with a shared process namespace, the sidecar's Secrets show through /proc, and its preStop hook would signal another process." -}}
+{{- end -}}
+{{- range $container := concat .pod.containers (.pod.initContainers | default list) -}}
+  {{- range .ports -}}
+    {{- if has (int .containerPort) $own -}}
+      {{- fail (printf "holdfast: %s already has port %d. Change holdfast.ports." $container.name (int .containerPort)) -}}
+    {{- else if and .hostPort (eq (int .containerPort) $upstream) -}}
+      {{- fail (printf "holdfast: the hostPort of %s leads round the proxy." $container.name) -}}
+    {{- end -}}
+  {{- end -}}
+  {{- range .volumeMounts -}}
+    {{- if hasPrefix "holdfast-" .name -}}
+      {{- fail (printf "holdfast: %s mounts %s, and volumes named holdfast-* are the sidecar's alone." $container.name .name) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- range $v.networkPolicy.otherPorts -}}
+  {{- if has (int .port) (append $own $upstream) -}}
+    {{- fail (printf "holdfast: networkPolicy.otherPorts may not open %d, which leads round the proxy or round proxyFrom and adminFrom." (int .port)) -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{- /* Takes the context, and the name, kind and settings of a probe of the application's port. */ -}}
+{{- define "holdfast.refusals.probe" -}}
+{{- $context := first . -}}
+{{- $probe := index . 1 -}}
+{{- if ne (index . 2) "httpGet" -}}
+  {{- fail (printf "holdfast: %s cannot reach an application on loopback. Use httpGet with a public route, or exec." $probe) -}}
+{{- end -}}
+{{- $tls := $context.values.config.tls | default dict -}}
+{{- if and $tls.client_ca_file (dig "require_client_certificate" true $tls) -}}
+  {{- fail (printf "holdfast: %s has no client certificate. Use exec, or set config.tls.require_client_certificate to false." $probe) -}}
+{{- end -}}
+{{- $path := (last .).path | default "/" | splitList "?" | first -}}
+{{- $listed := printf `"((?i:GET) +)?%s"` (regexQuoteMeta $path) -}}
+{{- if not (or $context.values.existingRulesConfigMap (regexMatch $listed (toJson $context.rules.public))) -}}
+  {{- fail (printf "holdfast: %s would depend on the PDP. List `GET %s` under `public` in the rules." $probe $path) -}}
+{{- end -}}
+{{- end -}}
