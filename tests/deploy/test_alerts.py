@@ -1,0 +1,177 @@
+"""`promtool test rules`, on each alert. Series have a sample a minute, in promtool's notation."""
+
+import re
+from collections import namedtuple
+
+import pytest
+import yaml
+from rig.programs import run
+from support.proxy import ROOT, replace
+
+FILE = ROOT / "metrics/alerts.yaml"
+(GROUP,) = yaml.safe_load(FILE.read_text())["groups"]
+ALERTS = {rule["alert"]: rule for rule in GROUP["rules"]}
+
+# `fires` and `quiet` list scenarios, each of them series and their values, judged at `minute`.
+Case = namedtuple("Case", "minute summary fires quiet")
+
+UNDECIDED = 'requests_total result="cannot_determine"'
+ALLOWED, DENIED = 'requests_total result="allowed"', 'requests_total result="denied"'
+DEGRADED = 'degraded operation="read"'
+REMAINING = 'snapshot_remaining_seconds operation="read"'
+CONFIRMED = "snapshot_confirmed_timestamp_seconds"
+EXPIRY = "next_expiry_timestamp_seconds"
+INDETERMINATE = 'kept_requests operation="read",state="indeterminate"'
+SECOND_REPLICA = ',pod="b"'
+
+CASES = {
+    "HoldfastCannotDetermine": Case(
+        10,
+        "10% of requests to holdfast get no decision.",
+        [{UNDECIDED: "0+10x10", ALLOWED: "0+90x10", "requests_total": "0+5000x10"}],
+        [
+            {UNDECIDED: "0+1x10", ALLOWED: "0+99x10"},
+            {UNDECIDED: "0x10", DENIED: "0+100x10"},
+            {UNDECIDED: "0x10", ALLOWED: "0x10"},
+        ],
+    ),
+    "HoldfastDegraded": Case(
+        5,
+        "holdfast is deciding read from a snapshot, without the PDP.",
+        [{DEGRADED: "0 0 1 0 0 0", DEGRADED + SECOND_REPLICA: "0x5"}],
+        [{DEGRADED: "0x5"}],
+    ),
+    "HoldfastSnapshotNearMaxAge": Case(
+        25,
+        "The snapshot for read on holdfast is too old in 5m 0s.",
+        [{CONFIRMED: "0x25", REMAINING: "1800-60x25", REMAINING + ',operation="x"': "9000-60x25"}],
+        [
+            {CONFIRMED: "0+60x25", REMAINING: "120x25"},
+            {CONFIRMED: "0x25", REMAINING: "2400-60x25"},
+            {CONFIRMED: "0x25", REMAINING: "0x25"},
+        ],
+    ),
+    "HoldfastSnapshotUnusable": Case(
+        5,
+        "holdfast has no snapshot that may decide read.",
+        [{REMAINING: "120 60 0 0 0 0", REMAINING + SECOND_REPLICA: "1800x5"}],
+        [{REMAINING: "0 0 1800 1800 1800 1800"}, {CONFIRMED: "0x5"}],
+    ),
+    "HoldfastKeptRequestsNearExpiry": Case(
+        35,
+        "A request that holdfast accepted with a 202 is about to expire.",
+        [{EXPIRY: "3600x35"}],
+        [{EXPIRY: "14400x35"}, {EXPIRY: "0x35"}],
+    ),
+    "HoldfastIndeterminateExecutions": Case(
+        6,
+        "2 executions of read on holdfast may or may not have happened.",
+        [{INDETERMINATE: "2x6", INDETERMINATE + SECOND_REPLICA: "2x6"}],
+        [{INDETERMINATE: "1 1 0 0 0 1 1"}, {'kept_requests state="completed"': "9x6"}],
+    ),
+    "HoldfastFindingsOpen": Case(
+        2,
+        "holdfast has 3 findings that nobody has acknowledged.",
+        [{"findings_open": "0 3 3", 'findings_open pod="b"': "0 3 3"}],
+        [{"findings_open": "3 3 0"}],
+    ),
+    "HoldfastIncidentLeftOpen": Case(
+        65,
+        "An incident on holdfast has been open for over an hour.",
+        [{"incident_open": "1x65"}],
+        [{"incident_open": "0x20 1x45"}, {"incident_open": "1x62 0x3"}],
+    ),
+    "HoldfastReplayPaused": Case(
+        35,
+        "Replay on holdfast is still paused, and its kept requests go on expiring.",
+        [{"replay_paused": "1x35"}],
+        [{"replay_paused": "0x20 1x15"}],
+    ),
+    "HoldfastStoreFailing": Case(
+        7,
+        "The store of holdfast is failing.",
+        [{"store_failures_total": "0+60x7"}],
+        [{"store_failures_total": "0x4 1x3"}, {"store_failures_total": "7x7"}],
+    ),
+    "HoldfastStoreFull": Case(
+        2,
+        "holdfast is refusing requests that it has no room to keep.",
+        [{'cannot_determine_total cause="store.full"': "0 0 1"}],
+        [{'cannot_determine_total cause="pdp.timeout"': "0 5 9"}],
+    ),
+    "HoldfastEvidenceFailing": Case(
+        3,
+        "The evidence of holdfast is not reaching its sink.",
+        [
+            {"evidence_write_failures_total": "0 0 1 1"},
+            {"evidence_lost_total": "0 0 0 1"},
+            {"evidence_buffered_bytes": "0 2000000 3000000 4000000"},
+        ],
+        [{"evidence_lost_total": "4x3", "evidence_buffered_bytes": "0 0 0 4000000"}],
+    ),
+    "HoldfastReloadFailed": Case(
+        70,
+        "holdfast refused a changed file, and still uses the old one.",
+        [
+            {"rules_reload_failures_total": "0x20 1x50"},
+            {"credential_reload_failures_total": "0x68 1x2"},
+        ],
+        [{"rules_reload_failures_total": "0 1x70", "credential_reload_failures_total": "0x70"}],
+    ),
+    "HoldfastDown": Case(
+        6,
+        "No replica of holdfast can be scraped, so its other alerts are blind.",
+        [{"up": "0x6"}],
+        [{"up": "0x6", 'up pod="b"': "1x6"}],
+    ),
+}
+
+
+def series(written, job):
+    name, _, labels = written.partition(" ")
+    labels = {"job": job, "namespace": "shops", **dict(re.findall(r'(\w+)="(.*?)"', labels))}
+    pairs = ",".join(f'{label}="{value}"' for label, value in labels.items())
+    return f"{'' if name == 'up' else 'holdfast_'}{name}{{{pairs}}}"
+
+
+def promtool_test(folder, name, scenarios, expected, job="holdfast"):
+    judged = {"alertname": name, "eval_time": f"{CASES[name].minute}m", "exp_alerts": expected}
+    tests = [
+        {
+            "interval": "1m",
+            "input_series": [{"series": series(s, job), "values": v} for s, v in scenario.items()],
+            "alert_rule_test": [judged],
+        }
+        for scenario in scenarios
+    ]
+    assert tests
+    replace(folder / "test.yaml", {"rule_files": [str(FILE)], "tests": tests})
+    run("promtool", "test", "rules", folder / "test.yaml")
+
+
+@pytest.mark.parametrize("name", ALERTS)
+def test_it_fires_for_both_teams_and_links_to_its_section(folder, name):
+    case = CASES[name]
+    labels = {
+        "job": "holdfast",
+        "namespace": "shops",
+        "severity": ALERTS[name]["labels"]["severity"],
+        "pdp_operators": "pdp-operators",
+        "policy_owners": "policy-owners",
+        **({"operation": "read"} if " read" in case.summary else {}),
+    }
+    annotations = {"summary": case.summary, "runbook_url": f"docs/runbook.md#{name.lower()}"}
+    promtool_test(
+        folder, name, case.fires, [{"exp_labels": labels, "exp_annotations": annotations}]
+    )
+
+
+@pytest.mark.parametrize("name", ALERTS)
+def test_it_stays_quiet(folder, name):
+    promtool_test(folder, name, CASES[name].quiet, [])
+    promtool_test(folder, name, CASES[name].fires, [], job="another")
+
+
+def test_the_runbook_has_a_section_for_each_alert():
+    runbook = (ROOT / "docs/runbook.md").read_text()
+    assert re.findall(r"^#+ (Holdfast\w+)$", runbook, re.MULTILINE) == list(ALERTS)

@@ -1,0 +1,144 @@
+"""What an API server cannot check: that the rendered objects agree with each other."""
+
+import copy
+import re
+
+import pytest
+import yaml
+from rig.charts import LABELS, MONITORED, PROMETHEUS, SQLITE, Manifest, container, values, workload
+from rig.programs import run
+from support.proxy import ROOT, merged, replace
+
+
+def config(manifest, name="shop-holdfast"):
+    return yaml.safe_load(manifest.one("ConfigMap", name)["data"]["holdfast.yaml"])
+
+
+def test_only_the_proxy_is_reachable(charts):
+    manifest = charts.render(values({"ports": {"proxy": 7000}}))
+    service, policy = manifest.one("Service")["spec"], manifest.one("NetworkPolicy")["spec"]
+    assert config(manifest)["listen"] == "0.0.0.0:7000"
+    assert config(manifest)["upstream"] == {"url": "http://127.0.0.1:8081"}
+    assert [port["targetPort"] for port in service["ports"]] == [7000]
+    assert policy["ingress"] == [{"ports": [{"port": 7000}]}]
+    assert service["selector"] == policy["podSelector"]["matchLabels"] == LABELS
+    assert "ports" not in container(manifest.pod(), "app")
+
+
+@pytest.mark.parametrize(
+    "kubernetes, place, delay, sleeps",
+    [
+        ("1.28.9", "containers", "5s", False),
+        ("1.29.1-gke.100", "initContainers", "0s", False),
+        ("1.30.0", "initContainers", "0s", True),
+    ],
+)
+def test_the_sidecar_suits_the_cluster(charts, kubernetes, place, delay, sleeps):
+    manifest = charts.render(values(), kubernetes=kubernetes)
+    pod = manifest.pod()
+    sidecar = pod["spec"][place][-1]
+    assert (sidecar["name"], config(manifest)["shutdown"]["delay"]) == ("holdfast", delay)
+    assert ("restartPolicy" in sidecar) == ("lifecycle" in sidecar) == (place == "initContainers")
+    assert ("lifecycle" in container(pod, "app")) == sleeps
+
+
+def test_the_rest_of_the_workload_is_left_alone(charts):
+    own = {
+        "env": [{"name": "FLAG", "value": "on"}, {"name": "COUNT", "value": "010"}],
+        "ports": [{"name": "metrics", "containerPort": 9102}],
+        "livenessProbe": {"tcpSocket": {"port": "metrics"}},
+        "lifecycle": {"preStop": {"exec": {"command": ["stop"]}}},
+    }
+    security = {"fsGroup": 1000660000}
+    first = {"name": "migrate", "image": "localhost/migrate"}
+    given = workload(app=own, pod={"securityContext": security, "initContainers": [first]})
+    spec = charts.render(values(SQLITE, given)).pod()["spec"]
+    assert spec["containers"] == given["spec"]["template"]["spec"]["containers"]
+    assert (spec["securityContext"], spec["initContainers"][0]) == (security, first)
+
+
+def test_sqlite_is_on_the_claim_that_the_chart_makes(charts):
+    manifest = charts.render(values(SQLITE))
+    pod, folder = manifest.pod(), config(manifest)["store"]["sqlite"].rpartition("/")[0]
+    (mount,) = [each for each in container(pod)["volumeMounts"] if each["mountPath"] == folder]
+    (volume,) = [each for each in pod["spec"]["volumes"] if each["name"] == mount["name"]]
+    claim = manifest.one("PersistentVolumeClaim")["metadata"]["name"]
+    assert volume["persistentVolumeClaim"] == {"claimName": claim}
+    assert pod["spec"]["securityContext"]["fsGroup"] == 65532
+
+
+def test_new_settings_restart_the_pods_and_new_rules_do_not(charts):
+    first = {"rules": "version: a"}
+    changes = ({}, {"rules": "version: b"}, {"config": {"workers": 1}})
+    before, new_rules, new_settings = (charts.render(values(merged(first, c))) for c in changes)
+    assert before.pod() == new_rules.pod() != new_settings.pod()
+
+
+def test_probes_follow_tls(charts):
+    tls = {"tls": {"cert_file": "a", "key_file": "b"}}
+    given = {"config": {**tls, "admin": tls}, "rules": "public: /up", **MONITORED}
+    app = {"readinessProbe": {"httpGet": {"path": "/up?deep=1", "port": 8081}}}
+    manifest = charts.render(values(given, workload(app=app)))
+    for name, port in (("app", 8480), ("holdfast", 9490)):
+        probe = container(manifest.pod(), name)["readinessProbe"]["httpGet"]
+        assert (probe["port"], probe["scheme"]) == (port, "HTTPS")
+    assert manifest.one("PodMonitor")["spec"]["podMetricsEndpoints"][0]["scheme"] == "https"
+
+
+def test_the_pod_monitor_reaches_the_admin_port(charts):
+    manifest = charts.render(values(MONITORED))
+    monitor = manifest.one("PodMonitor")["spec"]
+    ports = {each["name"]: each["containerPort"] for each in container(manifest.pod())["ports"]}
+    (port,) = [ports[endpoint["port"]] for endpoint in monitor["podMetricsEndpoints"]]
+    assert config(manifest)["admin"]["listen"] == f"0.0.0.0:{port}"
+    assert monitor["selector"] == {"matchLabels": LABELS}
+    admitted = manifest.one("NetworkPolicy")["spec"]["ingress"]
+    assert {"ports": [{"port": port}], "from": [PROMETHEUS]} in admitted
+
+
+def test_the_prometheus_rule_is_the_alerts_file_narrowed_to_one_workload(charts, folder):
+    own = {"policyOwners": "privacy", "runbookUrl": "https://wiki.example/run"}
+    given = merged(MONITORED, {"prometheusRule": {**own, "labels": {"release": "stack"}}})
+    rule = charts.render(values(given)).one("PrometheusRule")
+    expected = (
+        (ROOT / "metrics/alerts.yaml")
+        .read_text()
+        .replace('job=~".*holdfast.*"', 'job="shops/shop-holdfast"')
+        .replace("policy-owners", "privacy")
+        .replace("docs/runbook.md", "https://wiki.example/run")
+    )
+    assert rule["spec"] == yaml.safe_load(expected)
+    assert rule["metadata"]["labels"] == {"release": "stack"}
+    replace(folder / "rules.yaml", rule["spec"])
+    run("promtool", "check", "rules", folder / "rules.yaml")
+
+
+def test_the_plain_snippet_is_what_the_chart_renders(charts):
+    plain = Manifest((ROOT / "charts/plain/sidecar.yaml").read_text())
+    bare = copy.deepcopy(plain.one("Deployment"))
+    pod = bare["spec"]["template"]["spec"]
+    del pod["initContainers"], pod["volumes"], pod["containers"][0]["lifecycle"]
+    pod["containers"][0]["readinessProbe"]["httpGet"] = {"path": "/healthz", "port": 8081}
+    own = {key: config(plain, "myapp-holdfast")[key] for key in ("pdp", "service")}
+    rules = plain.one("ConfigMap", "myapp-holdfast-rules")["data"]["rules.yaml"]
+    rendered = charts.render(values({"config": own, "rules": rules}, bare))
+    del rendered.pod("myapp")["metadata"]["annotations"]
+
+    def comparable(manifest):
+        for each in manifest.objects:
+            each["metadata"].pop("namespace", None)
+            each["data"] = {name: yaml.safe_load(x) for name, x in each.get("data", {}).items()}
+        return {(each["kind"], each["metadata"]["name"]): each for each in manifest.objects}
+
+    assert comparable(plain) == comparable(rendered)
+
+
+def test_the_versions_agree():
+    def find(pattern, file):
+        return re.search(pattern, (ROOT / file).read_text())[1]
+
+    version = find(r"project\(holdfast VERSION (\S+)", "CMakeLists.txt")
+    assert find(r"appVersion: (\S+)", "charts/holdfast/Chart.yaml") == version
+    assert find(r"opa:(\S+)-static", "Dockerfile") == find(
+        r"OPA_VERSION=(\S+)", "scripts/install.sh"
+    )

@@ -1,0 +1,106 @@
+"""The chart refuses what is unsafe and says why, and accepts the nearest thing that is safe."""
+
+import json
+
+import pytest
+import yaml
+from rig.charts import POSTGRES, SQLITE, values, workload
+
+
+def sqlite(**settings):
+    return {"store": {"type": "sqlite", "sqlite": settings}}
+
+
+def operation(text):
+    return {"rules": f"version: a\noperations:\n  a: {{match: POST /a, {text}}}\n"}
+
+
+def with_pod(**pod):
+    return values(around=workload(pod=pod))
+
+
+def with_app(holdfast=None, **app):
+    return values(holdfast, workload(app=app))
+
+
+LOST = "could lose a request that got a 202"
+NO_STORE = "need a store that outlives the pod"
+PUBLIC = {"rules": "{version: a, public: [GET /healthz]}"}
+HEALTH = {"httpGet": {"path": "/healthz", "port": "http"}}
+MUTUAL = {"tls": {"cert_file": "a", "key_file": "b", "client_ca_file": "c"}}
+TWO_DOCUMENTS = yaml.safe_dump_all([workload(), {"kind": "Service"}])
+
+REFUSED = {
+    "emptyDir": (values(sqlite(volume={"emptyDir": {}})), f"on emptyDir {LOST}"),
+    "ephemeral": (values(sqlite(volume={"ephemeral": {}})), LOST),
+    "hostPath": (values(sqlite(volume={"hostPath": {"path": "/data"}})), LOST),
+    "mount over the store": (
+        values({**SQLITE, "volumeMounts": [{"name": "a", "mountPath": "/var//lib/holdfast/"}]}),
+        "loses a request that got a 202",
+    ),
+    "own path": (values({"config": {"store": {"sqlite": "/tmp/a"}}}), "sets config.store.sqlite"),
+    "own path, capitals": (values({"config": {"Store": {"sqlite": "/tmp/a"}}}), "'Store'"),
+    "shared claim": (values(sqlite(accessMode="ReadWriteMany")), "sqlite/accessMode"),
+    "replicas": (values(SQLITE, workload(replicas=2)), "SQLite cannot serve 2 replicas"),
+    "stateful replicas": (values(SQLITE, workload("StatefulSet", replicas=3)), "serve 3 replicas"),
+    "replicas left open": (values(SQLITE, workload(replicas=None)), "serve an autoscaler"),
+    "autoscaling": (values(SQLITE, autoscaling={"enabled": True}), "serve an autoscaler"),
+    "rolling": (values(SQLITE, workload(strategy={"rollingUpdate": {}})), "a second pod"),
+    "defer": (values(operation("outage: {Treatment: Defer}")), NO_STORE),
+    "escalate": (values(operation("outage: {treatment: 'escalate'}")), NO_STORE),
+    "local": (values(operation("outage: {treatment: evaluate_locally}")), NO_STORE),
+    "once": (values(operation("execution: {once: yes}")), NO_STORE),
+    "no database": (values({"store": {"type": "postgres"}}), "store.postgres.existingSecret"),
+    "service per pod": (values({"config": {"service": "${HOSTNAME}"}}), "run a request twice"),
+    "short grace": (with_pod(terminationGracePeriodSeconds=29), "GracePeriodSeconds to 30"),
+    "long drain": (values({"shutdown": {"drainSeconds": 60}}), "GracePeriodSeconds to 70"),
+    "hostNetwork": (with_pod(hostNetwork=True), "round the proxy"),
+    "hostPort": (with_app(ports=[{"containerPort": 8081, "hostPort": 80}]), "round the proxy"),
+    "open port": (values({"networkPolicy": {"otherPorts": [{"port": 8081}]}}), "round the proxy"),
+    "shared processes": (with_pod(shareProcessNamespace=True), "shared process namespace"),
+    "sidecar's volume": (with_app(volumeMounts=[{"name": "holdfast-state"}]), "sidecar's alone"),
+    "same port": (values({"upstreamPort": 8480}), "must all differ"),
+    "taken port": (with_app(ports=[{"containerPort": 9490}]), "app already has port 9490"),
+    "other upstream": (values({"config": {"upstream": {"url": "a"}}}), "holdfast.upstreamPort"),
+    "protected probe": (with_app(livenessProbe=HEALTH), "would depend on the PDP"),
+    "tcp probe": (with_app(livenessProbe={"tcpSocket": {"port": 8081}}), "cannot reach"),
+    "probe under mTLS": (
+        with_app({**PUBLIC, "config": MUTUAL}, livenessProbe=HEALTH),
+        "has no client certificate",
+    ),
+    "admin under mTLS": (values({"config": {"admin": MUTUAL}}), "probes have no certificate"),
+    "shut-out Prometheus": (values({"podMonitor": {"enabled": True}}), "keep Prometheus out"),
+    "blind alerts": (values({"prometheusRule": {"enabled": True}}), "would never fire"),
+    "no upstream": (values({"upstreamPort": 0}), "set holdfast.upstreamPort"),
+    "no PDP": (values({"config": {"pdp": {"url": ""}}}), "set holdfast.config.pdp.url"),
+    "no labels": (values(around=workload(selector={"matchExpressions": []})), "needs matchLabels"),
+    "two rules": (values({**PUBLIC, "existingRulesConfigMap": "a"}), "only one of rules"),
+    "broken rules": (values({"rules": "a: ["}), "not a YAML mapping"),
+    "job": (values(around=workload("Job")), "exactly one Deployment or StatefulSet"),
+    "two documents": (values(around=TWO_DOCUMENTS), "exactly one Deployment or StatefulSet"),
+    "misspelt": (values({"networkPolicy": {"enable": False}}), "'enable' not allowed"),
+    "root": (values({"runAsUser": 0}), "runAsUser"),
+}
+ACCEPTED = {
+    "own claim": values(sqlite(volume={"persistentVolumeClaim": {"claimName": "mine"}})),
+    "stopped": values(SQLITE, workload(replicas=0), autoscaling={"enabled": False}),
+    "recreate": values(SQLITE, workload(strategy={"type": "Recreate"})),
+    "scaled postgres": values(POSTGRES, workload(replicas=None), autoscaling={"enabled": True}),
+    "reject": values(operation("""outage: {message: '"treatment":"defer"'}""")),
+    "not once": values(operation("execution: {once: false}")),
+    "public probe": with_app(PUBLIC, livenessProbe=HEALTH),
+    "document marker": values(around="# A comment.\n---\n" + json.dumps(workload())),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_it_is_refused_with_the_reason(charts, name):
+    given, reason = REFUSED[name]
+    result = charts.template(given)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert reason in result.stderr
+
+
+@pytest.mark.parametrize("name", ACCEPTED)
+def test_it_is_accepted(charts, name):
+    assert charts.render(ACCEPTED[name]).one("Deployment")
