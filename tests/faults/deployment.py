@@ -1,0 +1,166 @@
+"""What a soak runs: three replicas on PostgreSQL, one on SQLite, and all that they talk to."""
+
+import fcntl
+import json
+import signal
+import subprocess
+from pathlib import Path
+
+from neighbours import Pdp, Upstream
+from support import bundles, credentials, local
+from support.opa import DECISION, POLICY, Opa
+from support.proxy import Proxy, in_mount_namespace, merged, replace
+from support.server import Server
+from support.stores import PostgresServer, PostgresStore
+
+VERSION = "soak/1"
+ATTEMPT_TIMEOUT = 0.5
+ALWAYS_REVOKED = "mallory"
+LOCAL = {"treatment": "evaluate_locally", "max_policy_age": 5, "minimum_policy_revision": 41}
+
+# In the checker's form, from which the rules file is made.
+RULES = {
+    "plain": {"treatment": "reject"},
+    "pay": {"treatment": "reject", "once": True},
+    "export": {"treatment": "defer"},
+    "urgent": {"treatment": "defer"},
+    "access": {"treatment": "escalate", "authority": "officer"},
+    "history": LOCAL,
+    "audit": {**LOCAL, "minimum_policy_revision": 42, "fallback": "defer"},
+}
+
+
+def rules_file(reconciler):
+    def outage(name, rule):
+        settings = {"treatment": rule["treatment"]}
+        if rule["treatment"] == "defer":
+            settings["max_deferral"] = "3s" if name == "urgent" else "1h"
+        if rule["treatment"] == "escalate":
+            settings.update(authority=rule["authority"], deadline="1h")
+        if rule["treatment"] == "evaluate_locally":
+            settings["max_policy_age"] = f"{rule['max_policy_age']}s"
+            settings["minimum_policy_revision"] = rule["minimum_policy_revision"]
+        if "fallback" in rule:
+            settings["fallback"] = outage(name, {"treatment": rule["fallback"]})
+        return settings
+
+    operations = {
+        name: {"match": f"/{name}/{{intent}}", "outage": outage(name, rule)}
+        for name, rule in RULES.items()
+    }
+    # The others' indeterminate executions are left to an operator.
+    for name in ("pay", "export"):
+        operations[name]["execution"] = {"once": True, "reconcile": reconciler + "/{execution_id}"}
+    officer = {
+        "members": {"claim": "groups", "contains": "officers"},
+        "checklist": {"seen": "Yes."},
+    }
+    return {"version": VERSION, "operations": operations, "authorities": {"officer": officer}}
+
+
+class Replica(Proxy):
+    """Its evidence goes through `cat`, which can be stopped, to one file for each run."""
+
+    def __init__(self, folder, name, config, wrapper=()):
+        self.name, self.runs = name, []
+        replace(folder / f"{name}.yaml", config)
+        super().__init__(folder, ["--config", folder / f"{name}.yaml"], name, wrapper)
+
+    def start(self):
+        self.runs.append(self.folder / f"{self.name}.{len(self.runs)}.jsonl")
+        with self.runs[-1].open("wb") as file:
+            self.sink = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=file)
+        with self.sink.stdin as pipe:
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 4096)
+            self.options = {"stdout": pipe}
+            super().start()
+
+    def kill(self):
+        assert self.process.poll() is None and "internal error" not in self.log, self.log
+        super().kill()
+        self.sink.wait()
+
+    def stop(self):
+        for process in (self.process, self.sink):
+            process.send_signal(signal.SIGCONT)
+        super().stop()
+        self.sink.wait()
+
+    def records(self):
+        """A crash can cut a run's last line short."""
+        return [
+            json.loads(line) for run in self.runs for line in run.read_bytes().split(b"\n")[:-1]
+        ]
+
+
+class SmallDisk:
+    """A tmpfs in a mount namespace that an idle process holds, so that it outlasts a replica."""
+
+    def __init__(self, folder, cleanup):
+        (folder / "disk").mkdir()
+        script = 'mount -t tmpfs -o size=128m none "$0/disk"; echo'
+        command = [*in_mount_namespace(script, folder)["wrapper"], "cat"]
+        holder = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        cleanup.enter_context(holder)
+        assert holder.stdout.readline(), "cannot mount a tmpfs"
+        self.wrapper = ["nsenter", "-t", holder.pid, "--user", "--mount", "--preserve-credentials"]
+        self.filler = Path(f"/proc/{holder.pid}/root{folder}/disk/filler")
+
+
+class Deployment:
+    def __init__(self, folder, cleanup, seed):
+        def started(thing):
+            cleanup.callback(thing.stop)
+            return thing
+
+        self.folder = folder
+        facts = {"revoked": [ALWAYS_REVOKED]}
+        replace(folder / "facts.json", {"facts": facts})
+        self.opa = started(Opa(folder, POLICY, folder / "facts.json"))
+        self.pdp = started(Pdp(self.opa))
+        # What restarts has an address to itself, so that nothing else can take its port meanwhile.
+        self.upstream = started(Upstream(seed, ("127.0.0.10", 0)))
+        self.publisher = started(local.Publisher())
+        self.publisher.publish(bundles.build(41, facts))
+        replace(folder / "bundle.pub", credentials.public_pem(credentials.private_key()))
+        replace(folder / "rules.yaml", rules_file(started(Server(self.upstream.reconcile)).url))
+        self.postgres = PostgresServer()
+        cleanup.callback(self.postgres.remove)
+        self.disk = SmallDisk(folder, cleanup)
+
+        shared = PostgresStore(folder, self.postgres).settings
+        on_postgres = [started(self.replica(f"postgres-{n}", 11 + n, shared)) for n in range(3)]
+        own = {"sqlite": "disk/holdfast.db"}
+        self.on_sqlite = started(self.replica("sqlite", 14, own, self.disk.wrapper))
+        self.services = [on_postgres, [self.on_sqlite]]
+        self.replicas = [*on_postgres, self.on_sqlite]
+        self.survivor = on_postgres[0]
+        for replica in self.replicas:
+            local.await_snapshot(replica, 41)
+
+    def replica(self, name, host, store, wrapper=()):
+        listen = f"127.0.0.{host}:0"
+        config = {
+            "listen": listen,
+            "workers": 2,
+            "rules": "rules.yaml",
+            "identity": credentials.secret_identity(self.folder),
+            "upstream": {"url": self.upstream.url, "trusts_headers": True},
+            "pdp": {
+                "url": self.pdp.url + DECISION,
+                "attempt_timeout": f"{ATTEMPT_TIMEOUT}s",
+                "total_timeout": "1s",
+                "breaker": {"minimum_calls": 4, "window": "3s", "open_for": "1s"},
+            },
+            "store": merged(store, {"timeout": "1s", "lease": "3s"}),
+            "recovery": {"rate": 50},
+            "snapshot": {
+                "url": self.publisher.url + "/bundle",
+                "public_key_file": "bundle.pub",
+                "interval": "1s",
+                "directory": f"{name}.snapshot",
+            },
+            "evidence": {"buffer": "16KiB"},
+            "admin": {"listen": listen, "operators": {"subjects": ["operator"]}},
+        }
+        return Replica(self.folder, name, config, wrapper)

@@ -1,0 +1,157 @@
+"""A soak's faults. Each lasts as long as its `with` block, and then heals."""
+
+import random
+import signal
+import time
+from collections import Counter
+from contextlib import contextmanager, suppress
+
+from callers import SUBJECTS
+from deployment import ALWAYS_REVOKED
+from support import wire
+from support.server import reset, stay_silent
+
+# The promised 100 ms, and the upstream's delay before a GET is recorded, on a busy machine.
+LOST_IN_A_CRASH = 1
+
+
+@contextmanager
+def stopped(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
+@contextmanager
+def between(stop, start):
+    stop()
+    try:
+        yield
+    finally:
+        start()
+
+
+@contextmanager
+def behaving(server, behave):
+    usual, server.behave = server.behave, behave
+    try:
+        yield
+    finally:
+        server.behave = usual
+
+
+class Mishaps:
+    """Two schedules run side by side, so that the PDP's faults overlap all the others."""
+
+    def __init__(self, deployment, seed):
+        self.deployment, self.seed = deployment, seed
+        self.gaps = []
+        self.counts = Counter()
+
+    def afflict_the_pdp(self, stopping):
+        faults = [self.pdp_errs, self.pdp_is_silent, self.opa_is_killed, self.policy_is_stale]
+        self.schedule([*faults, self.callers_are_revoked], (2, 6), stopping)
+
+    def afflict_the_rest(self, stopping):
+        faults = [self.kill, self.kill, self.kill, self.pause, self.sink_is_blocked]
+        faults += [self.database_restarts, self.disk_is_full, self.upstream_is_down]
+        self.schedule(faults, (1, 3), stopping)
+
+    def schedule(self, faults, calm, stopping):
+        """Shuffled rounds, so that even a short run meets most kinds."""
+        dice = random.Random(f"{self.seed} {len(faults)}")
+        while True:
+            for fault in dice.sample(faults, len(faults)):
+                if stopping.wait(dice.uniform(*calm)):
+                    return
+                self.counts[fault.__name__] += 1
+                context, seconds = fault(dice)
+                with context:
+                    stopping.wait(seconds)
+
+    def pdp_errs(self, dice):
+        errors = [
+            wire.response(503),
+            wire.response(400),
+            wire.json_response('{"result": tr'),
+            reset,
+        ]
+        return behaving(self.deployment.pdp, dice.choice(errors)), dice.uniform(3, 7)
+
+    def pdp_is_silent(self, dice):
+        return behaving(self.deployment.pdp, stay_silent), dice.uniform(3, 7)
+
+    def opa_is_killed(self, dice):
+        return between(self.deployment.opa.stop, self.deployment.opa.start), dice.uniform(3, 7)
+
+    def policy_is_stale(self, dice):
+        @contextmanager
+        def both_down():
+            with behaving(self.deployment.pdp, reset), behaving(self.deployment.publisher, reset):
+                yield
+
+        return both_down(), dice.uniform(7, 9)
+
+    def callers_are_revoked(self, dice):
+        def revoke(*subjects):
+            self.deployment.opa.set_facts(revoked=[ALWAYS_REVOKED, *subjects])
+
+        chosen = dice.sample(SUBJECTS, 5)
+        return between(lambda: revoke(*chosen), revoke), dice.uniform(2, 4)
+
+    def victim(self, dice, replicas):
+        """Usually one that is in the middle of an execution."""
+        replica = dice.choice(replicas)
+        if dice.random() < 0.7:
+            self.deployment.upstream.await_execution(replica.name)
+        return replica
+
+    def kill(self, dice):
+        mortals = [r for r in self.deployment.replicas if r is not self.deployment.survivor]
+        replica = self.victim(dice, mortals)
+
+        def crash():
+            began = time.time()
+            replica.kill()
+            self.note_gap(replica, began - LOST_IN_A_CRASH)
+
+        return between(crash, replica.start), dice.uniform(0, 2)
+
+    def pause(self, dice):
+        return stopped(self.victim(dice, self.deployment.replicas).process), dice.uniform(3, 6)
+
+    def sink_is_blocked(self, dice):
+        replica = dice.choice(self.deployment.replicas)
+
+        @contextmanager
+        def blocked():
+            began = time.time()
+            with stopped(replica.sink):
+                yield
+            self.note_gap(replica, began, refusals_only=True)
+
+        return blocked(), dice.uniform(6, 9)
+
+    def database_restarts(self, dice):
+        postgres = self.deployment.postgres
+        return between(postgres.crash, postgres.start), dice.uniform(0, 4)
+
+    def disk_is_full(self, dice):
+        filler = self.deployment.disk.filler
+
+        def fill():
+            with suppress(OSError), filler.open("wb", buffering=0) as file:
+                while True:
+                    file.write(bytes(2**20))
+
+        return between(fill, filler.unlink), dice.uniform(6, 10)
+
+    def upstream_is_down(self, dice):
+        upstream = self.deployment.upstream
+        return between(upstream.stop, upstream.start), dice.uniform(1, 3)
+
+    def note_gap(self, replica, began, **more):
+        # It runs on a little, since what was already sent is noted when it is read.
+        self.gaps.append({"replica": replica.name, "from": began, "to": time.time() + 0.5, **more})
