@@ -6,9 +6,9 @@ import time
 from pathlib import Path
 
 import pytest
-from support import credentials, keeping, wire
+from support import admin, credentials, keeping, wire
 from support.keeping import await_attempts, await_state, defer, encryption_key, kept, look, post
-from support.proxy import holdfast, replace
+from support.proxy import holdfast, merged, replace
 from support.server import hang_up
 from support.stores import SqliteStore
 from support.waiting import wait_for
@@ -264,7 +264,7 @@ def test_the_store_is_opened_only_when_a_rule_needs_it(start_keeping, store, fol
     "release", sorted(path.name for path in RELEASED.iterdir() if path.is_dir())
 )
 def test_what_a_release_stored_opens_whole(
-    start_keeping, serve, store, encrypted, upstream, release
+    start_keeping, serve, store, encrypted, pdp, upstream, release
 ):
     if isinstance(store, SqliteStore):
         shutil.copy(RELEASED / release / "sqlite.db", store.path)
@@ -272,7 +272,11 @@ def test_what_a_release_stored_opens_whole(
         store.run((RELEASED / release / "postgres.sql").read_text())
     ledger = serve(wire.json_response({"delivered": True}))
     rules = keeping.rules(execution={"reconcile": ledger.url + "/{execution_id}"})
-    proxy = start_keeping(rules, store={**encrypted, "retention": "3650d"})
+    proxy, operator, officer = admin.administered(
+        start_keeping,
+        merged(admin.rules(match="/pending"), rules),
+        store={**encrypted, "retention": "3650d"},
+    )
 
     def stored(state):
         return store.run(f"SELECT id FROM holdfast_requests WHERE state = '{state}'")
@@ -289,6 +293,19 @@ def test_what_a_release_stored_opens_whole(
     for state in ("denied", "cancelled", "expired"):
         assert [look(proxy, request_id).json["state"] for (request_id,) in stored(state)] == [state]
     assert len(upstream.requests) == 1
+    if release != "schema-1":
+        wait_for(
+            lambda: proxy.evidence(attempt="review", resource={"id": "waiting"}, result="allowed")
+        )
+        assert operator.await_findings()[0]["kind"] == "local_allow_not_confirmed"
+        assert proxy.metric("holdfast_findings_open") == 1
+    if release not in ("schema-1", "schema-2"):
+        assert admin.is_open(operator.get("status").json)
+        (acknowledged,) = operator.get("findings?state=acknowledged").json["findings"]
+        assert acknowledged["resource"] == {"id": "acknowledged"}
+        pdp.fail()
+        ((escalated,),) = stored("awaiting_authority")
+        assert (officer.approve(escalated).status, upstream.seen[1:]) == (200, ["POST /pending"])
 
 
 def test_time_goes_on_after_a_step_back_with_no_traffic(start_keeping, store, pdp, upstream):
@@ -302,8 +319,3 @@ def test_time_goes_on_after_a_step_back_with_no_traffic(start_keeping, store, pd
     proxy.start()
     await_state(proxy, request_id, "completed")
     assert len(upstream.requests) == 1
-    if release != "schema-1":
-        wait_for(
-            lambda: proxy.evidence(attempt="review", resource={"id": "waiting"}, result="allowed")
-        )
-        assert proxy.metric("holdfast_findings_open") == 1
