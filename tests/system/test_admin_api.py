@@ -181,7 +181,8 @@ def test_only_the_authority_sees_what_a_request_holds(start_keeping, folder, pdp
         start_keeping, store={"encryption_key_file": "store.key"}
     )
     pdp.fail()
-    request_id = escalate(proxy, "/access/1?q=PRIVATE", body='"PRIVATE é"', email="CLAIM")
+    headers = {"X-Scope": "PRIVATE", "Cookie": "CREDENTIAL"}
+    request_id = escalate(proxy, "/access/1?q=PRIVATE", body='"PRIVATE é"', headers=headers)
     path = f"requests/{request_id}"
     outline = {"method": "POST", "path": "/access/1", "resource": {"id": "1"}}
     assert holds(operator.get(path).json, request=outline, may_decide=False)
@@ -189,6 +190,8 @@ def test_only_the_authority_sees_what_a_request_holds(start_keeping, folder, pdp
     assert holds(shown, subject="analyst-7", tenant="eu", authority="officer", cause="pdp.http-503")
     assert holds(shown, may_decide=True, rules_version="test/1", execution_id=None, reason=None)
     assert {item["id"]: item["text"] for item in shown["checklist"]} == admin.CHECKLIST
+    sent = {each["name"].lower(): each["value"] for each in shown["request"].pop("headers")}
+    assert holds(sent, **{"x-scope": "PRIVATE", "cookie": None, "authorization": None})
     contents = {"query": "?q=PRIVATE", "body": '"PRIVATE é"', "body_bytes": 12}
     assert shown["request"] == {**outline, **contents, "content_type": "application/json"}
     assert Client(proxy, OFFICER, sub="analyst-7").get(path).json["may_decide"] is False

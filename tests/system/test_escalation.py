@@ -396,6 +396,8 @@ def test_it_can_require_prefer_and_keep_credentials(start_keeping, folder, upstr
     assert post(proxy, "/access/1").status == 503
     headers = {**credentials.bearer(org="eu"), "Prefer": "respond-async"}
     accepted = post(proxy, "/access/1", headers=headers).json
+    shown = officer.get(f"requests/{accepted['id']}").body.decode()
+    assert headers["Authorization"].rpartition(".")[2] not in shown
     assert (accepted["detail"], officer.approve(accepted["id"]).status) == (outage["message"], 200)
     assert [request["authorization"] for request in upstream.requests] == [headers["Authorization"]]
 

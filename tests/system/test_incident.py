@@ -249,6 +249,8 @@ def test_status_says_what_each_operation_would_meet(start_local, publisher, pdp)
     assert holds(before["export"], treatment="defer", fallback=None, snapshot_seconds_left=None)
     assert before["history"]["snapshot_seconds_left"] == pytest.approx(3600, abs=60)
     assert before["stale"]["snapshot_seconds_left"] == 0
+    for name, seconds in (("history", pytest.approx(3600, abs=60)), ("stale", 0)):
+        assert proxy.metric("holdfast_snapshot_remaining_seconds", operation=name) == seconds
 
     break_down(proxy, pdp)
     defer(proxy, "/exports/1"), defer(proxy, "/exports/2"), admin.escalate(proxy)
