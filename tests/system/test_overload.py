@@ -1,0 +1,189 @@
+"""Under a memory cap, a flood is refused clearly while an ordinary caller is still served."""
+
+import re
+import resource
+import select
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from support import wire
+from support.keeping import JSON
+from support.proxy import SANITIZED
+from support.server import stay_silent
+from support.waiting import wait_for
+
+HEADROOM = 64 * 2**20
+RULES = {
+    "public": "/open",
+    "operations": {"json": {"match": "/json", "send": {"body": "json"}}},
+}
+
+
+@pytest.fixture
+def start_capped(start):
+    """Allocation fails beyond the cap, which is on top of what the threads' stacks have reserved."""
+
+    def start_proxy(**changes):
+        proxy = start(RULES, **changes)
+        # Sanitizers map memory of their own, and hold on to what is freed.
+        if not SANITIZED:
+            status = Path(f"/proc/{proxy.process.pid}/status").read_text()
+            cap = int(re.search(r"VmData:\s+(\d+) kB", status)[1]) * 1024 + HEADROOM
+            resource.prlimit(proxy.process.pid, resource.RLIMIT_DATA, (cap, cap))
+        return proxy
+
+    return start_proxy
+
+
+@pytest.fixture
+def crowd(cleanup):
+    """Opens connections that have each sent `data`."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+    def gather(proxy, size, data):
+        callers = []
+        for _ in range(size):
+            callers.append(cleanup.enter_context(proxy.connect()))
+            # The refusal may come, and the connection close, before all is sent.
+            with suppress(ConnectionError):
+                callers[-1].send(data)
+        return callers
+
+    return gather
+
+
+def has_answer(caller):
+    poll = select.poll()
+    poll.register(caller.socket, select.POLLIN)
+    return bool(poll.poll(0))
+
+
+def refusals(callers):
+    responses = [caller.response() for caller in callers]
+    return Counter((response.status, response.json.get("cause")) for response in responses)
+
+
+def test_slow_heads_are_timed_out_however_they_trickle(start_capped, crowd, upstream):
+    proxy = start_capped(limits={"head_timeout": "2s"})
+    slow = crowd(proxy, 500, "GET /slow HTTP/1.1\r\nHost: a\r\nCookie: " + "x" * 24_000)
+    served = 0
+
+    def trickle():
+        nonlocal served
+        assert proxy.get("/ordinary").status == 200
+        served += 1
+        waiting = [caller for caller in slow if not has_answer(caller)]
+        for caller in waiting:
+            caller.send("x")
+        return not waiting
+
+    wait_for(trickle, "every slow caller's answer")
+    assert refusals(slow) == {(408, None): 500}
+    assert upstream.seen == ["GET /ordinary"] * served
+
+
+def test_slow_bodies_hold_no_more_than_their_allowance(start_capped, crowd, upstream):
+    proxy = start_capped(limits={"buffered_total": "16MiB"})
+    all_but_the_end = wire.request("POST", "/json", JSON, b"{}".ljust(2**20))[:-1]
+    slow = crowd(proxy, 100, all_but_the_end)
+    wait_for(lambda: sum(map(has_answer, slow)) >= 84, "all that do not fit")
+    assert proxy.ask("POST", "/ordinary", JSON, "{}").status == 200
+    assert set(refusals(filter(has_answer, slow))) == {(503, "proxy.overloaded")}
+    assert upstream.seen == ["POST /ordinary"]
+
+
+def test_ten_times_the_connection_limit(start_capped, crowd, upstream):
+    proxy = start_capped(limits={"connections": 200, "head_timeout": "1m"})
+    inside = crowd(proxy, 200, b"")
+    wait_for(lambda: proxy.metric("holdfast_connections") == 200)
+    outside = crowd(proxy, 1800, b"")
+    assert [caller.ask("GET", "/inside").status for caller in inside] == [200] * 200
+    assert refusals(outside) == {(503, "proxy.overloaded"): 1800}
+    assert proxy.admin("/readyz").status == 200
+    assert upstream.seen == ["GET /inside"] * 200
+
+
+def test_a_silent_pdp_holds_only_its_share_of_a_full_load(start_capped, crowd, pdp, upstream):
+    proxy = start_capped(pdp={"max_in_flight": 100})
+    pdp.behave = stay_silent
+    held = crowd(proxy, 100, wire.request("GET", "/held"))
+    wait_for(lambda: len(pdp.requests) == 100)
+    more = crowd(proxy, 1000, wire.request("GET", "/more"))
+    assert refusals(more) == {(503, "pdp.overloaded"): 1000}
+    assert proxy.get("/open").status == 200 and not any(map(has_answer, held))
+    assert upstream.seen == ["GET /open"]
+
+
+def test_a_silent_pdp_opens_the_circuit_under_full_load(start_capped, crowd, pdp, upstream):
+    quick = {"attempt_timeout": "500ms", "total_timeout": "1s", "breaker": {"open_for": "1h"}}
+    proxy = start_capped(pdp=quick)
+    pdp.behave = stay_silent
+    callers = crowd(proxy, 1000, wire.request("GET", "/first"))
+    assert proxy.get("/open").status == 200
+    assert set(refusals(callers)) <= {(503, "pdp.timeout"), (503, "pdp.circuit-open")}
+    for caller in callers:
+        caller.send(wire.request("GET", "/second"))
+    assert refusals(callers) == {(503, "pdp.circuit-open"): 1000}
+    assert upstream.seen == ["GET /open"]
+
+
+def test_dense_bodies_that_wait_for_a_silent_pdp(start_capped, crowd, pdp, upstream):
+    """Parsed, each would take many times the size that it counts for."""
+    proxy = start_capped(limits={"buffered_total": "12MiB"})
+    pdp.behave = stay_silent
+    dense = wire.request("POST", "/json", JSON, "[" + "0," * 500_000 + "0]")
+    callers = crowd(proxy, 12, dense)
+    wait_for(lambda: len(pdp.requests) == len(callers))
+    assert refusals(crowd(proxy, 1, dense)) == {(503, "proxy.overloaded"): 1}
+    assert proxy.get("/open").status == 200
+    assert upstream.seen == ["GET /open"]
+
+
+REPEATED_KEY = "{" + "".join(f'"{n:x}":0,' for n in range(30_000)) + '"0":1}'.rjust(700_000)
+HOSTILE_REQUESTS = {
+    "a repeat among many keys": (wire.request("POST", "/json", JSON, REPEATED_KEY), 400),
+    "a huge head": (wire.request("GET", "/a", {"Cookie": "x" * 2**20}), 431),
+    "a huge body": (wire.request("POST", "/json", JSON, b"{}".ljust(2**20 + 1)), 413),
+    "deep arrays": (wire.request("POST", "/json", JSON, "[" * 2**20), 400),
+    "deep objects": (wire.request("POST", "/json", JSON, '{"a":' * 200_000), 400),
+}
+
+
+@pytest.mark.parametrize("name", HOSTILE_REQUESTS)
+def test_more_hostile_input_than_would_fit(start_capped, crowd, pdp, upstream, name):
+    data, status = HOSTILE_REQUESTS[name]
+    proxy = start_capped()
+    for _ in range(10):
+        hostile = crowd(proxy, 10, data)
+        assert proxy.ask("POST", "/json", JSON, '{"amount": 1}').status == 200
+        assert refusals(hostile) == {(status, None): 10}
+    assert [request.body for request in upstream.requests] == [b'{"amount": 1}'] * 10
+    assert len(pdp.requests) == 10
+
+
+def doubling(step):
+    return "a0: &a0 {x: y}\n" + "".join(f"a{n + 1}: &a{n + 1} {step(n)}\n" for n in range(28))
+
+
+HOSTILE_RULES = {
+    "aliases": (doubling(lambda n: f"[*a{n}, *a{n}]"), "too large"),
+    "merges": (doubling(lambda n: f"{{<<: [*a{n}, *a{n}], k{n}: [*a{n}, *a{n}]}}"), "too large"),
+    "one long value, many times": (f"a: &a {'x' * 2**20}\npublic: [{'*a, ' * 1000}]", "too large"),
+    "two million values": ("public: [" + "x," * 2_000_000 + "]", "too large"),
+    "nesting": ("public: " + "[" * 100_000, "levels deep"),
+    "size": ("#" * 2**23, "8MiB"),
+}
+
+
+@pytest.mark.parametrize("name", HOSTILE_RULES)
+def test_hostile_rules_leave_the_good_ones_in_force(start_capped, folder, upstream, name):
+    content, complaint = HOSTILE_RULES[name]
+    proxy = start_capped()
+    proxy.change(folder / "rules.yaml", "version: hostile/1\n" + content)
+    assert complaint in proxy.log[:10_000]
+    response = proxy.ask("POST", "/json", JSON, "{}")
+    assert (response.status, proxy.record(response)["rules_version"]) == (200, "test/1")
+    assert upstream.seen == ["POST /json"]
