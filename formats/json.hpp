@@ -54,4 +54,11 @@ enum class Numbers : std::uint8_t {
 std::variant<Value, Error> parse(std::string_view text, Keep keep = Keep::everything,
                                  Numbers numbers = Numbers::any);
 
+/// For a caller to whom a bad text is the same as one that lacks what it looks for.
+inline Value parse_or_absent(std::string_view text) {
+  auto parsed = parse(text);
+  auto* value = std::get_if<Value>(&parsed);
+  return value != nullptr ? std::move(*value) : Value();
+}
+
 }  // namespace holdfast::json

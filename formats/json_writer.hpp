@@ -4,10 +4,12 @@
 #include <rapidjson/writer.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "formats/json.hpp"
+#include "formats/timestamp.hpp"
 
 namespace holdfast::json {
 
@@ -33,6 +35,10 @@ class Writer {
   }
   Writer& member_or_null(std::string_view name, std::string_view text) {
     return text.empty() ? key(name).raw("null") : member(name, text);
+  }
+
+  Writer& member_or_null(std::string_view name, std::optional<WallTime> time) {
+    return member_or_null(name, time ? formats::timestamp(*time) : "");
   }
 
   [[nodiscard]] std::string_view view() const { return {buffer_.GetString(), buffer_.GetSize()}; }

@@ -12,6 +12,17 @@ bool starts_with_c1_control(std::string_view text) {
 
 }  // namespace
 
+std::size_t wide_control_size(std::string_view text) {
+  if (starts_with_c1_control(text)) return 2;
+  const std::string_view start = text.substr(0, 3);
+  if (start.size() < 3 || start[0] != '\xe2') return 0;
+  const auto last = static_cast<unsigned char>(start[2]);
+  // U+2028 to U+202E, and U+2066 to U+2069.
+  const bool steers = (start[1] == '\x80' && last >= 0xa8 && last <= 0xae) ||
+                      (start[1] == '\x81' && last >= 0xa6 && last <= 0xa9);
+  return steers ? 3 : 0;
+}
+
 std::string lowered(std::string_view text) {
   std::string out(text);
   std::ranges::transform(out, out.begin(), lower);
@@ -82,9 +93,9 @@ std::string printable(std::string_view text) {
   const bool valid = is_utf8(text);
   std::string out;
   while (!text.empty()) {
-    const bool c1 = starts_with_c1_control(text);
-    const std::string_view unit = text.substr(0, c1 ? 2 : 1);
-    if (c1 || is_control(unit[0]) || (!valid && !is_ascii(unit[0]))) {
+    const std::size_t wide = wide_control_size(text);
+    const std::string_view unit = text.substr(0, std::max<std::size_t>(wide, 1));
+    if (wide > 0 || is_control(unit[0]) || (!valid && !is_ascii(unit[0]))) {
       for (const char c : unit) append(out, "\\x", hex({&c, 1}));
     } else {
       out += unit;

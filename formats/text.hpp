@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -62,11 +63,19 @@ bool has_control(std::string_view text);
 /// Whether `text` would reach the other side of an HTTP header exactly as it is.
 bool survives_as_header(std::string_view text);
 
+/// The bytes of the C1 control, line separator or change of direction that starts `text`, or zero.
+std::size_t wide_control_size(std::string_view text);
+
 /// `text` with whatever could steer a terminal or split a log line written as `\xNN`.
 std::string printable(std::string_view text);
 
 std::string html_escaped(std::string_view text);
 std::string hex(std::string_view bytes);
+
+/// `1 route`, `2 routes`.
+inline std::string counted(std::int64_t count, std::string_view noun) {
+  return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
+}
 
 /// The number that all of `text` spells.
 template <class Number>

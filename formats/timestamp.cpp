@@ -2,6 +2,8 @@
 
 #include <fmt/chrono.h>
 
+#include "formats/text.hpp"
+
 namespace holdfast::formats {
 
 void append_timestamp(std::string& out, WallTime time) {
@@ -15,6 +17,22 @@ void append_timestamp(std::string& out, WallTime time) {
     written_for = moment;
   }
   out += written;
+}
+
+std::optional<WallTime> parse_timestamp(std::string_view written) {
+  using namespace std::chrono;
+  constexpr std::string_view shape = "2000-00-00T00:00:00.000Z";
+  const auto fits = [](char c, char place) {
+    return place == '0' ? text::is_digit(c) : c == place;
+  };
+  if (!std::ranges::equal(written, shape, fits)) return std::nullopt;
+  const auto number = [&](std::size_t at, std::size_t size) {
+    return text::to_number<int>(written.substr(at, size)).value_or(0);
+  };
+  const year_month_day date = year(number(0, 4)) / number(5, 2) / number(8, 2);
+  if (!date.ok() || date.year() > year(2200)) return std::nullopt;
+  return sys_days(date) + hours(number(11, 2)) + minutes(number(14, 2)) + seconds(number(17, 2)) +
+         Duration(number(20, 3));
 }
 
 }  // namespace holdfast::formats

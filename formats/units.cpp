@@ -77,6 +77,24 @@ Duration parse_duration(std::string_view written) {
   return Duration(std::llround(total));
 }
 
+std::string in_seconds(Duration duration) {
+  return fmt::format("{:.3f}", std::chrono::duration<double>(duration).count());
+}
+
+std::string roughly(Duration duration) {
+  using Unit = std::pair<char, std::int64_t>;
+  std::int64_t left = std::chrono::round<std::chrono::seconds>(duration).count();
+  std::string out;
+  for (const auto& [letter, seconds] :
+       {Unit{'d', 86'400}, Unit{'h', 3600}, Unit{'m', 60}, Unit{'s', 1}}) {
+    const bool is_second_unit = !out.empty();
+    if (left >= seconds) out += fmt::format("{}{}", left / seconds, letter);
+    if (is_second_unit) break;
+    left %= seconds;
+  }
+  return out.empty() ? "0s" : out;
+}
+
 std::size_t parse_size(std::string_view written) {
   std::optional<double> bytes;
   std::string_view rest = written;

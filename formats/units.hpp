@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <string>
 #include <string_view>
 
 namespace holdfast {
@@ -25,6 +26,12 @@ namespace formats {
 
 /// Reads `800ms`, `1.5s`, `1h30m` or `7 days`. Throws BadValue.
 Duration parse_duration(std::string_view written);
+
+/// A number of seconds to the millisecond, such as `1.500`.
+std::string in_seconds(Duration duration);
+
+/// The two largest units, such as `1h30m` or `45s`.
+std::string roughly(Duration duration);
 
 /// Reads `512`, `32KiB` or `1.5 MB`. Throws BadValue.
 std::size_t parse_size(std::string_view written);

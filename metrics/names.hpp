@@ -55,12 +55,19 @@ inline constexpr Metric snapshot_revision{"holdfast_snapshot_revision", gauge,
 inline constexpr Metric snapshot_confirmed{
     "holdfast_snapshot_confirmed_timestamp_seconds", gauge,
     "When a sync last confirmed the snapshot current; 0 if none has."};
+inline constexpr Metric snapshot_remaining{
+    "holdfast_snapshot_remaining_seconds", gauge,
+    "How much longer the snapshot may decide for an operation."};
 inline constexpr Metric snapshot_sync_failures{"holdfast_snapshot_sync_failures_total", counter,
                                                "Syncs that did not confirm a snapshot."};
 inline constexpr Metric reviews_pending{"holdfast_reviews_pending", gauge,
                                         "Local allows that the PDP has not been asked about yet."};
 inline constexpr Metric findings_open{"holdfast_findings_open", gauge,
-                                      "Local allows that the PDP did not confirm."};
+                                      "Findings that nobody has acknowledged."};
+inline constexpr Metric incident_open{"holdfast_incident_open", gauge,
+                                      "1 until all that an outage left behind is resolved."};
+inline constexpr Metric replay_paused{"holdfast_replay_paused", gauge,
+                                      "1 while an operator has paused re-evaluation."};
 inline constexpr Metric build_info{"holdfast_build_info", gauge, "The running version."};
 
 }  // namespace holdfast::metrics

@@ -20,6 +20,7 @@ constexpr std::array protected_endings{
     std::pair{ResultName::pending, Disposition::pending},
     std::pair{ResultName::cannot_determine, Disposition::unavailable},
     std::pair{ResultName::cannot_determine, Disposition::deferred},
+    std::pair{ResultName::cannot_determine, Disposition::escalated},
     std::pair{ResultName::none, Disposition::rejected},
 };
 

@@ -3,11 +3,8 @@
 namespace holdfast::rules {
 
 std::optional<Breaker::Ticket> Breaker::admit(Instant now) {
-  if (state_ == CircuitState::open && now >= next_probe_) {
-    enter(CircuitState::half_open);
-  } else if (state_ != CircuitState::closed) {
-    return std::nullopt;
-  }
+  if (would_refuse(now)) return std::nullopt;
+  if (state_ == CircuitState::open) enter(CircuitState::half_open);
   return Ticket{epoch_};
 }
 

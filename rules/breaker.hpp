@@ -38,6 +38,10 @@ class Breaker {
   void withdraw(Ticket ticket);
 
   [[nodiscard]] CircuitState state() const { return state_; }
+  /// An open circuit stays so until a question comes, but it would let that one through.
+  [[nodiscard]] bool would_refuse(Instant now) const {
+    return state_ == CircuitState::half_open || (state_ == CircuitState::open && now < next_probe_);
+  }
 
  private:
   void enter(CircuitState state);

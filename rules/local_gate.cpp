@@ -14,4 +14,11 @@ std::variant<GatePass, std::string_view> GatePass::request(const LocalBounds& bo
   return GatePass(*snapshot, now + (bounds.max_policy_age - *age));
 }
 
+Duration time_left(const LocalBounds& bounds, const std::optional<SnapshotFacts>& snapshot) {
+  const CannotDetermine outage(cause::unreachable, Fault::passing);
+  const auto gate = GatePass::request(bounds, outage, snapshot ? &*snapshot : nullptr, Instant());
+  const auto* pass = std::get_if<GatePass>(&gate);
+  return pass != nullptr ? std::chrono::floor<Duration>(pass->expires() - Instant()) : Duration(0);
+}
+
 }  // namespace holdfast::rules

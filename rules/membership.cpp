@@ -11,8 +11,7 @@ bool Membership::includes(const Subject& subject) const {
          (held.is(json::Kind::array) && std::ranges::any_of(held.children, is_wanted));
 }
 
-Membership read_membership(const yaml::Value& value) {
-  const yaml::Mapping keys = value.mapping({"claim", "contains", "subjects"});
+Membership read_membership(const yaml::Value& value, const yaml::Mapping& keys) {
   Membership membership;
   if (!keys["subjects"]) {
     membership.claim = read_claim_path(keys.require("claim", "groups"));

@@ -18,7 +18,8 @@ struct Membership {
   std::string contains;
 };
 
-Membership read_membership(const yaml::Value& value);
+/// `keys` is `value` as a mapping, which may hold other keys too.
+Membership read_membership(const yaml::Value& value, const yaml::Mapping& keys);
 
 /// A claim's name, or a list that is its path.
 std::vector<std::string> read_claim_path(const yaml::Value& value);

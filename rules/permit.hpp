@@ -8,20 +8,21 @@
 
 namespace holdfast::rules {
 
-enum class Authority : std::uint8_t { pdp, local, public_route };
+enum class Authority : std::uint8_t { pdp, local, escalation, public_route };
 
 constexpr std::string_view name(Authority authority) {
   switch (authority) {
     case Authority::pdp: return "pdp";
     case Authority::local: return "local";
+    case Authority::escalation: return "escalation";
     case Authority::public_route: break;
   }
   return "public";
 }
 
-/// The right to forward one request. Only an explicit allow, from the PDP or from a snapshot
-/// inside its bounds, or a public route can make one, and
-/// it cannot be copied, so code that skips authorization does not compile.
+/// The right to forward one request. Only an explicit allow, from the PDP or from a snapshot inside
+/// its bounds, an approval or a public route can make one. It cannot be copied, so code that skips
+/// authorization does not compile.
 class Permit {
  public:
   /// How long an allow may wait for the first byte to be sent upstream.
@@ -38,6 +39,7 @@ class Permit {
 
  private:
   friend class AnswerReader;
+  friend class Approval;
   friend class Rules;
 
   Permit(Authority authority, Instant expires) : authority_(authority), expires_(expires) {}

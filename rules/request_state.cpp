@@ -15,12 +15,13 @@ std::optional<State> request_state_named(std::string_view written) {
 bool may_become(State from, State to) {
   switch (from) {
     case State::awaiting_authorization:
+    case State::awaiting_authority:
       return to == State::executing || to == State::denied || to == State::expired ||
              to == State::cancelled;
     case State::executing:
       // The last two are for a claim's owner who knows that not one byte was sent.
-      return to == State::completed || to == State::indeterminate ||
-             to == State::awaiting_authorization || to == State::not_delivered;
+      return to == State::completed || to == State::indeterminate || is_waiting(to) ||
+             to == State::not_delivered;
     case State::indeterminate: return to == State::completed || to == State::not_delivered;
     case State::completed:
     case State::not_delivered:
@@ -32,8 +33,7 @@ bool may_become(State from, State to) {
 }
 
 bool is_finished(State state) {
-  return state != State::awaiting_authorization && state != State::executing &&
-         state != State::indeterminate;
+  return !is_waiting(state) && state != State::executing && state != State::indeterminate;
 }
 
 bool makes_a_repeat(const EarlierRequest& earlier) {

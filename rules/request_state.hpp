@@ -12,6 +12,7 @@ namespace holdfast::rules {
 /// Where a kept or claimed request stands. The names are stored, so they never change.
 enum class RequestState : std::uint8_t {
   awaiting_authorization,
+  awaiting_authority,
   executing,
   indeterminate,
   completed,
@@ -22,8 +23,8 @@ enum class RequestState : std::uint8_t {
 };
 
 inline constexpr auto request_state_names = std::to_array<std::string_view>(
-    {"awaiting_authorization", "executing", "indeterminate", "completed", "not_delivered", "denied",
-     "expired", "cancelled"});
+    {"awaiting_authorization", "awaiting_authority", "executing", "indeterminate", "completed",
+     "not_delivered", "denied", "expired", "cancelled"});
 
 constexpr std::string_view name(RequestState state) {
   return request_state_names.at(static_cast<std::size_t>(state));
@@ -33,6 +34,11 @@ std::optional<RequestState> request_state_named(std::string_view written);
 
 /// The whole state machine. Nothing leads from `indeterminate` back to sending.
 bool may_become(RequestState from, RequestState to);
+
+/// Deferred or escalated.
+constexpr bool is_waiting(RequestState state) {
+  return state == RequestState::awaiting_authorization || state == RequestState::awaiting_authority;
+}
 
 /// A finished request never changes again, and only such a one may be removed.
 bool is_finished(RequestState state);

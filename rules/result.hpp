@@ -28,11 +28,18 @@ struct LocalDecision {
   CannotDetermine outage;
 };
 
+/// The circumstances in which a person decided.
+struct ApprovedDecision {
+  std::string authority;
+  std::string cause;
+};
+
 struct Decided {
   std::variant<Allowed, Denied, Pending> verdict;
   std::string reason;
   std::string policy_revision;
   std::optional<LocalDecision> local{};
+  std::optional<ApprovedDecision> approved{};
 };
 
 using Result = std::variant<Decided, CannotDetermine>;
@@ -59,11 +66,12 @@ enum class Disposition : std::uint8_t {
   passed,
   deferred,
   repeat,
-  reviewed
+  reviewed,
+  escalated
 };
 inline constexpr auto disposition_names =
     std::to_array<std::string_view>({"executed", "denied", "pending", "unavailable", "rejected",
-                                     "public", "deferred", "repeat", "reviewed"});
+                                     "public", "deferred", "repeat", "reviewed", "escalated"});
 
 /// What is known about a forwarded request.
 enum class Outcome : std::uint8_t { none, completed, not_delivered, indeterminate };

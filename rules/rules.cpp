@@ -36,6 +36,11 @@ const Operation* Rules::find(std::string_view name) const {
   return found == operations.end() ? nullptr : &*found;
 }
 
+const EscalationAuthority* Rules::find_authority(std::string_view name) const {
+  const auto found = std::ranges::find(authorities, name, &EscalationAuthority::name);
+  return found == authorities.end() ? nullptr : &*found;
+}
+
 bool Rules::needs_store() const {
   return needs_snapshot() ||
          std::ranges::any_of(operations, [](const Operation& each) { return each.execution.once; });

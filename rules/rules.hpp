@@ -7,6 +7,7 @@
 
 #include "formats/endpoint.hpp"
 #include "formats/units.hpp"
+#include "rules/approval.hpp"
 #include "rules/local_gate.hpp"
 #include "rules/path.hpp"
 #include "rules/pattern.hpp"
@@ -26,12 +27,13 @@ struct Input {
   Duration timeout = std::chrono::seconds(2);
 };
 
-enum class Treatment : std::uint8_t { reject, defer, evaluate_locally };
+enum class Treatment : std::uint8_t { reject, defer, escalate, evaluate_locally };
 
 constexpr std::string_view name(Treatment treatment) {
   switch (treatment) {
     case Treatment::reject: break;
     case Treatment::defer: return "defer";
+    case Treatment::escalate: return "escalate";
     case Treatment::evaluate_locally: return "evaluate_locally";
   }
   return "reject";
@@ -39,12 +41,20 @@ constexpr std::string_view name(Treatment treatment) {
 
 /// What the policy's owner wants done when there is no answer.
 struct OutageRule {
+  /// Whether a request is stored, to wait for the PDP or a person.
+  [[nodiscard]] bool keeps() const {
+    return treatment == Treatment::defer || treatment == Treatment::escalate;
+  }
+
   /// Set for `evaluate_locally`, and then `treatment` is its fallback.
   std::optional<LocalBounds> local;
   Treatment treatment = Treatment::reject;
   std::optional<Duration> retry_after;
   std::string message;
-  Duration max_deferral{0};
+  /// `max_deferral` or `deadline`.
+  Duration longest_wait{0};
+  /// Set for `escalate`.
+  std::string authority;
   bool require_prefer = false;
   bool keeps_credentials = false;
 };
@@ -103,6 +113,7 @@ class Rules {
   /// Null if there is no such operation.
   [[nodiscard]] const Operation* find(std::string_view name) const;
 
+  [[nodiscard]] const EscalationAuthority* find_authority(std::string_view name) const;
   [[nodiscard]] bool needs_store() const;
   [[nodiscard]] bool needs_snapshot() const;
   [[nodiscard]] std::size_t route_count() const { return routes_.size(); }
@@ -112,6 +123,7 @@ class Rules {
   EncodedSlashes encoded_slashes = EncodedSlashes::refuse;
   bool form_method_override = false;
   std::vector<Operation> operations;
+  std::vector<EscalationAuthority> authorities;
 
  private:
   struct Route {

@@ -28,6 +28,30 @@ std::string parse_header_name(const std::string& written) {
       fmt::format("'{}' is not a header's name; list names like [accept, x-region]", written));
 }
 
+std::string parse_item_id(const std::string& written) {
+  if (text::is_word(written, "-_.")) return written;
+  throw BadValue("an item's id is one word, like identity; its text goes after the colon");
+}
+
+EscalationAuthority read_authority(const yaml::Entry& entry) {
+  EscalationAuthority authority;
+  yaml::assign(authority.name, entry.key.as(parse_name));
+  const yaml::Mapping keys = entry.value.mapping({"members", "checklist"});
+  if (const yaml::Value members =
+          keys.require("members", "{claim: groups, contains: privacy-officers}")) {
+    const yaml::Mapping own = members.mapping({"claim", "contains", "subjects", "same_tenant"});
+    authority.members = read_membership(members, own);
+    yaml::assign(authority.same_tenant, own["same_tenant"].boolean());
+  }
+  const yaml::Value checklist = keys.require("checklist", "{identity: I know who is asking.}");
+  for (const auto& [id, wording] : checklist.entries()) {
+    authority.checklist.push_back({id.as(parse_item_id).value_or(""), wording.text().value_or("")});
+  }
+  if (checklist && authority.checklist.empty())
+    checklist.complain("needs an item, like 'identity: I know who is asking.'");
+  return authority;
+}
+
 class RulesReader {
  public:
   explicit RulesReader(Deployment deployment) : deployment_(deployment) {}
@@ -43,10 +67,9 @@ class RulesReader {
       rules_.encoded_slashes = EncodedSlashes::keep;
     }
     add_routes(keys["public"], Rules::public_routes);
+    for (const yaml::Entry& entry : keys["authorities"].entries())
+      rules_.authorities.push_back(read_authority(entry));
     for (const yaml::Entry& entry : keys["operations"].entries()) add_operation(entry);
-    if (!keys["authorities"].entries().empty()) {
-      keys["authorities"].complain("escalation is not available in this version; remove it");
-    }
     return std::move(rules_);
   }
 
@@ -85,7 +108,7 @@ class RulesReader {
     read_send(keys["send"], operation);
     for (const yaml::Entry& input : keys["inputs"].entries()) add_input(input, patterns, operation);
     read_authzen(keys["authzen"], patterns, operation);
-    operation.outage = read_outage(keys["outage"], deployment_);
+    operation.outage = read_outage(keys["outage"], deployment_, rules_.authorities);
     read_execution(keys["execution"], patterns, operation);
     if (operation.execution.once || operation.outage.local) check_storable(entry.value, operation);
     operation.max_body = keys["max_body"].size(1, 1024 * mebibyte);
@@ -106,7 +129,8 @@ class RulesReader {
   void check_storable(const yaml::Value& value, const Operation& operation) const {
     if (operation.execution.once && !deployment_.has_identity) {
       value.complain(
-          "deferring and executing once need 'identity' in the configuration, to know whose "
+          "deferring, escalating and executing once need 'identity' in the configuration, to know "
+          "whose "
           "request it is");
     }
     const auto credential = std::ranges::find_if(operation.shown_headers, is_credential);
@@ -122,10 +146,10 @@ class RulesReader {
     const yaml::Mapping keys =
         value.mapping({"once", "require_idempotency_key", "reconcile", "tls", "token_file"});
     ExecutionRule& rule = operation.execution;
-    const bool implied = operation.outage.treatment == Treatment::defer;
+    const bool implied = operation.outage.keeps();
     rule.once = keys["once"].boolean().value_or(implied);
     if (implied && !rule.once)
-      keys["once"].complain("cannot be false, because a deferred request always executes once");
+      keys["once"].complain("cannot be false, because a kept request always executes once");
     yaml::assign(rule.require_idempotency_key, keys["require_idempotency_key"].boolean());
     if (!rule.once && !implied && (rule.require_idempotency_key || keys["reconcile"])) {
       value.complain("has no effect without 'once: true'; add that");

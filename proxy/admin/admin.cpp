@@ -1,5 +1,7 @@
 #include "proxy/admin/admin.hpp"
 
+#include "proxy/admin/console.hpp"
+#include "proxy/admin/embedded.hpp"
 #include "proxy/admin/scrape.hpp"
 
 namespace holdfast::admin {
@@ -20,7 +22,7 @@ http::Response plain(int status, std::string_view line) {
 io::Task<> Admin::serve(http::Exchange& exchange) {
   http::Response response;
   if (!exchange.problem() && exchange.head().target.starts_with("/v1/")) {
-    response = co_await operators_.serve(exchange);
+    response = co_await api_.serve(exchange);
   } else {
     response = response_to(exchange);
   }
@@ -36,6 +38,9 @@ http::Response Admin::response_to(const http::Exchange& exchange) const {
     return response;
   }
   const std::string_view path = std::string_view(head.target).substr(0, head.target.find('?'));
+  if (path == "/") return console_page();
+  if (path == "/openapi.json")
+    return typed(200, "application/json", std::string(embedded::openapi));
   if (path == "/healthz") return plain(200, "ok");
   if (path == "/readyz" && observed_.keeper && !observed_.keeper->has_restored())
     return plain(503, "loading the stored snapshot");
@@ -47,7 +52,7 @@ http::Response Admin::response_to(const http::Exchange& exchange) const {
     const auto& asserter = observed_.gateway.asserter;
     return typed(200, "application/json", asserter ? asserter->jwks() : R"({"keys":[]})");
   }
-  return plain(404, "Try /healthz, /readyz, /metrics or /.well-known/jwks.json.");
+  return plain(404, "The console is at /, and /openapi.json lists every route.");
 }
 
 }  // namespace holdfast::admin

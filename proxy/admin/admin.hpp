@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proxy/admin/operators.hpp"
+#include "proxy/admin/api.hpp"
 #include "proxy/evidence/sink.hpp"
 #include "proxy/gateway/shared.hpp"
 #include "proxy/http/acceptor.hpp"
@@ -21,11 +21,10 @@ struct Observed {
   const std::optional<snapshot::Keeper>& keeper;
 };
 
-/// Serves probes, metrics, the assertion's public keys and the operators' API.
+/// Serves probes, metrics, the assertion's public keys, the console and the API.
 class Admin {
  public:
-  Admin(Observed observed, Settings settings, store::Store& store)
-      : observed_(observed), operators_(std::move(settings), observed.gateway, store) {}
+  Admin(Observed observed, Api& api) : observed_(observed), api_(api) {}
 
   io::Task<> serve(http::Exchange& exchange);
 
@@ -36,7 +35,7 @@ class Admin {
   [[nodiscard]] http::Response response_to(const http::Exchange& exchange) const;
 
   Observed observed_;
-  Operators operators_;
+  Api& api_;
   bool shutting_down_ = false;
 };
 

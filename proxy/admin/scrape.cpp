@@ -38,13 +38,17 @@ void add_stored(const rules::Rules& rules, const store::Overview& overview, metr
   page.add(metrics::next_expiry, expiry.count());
   page.add(metrics::reviews_pending, static_cast<double>(overview.reviews));
   page.add(metrics::findings_open, static_cast<double>(overview.findings));
+  page.add(metrics::replay_paused, overview.replay_paused ? 1.0 : 0.0);
 }
 
-void add_snapshot(const Observed& observed, metrics::Page& page) {
-  const auto& snapshots = observed.gateway.snapshots;
-  const std::shared_ptr<const snapshot::Active> active =
-      snapshots ? snapshots->active.get() : nullptr;
-  const rules::SnapshotFacts facts = active ? active->facts(io::now()) : rules::SnapshotFacts();
+void add_snapshot(const Observed& observed, const rules::Rules& rules, metrics::Page& page) {
+  const std::optional<rules::SnapshotFacts> active = observed.gateway.snapshot_facts();
+  for (const rules::Operation& operation : rules.operations) {
+    if (!operation.outage.local) continue;
+    const std::chrono::duration<double> left = time_left(*operation.outage.local, active);
+    page.add(metrics::snapshot_remaining, left.count(), {{"operation", operation.name}});
+  }
+  const rules::SnapshotFacts facts = active.value_or(rules::SnapshotFacts());
   const std::chrono::duration<double> confirmed =
       (facts.age ? io::wall_time() - *facts.age : WallTime()).time_since_epoch();
   page.add(metrics::snapshot_revision, static_cast<double>(facts.revision));
@@ -68,8 +72,9 @@ std::string scrape(const Observed& observed) {
   metrics::Page page;
   const std::shared_ptr<const gateway::Catalog> catalog = gateway.catalog->get();
   add_rules(*catalog, page);
-  add_snapshot(observed, page);
+  add_snapshot(observed, *catalog->rules, page);
   add_stored(*catalog->rules, observed.recovery.overview(), page);
+  page.add(metrics::incident_open, is_open(observed.recovery.incidents().latest()) ? 1.0 : 0.0);
   page.add(metrics::store_failures, observed.store.failures());
   page.add(metrics::notification_failures, observed.recovery.notification_failures());
   if (gateway.identity) add_identity(*gateway.identity, page);

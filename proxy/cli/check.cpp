@@ -4,6 +4,7 @@
 
 #include "proxy/cli/setup.hpp"
 #include "proxy/io/files.hpp"
+#include "proxy/io/terminal.hpp"
 #include "rules/rules_yaml.hpp"
 
 namespace holdfast::cli {
@@ -11,13 +12,13 @@ namespace {
 
 struct Summary {
   std::string rules_version;
-  std::size_t operations = 0;
-  std::size_t routes = 0;
+  std::int64_t operations = 0;
+  std::int64_t routes = 0;
 };
 
 Summary summarize(const rules::Rules& rules) {
-  return {rules.version, rules.operations.size() - rules::Rules().operations.size(),
-          rules.route_count()};
+  return {rules.version, std::ssize(rules.operations) - std::ssize(rules::Rules().operations),
+          static_cast<std::int64_t>(rules.route_count())};
 }
 
 Summary check_rules(const std::string& file, formats::Problems& problems) {
@@ -41,8 +42,8 @@ std::string as_json(const Summary& summary, const formats::Problems& problems) {
   out.begin_object().key("ok").boolean(problems.empty());
   if (problems.empty()) {
     out.member("rules_version", summary.rules_version);
-    out.key("operations").number(static_cast<std::int64_t>(summary.operations));
-    out.key("routes").number(static_cast<std::int64_t>(summary.routes));
+    out.key("operations").number(summary.operations);
+    out.key("routes").number(summary.routes);
   }
   out.key("errors").begin_array();
   for (const auto& [where, message] : problems.sorted()) {
@@ -51,10 +52,6 @@ std::string as_json(const Summary& summary, const formats::Problems& problems) {
     out.member("message", text::printable(message)).end_object();
   }
   return out.end_array().end_object().str();
-}
-
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 }  // namespace
@@ -66,10 +63,10 @@ int check(const CheckOptions& options) {
   if (options.json) {
     fmt::print("{}\n", as_json(summary, problems));
   } else if (problems.empty()) {
-    fmt::print("ok: {}, {}, rules version {}\n", counted(summary.operations, "operation"),
-               counted(summary.routes, "route"), summary.rules_version);
+    fmt::print("ok: {}, {}, rules version {}\n", text::counted(summary.operations, "operation"),
+               text::counted(summary.routes, "route"), summary.rules_version);
   } else {
-    print(problems);
+    terminal::print(problems);
   }
   return problems.empty() ? 0 : 1;
 }

@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
-
 #include "proxy/cli/check.hpp"
+#include "proxy/cli/client_commands.hpp"
+#include "proxy/cli/drain.hpp"
 #include "proxy/cli/run.hpp"
 #include "proxy/io/files.hpp"
+#include "proxy/io/terminal.hpp"
+#include "proxy/report/report.hpp"
 
 namespace holdfast::cli {
 namespace {
@@ -21,49 +21,16 @@ struct RunOptions {
   config::Flags flags;
 };
 
-CLI::App* describe_run(CLI::App& app, RunOptions& options) {
-  CLI::App* command = app.add_subcommand("run", "Start the proxy");
-  CLI::Option* file =
-      command->add_option("--config", options.config_file, "The configuration")->type_name("FILE");
-  const auto flag = [&](const char* name, std::string& value, const char* type, const char* help) {
-    command->add_option(name, value, help)->type_name(type)->excludes(file);
-  };
-  config::Flags& flags = options.flags;
-  flag("--listen", flags.listen, "ADDR", "Where callers connect (127.0.0.1:8080)");
-  flag("--upstream", flags.upstream, "URL", "The service to protect");
-  flag("--pdp", flags.pdp, "URL", "The full URL of OPA's decision");
-  flag("--rules", flags.rules, "FILE", "The operations and their outage rules");
-  flag("--admin-listen", flags.admin_listen, "ADDR", "Probes and metrics (127.0.0.1:9090)");
-  command->footer(
-      "Examples:\n"
-      "  holdfast run --config holdfast.yaml\n"
-      "  holdfast run --listen 127.0.0.1:8080 --upstream http://127.0.0.1:8081 \\\n"
-      "               --pdp http://127.0.0.1:8181/v1/data/authz/decision");
-  command->callback([&] {
-    if (options.config_file.empty() && (flags.upstream.empty() || flags.pdp.empty())) {
-      throw CLI::ValidationError("run needs --config, or both --upstream and --pdp");
-    }
-  });
-  return command;
-}
-
-void describe_check(CLI::App& app, CheckOptions& options) {
-  CLI::App* command = app.add_subcommand("check", "Validate files offline, and report every error");
-  command->add_option("--config", options.config_file, "A configuration, with all that it names")
-      ->type_name("FILE");
-  command->add_option("--rules", options.rules_file, "A rules file")->type_name("FILE");
-  command->add_flag("--json", options.json, "Print the result as JSON");
-  command->footer(
-      "Examples:\n  holdfast check --config holdfast.yaml\n  holdfast check --rules rules.yaml "
-      "--json");
-  command->callback([&] {
-    if (options.config_file.empty() && options.rules_file.empty()) {
-      throw CLI::ValidationError("check needs --config or --rules");
-    }
-  });
-}
+struct DrainOptions {
+  int process = 1;
+  bool json = false;
+};
 
 int start(const RunOptions& options) {
+  if (options.config_file.empty() &&
+      (options.flags.upstream.empty() || options.flags.pdp.empty())) {
+    throw CLI::ValidationError("run needs --config, or both --upstream and --pdp");
+  }
   formats::Problems problems;
   Setup setup(options.config_file.empty() ? config::config_from_flags(options.flags, problems)
                                           : config::read_config(options.config_file, problems),
@@ -73,36 +40,99 @@ int start(const RunOptions& options) {
   } catch (const io::BadFile& bad) {
     problems.add(bad.named_at(), bad.what());
   }
-  print(problems);
+  terminal::print(problems);
   return problems.empty() ? 0 : failed;
+}
+
+void describe_run(CLI::App& app, Commands& commands, RunOptions& options) {
+  CLI::App& command =
+      commands.add(app, "run", "Start the proxy",
+                   "  holdfast run --config holdfast.yaml\n"
+                   "  holdfast run --listen 127.0.0.1:8080 --upstream http://127.0.0.1:8081 \\\n"
+                   "               --pdp http://127.0.0.1:8181/v1/data/authz/decision",
+                   [&] { return start(options); });
+  CLI::Option* file = add_file(command, "--config", options.config_file, "The configuration");
+  const auto flag = [&](const char* name, std::string& value, const char* type, const char* help) {
+    command.add_option(name, value, help)->type_name(type)->excludes(file);
+  };
+  config::Flags& flags = options.flags;
+  flag("--listen", flags.listen, "ADDR", "Where callers connect (127.0.0.1:8080)");
+  flag("--upstream", flags.upstream, "URL", "The service to protect");
+  flag("--pdp", flags.pdp, "URL", "The full URL of OPA's decision");
+  flag("--rules", flags.rules, "FILE", "The operations and their outage rules");
+  flag("--admin-listen", flags.admin_listen, "ADDR",
+       "Probes, metrics and the console (127.0.0.1:9090)");
+}
+
+void describe_check(CLI::App& app, Commands& commands, CheckOptions& options) {
+  CLI::App& command = commands.add(
+      app, "check", "Validate files offline, and report every error",
+      "  holdfast check --config holdfast.yaml\n  holdfast check --rules rules.yaml --json", [&] {
+        if (options.config_file.empty() && options.rules_file.empty())
+          throw CLI::ValidationError("check needs --config or --rules");
+        return check(options);
+      });
+  add_file(command, "--config", options.config_file, "A configuration, with all that it names");
+  add_file(command, "--rules", options.rules_file, "A rules file");
+  add_json(command, options.json);
+}
+
+void describe_report(CLI::App& app, Commands& commands, report::Options& options) {
+  CLI::App& command = commands.add(
+      app, "report", "Tell each outage in the evidence: when, why, what was done, what is open",
+      "  holdfast report evidence.jsonl\n  zcat evidence-*.jsonl.gz | holdfast report - --json",
+      [&] { return report::report(options); });
+  command.add_option("files", options.files, "The evidence of every replica; - reads stdin")
+      ->type_name("FILE")
+      ->required();
+  add_json(command, options.json);
+}
+
+void describe_drain(CLI::App& app, Commands& commands, DrainOptions& options) {
+  CLI::App& command = commands.add(
+      app, "drain", "Have a running Holdfast start no more replays; for a preStop hook",
+      "  holdfast drain    # in its container, where it is process 1",
+      [&] { return drain(options.process, options.json); });
+  command.add_option("--pid", options.process, "Its process id (1)")->type_name("N");
+  add_json(command, options.json);
+}
+
+int parse_and_run(int argument_count, const char* const* arguments) {
+  CLI::App app("An authorization proxy that tells 'no' from 'no answer'.", "holdfast");
+  app.set_version_flag("--version", "holdfast " HOLDFAST_VERSION);
+  app.require_subcommand(0, 1)->footer("Try 'holdfast COMMAND --help' for examples.");
+  Commands commands;
+  RunOptions run_options;
+  CheckOptions check_options;
+  clients::Options client_options;
+  report::Options report_options;
+  DrainOptions drain_options;
+  describe_run(app, commands, run_options);
+  describe_check(app, commands, check_options);
+  describe_clients(app, commands, client_options);
+  describe_report(app, commands, report_options);
+  describe_drain(app, commands, drain_options);
+  try {
+    app.parse(argument_count, arguments);
+  } catch (const CLI::Success& asked_for_help) {
+    return app.exit(asked_for_help);
+  }
+  if (const std::function<int()>* action = commands.chosen()) return (*action)();
+  fmt::print(stderr, "{}", app.help());
+  return wrong_usage;
 }
 
 }  // namespace
 
 int execute(int argument_count, const char* const* arguments) {
   try {
-    CLI::App app("An authorization proxy that tells 'no' from 'no answer'.", "holdfast");
-    app.set_version_flag("--version", "holdfast " HOLDFAST_VERSION);
-    app.require_subcommand(0, 1);
-    RunOptions run_options;
-    CheckOptions check_options;
-    const CLI::App* run_command = describe_run(app, run_options);
-    describe_check(app, check_options);
-    try {
-      app.parse(argument_count, arguments);
-    } catch (const CLI::Success& asked_for_help) {
-      return app.exit(asked_for_help);
-    }
-    if (app.get_subcommands().empty()) {
-      fmt::print(stderr, "{}", app.help());
-      return wrong_usage;
-    }
-    return run_command->parsed() ? start(run_options) : check(check_options);
+    return parse_and_run(argument_count, arguments);
   } catch (const CLI::ParseError& error) {
-    fmt::print(stderr, "holdfast: {}\nTry 'holdfast --help'.\n", text::printable(error.what()));
+    terminal::complain(error.what());
+    fmt::print(stderr, "Try 'holdfast --help'.\n");
     return wrong_usage;
   } catch (const std::exception& error) {
-    fmt::print(stderr, "holdfast: {}\n", text::printable(error.what()));
+    terminal::complain(error.what());
     return failed;
   }
 }

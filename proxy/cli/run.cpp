@@ -30,8 +30,8 @@ class Supervisor {
         sink_(setup.config.evidence),
         store_(setup.gateway.store, sink_, setup.gateway.catalog->get()->rules->needs_store()),
         recovery_(setup.gateway, sink_, store_, setup.webhook ? &*setup.webhook : nullptr),
-        admin_({setup.gateway, sink_, setup.reloader, callers_, store_, recovery_, keeper_},
-               setup.config.roles, store_),
+        api_(setup.config.roles, setup.gateway, sink_, store_, recovery_),
+        admin_({setup.gateway, sink_, setup.reloader, callers_, store_, recovery_, keeper_}, api_),
         admin_server_({}, setup.admin_tls,
                       [this](http::Exchange& exchange) { return admin_.serve(exchange); }) {
     if (!setup.gateway.snapshots) return;
@@ -40,7 +40,7 @@ class Supervisor {
   }
 
   void run() {
-    loop_.on_signals({SIGTERM, SIGINT, SIGHUP}, [this](int number) { on_signal(number); });
+    loop_.on_signals({SIGTERM, SIGINT, SIGHUP, SIGUSR1}, [this](int number) { on_signal(number); });
     record_rules_if_new();
     Workers workers(setup_, sink_, store_, callers_);
     loop_.post([&] { io::spawn(supervise(workers)); });
@@ -106,6 +106,9 @@ class Supervisor {
     if (number == SIGHUP) {
       setup_.reloader.reload_everything();
       record_rules_if_new();
+    } else if (number == SIGUSR1) {
+      log::info("draining: no more replays or approvals start here");
+      recovery_.stop_taking_turns();
     } else {
       ++stop_signals_;
       waker_.wake();
@@ -129,6 +132,7 @@ class Supervisor {
   store::Store store_;
   recovery::Recovery recovery_;
   std::optional<snapshot::Keeper> keeper_;
+  admin::Api api_;
   admin::Admin admin_;
   http::Server admin_server_;
   io::Waker waker_;

@@ -19,7 +19,4 @@ struct Setup {
   std::optional<recovery::Webhook> webhook;
 };
 
-/// Prints each problem on a line of stderr.
-void print(const formats::Problems& problems);
-
 }  // namespace holdfast::cli

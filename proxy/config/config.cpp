@@ -97,7 +97,10 @@ void read_evidence(const yaml::Value& value, evidence::Settings& evidence) {
 void read_admin(const yaml::Value& value, Config& config) {
   const yaml::Mapping keys = value.mapping({"listen", "tls", "operators", "trusted_proxies"});
   read_listening(keys, config.admin);
-  if (keys["operators"]) config.roles.operators = rules::read_membership(keys["operators"]);
+  if (const yaml::Value operators = keys["operators"]) {
+    config.roles.operators =
+        rules::read_membership(operators, operators.mapping({"claim", "contains", "subjects"}));
+  }
   config.roles.trusted_proxies = read_networks(keys["trusted_proxies"]);
   const io::Address& address = config.admin.address;
   if (address == config.main.address && (address.port() != 0 || !address.ip())) {

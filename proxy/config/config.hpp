@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "proxy/admin/operators.hpp"
+#include "proxy/admin/api.hpp"
 #include "proxy/evidence/sink.hpp"
 #include "proxy/gateway/settings.hpp"
 #include "proxy/http/exchange.hpp"

@@ -22,6 +22,7 @@ io::Task<Ruling> Decider::decide(const Inquiry& inquiry, io::Waiter& waiter) {
   const rules::Request& request = inquiry.request;
   const rules::Operation& operation = *request.operation;
   pdp::Question question{request, inquiry.decision_id, inquiry.attempt};
+  question.insists = inquiry.approval != nullptr;
 
   if (operation.authzen.resource_id && shared_.settings.pdp.protocol == rules::Protocol::authzen) {
     auto id = operation.authzen.resource_id->fill(request);
@@ -37,10 +38,13 @@ io::Task<Ruling> Decider::decide(const Inquiry& inquiry, io::Waiter& waiter) {
   }
   if (!result) result = co_await ask_pdp(inquiry, question, waiter);
 
-  // Only a PDP's allow executes a kept request, so no outage rule applies to one.
+  // No outage rule applies to a kept request: only the PDP's allow or an approval executes one.
   auto* outage = std::get_if<CannotDetermine>(&*result);
-  if (outage != nullptr && operation.outage.local && local_ &&
-      inquiry.attempt != pdp::Attempt::deferred) {
+  // A question that shutdown cut short says nothing about the PDP.
+  if (outage != nullptr && inquiry.approval != nullptr && !io::Loop::current().finishing()) {
+    result = inquiry.approval->answer(std::move(*outage), io::now());
+  } else if (outage != nullptr && operation.outage.local && local_ &&
+             inquiry.attempt != pdp::Attempt::deferred) {
     result = co_await local_->decide(inquiry, question, *operation.outage.local, std::move(*outage),
                                      waiter);
   }

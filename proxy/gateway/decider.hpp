@@ -6,8 +6,8 @@
 
 namespace holdfast::gateway {
 
-/// The one decision path. Live requests, rechecks and re-evaluations all take it, and it sees no
-/// socket of theirs.
+/// The one decision path. Live requests, rechecks, re-evaluations and approvals all take it, and it
+/// sees no socket of theirs.
 class Decider {
  public:
   Decider(Shared& shared, evidence::Sink& sink, store::Store& store, std::size_t worker);

@@ -14,8 +14,7 @@ void write_snapshot(const rules::SnapshotFacts& snapshot, json::Writer& out) {
       .key("revision")
       .number(snapshot.revision)
       .member("digest", snapshot.digest);
-  const std::int64_t age = snapshot.age.value_or(Duration(0)).count();
-  out.key("age_seconds").raw(fmt::format("{}.{:03}", age / 1000, age % 1000)).end_object();
+  out.key("age_seconds").raw(formats::in_seconds(snapshot.age.value_or(Duration(0)))).end_object();
 }
 
 void Degradation::enter(evidence::Sink& sink, std::string_view cause,

@@ -46,6 +46,8 @@ struct Inquiry {
   Instant started;
   rules::Request request;
   std::string trace_id;
+  /// A person's approval, which counts only if the PDP gives no answer.
+  const rules::Approval* approval = nullptr;
 };
 
 /// A result, or the reason why no question was asked.

@@ -59,7 +59,7 @@ io::Task<std::optional<std::string>> LocalEvaluation::keep_for_review(
   if (rules::has_token_in_query(question.request))
     co_return "a token in the query cannot be stored";
   store::Review review = review_of(question, snapshot, store_.settings().service);
-  const auto kept = co_await store_.keep_for_review(std::move(review), waiter);
+  const auto kept = co_await store_.write(waiter, store::keep_for_review, std::move(review));
   if (const auto* failure = std::get_if<CannotDetermine>(&kept))
     co_return failure->cause + " " + failure->detail;
   if (!std::get<bool>(kept)) co_return "limits.reviews is reached";

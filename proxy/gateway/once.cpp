@@ -17,14 +17,14 @@ using Outcome = store::Admitted::Outcome;
 std::optional<Duration> permitted_wait(const Visit& visit, store::Record& record) {
   const rules::Request& request = visit.inquiry.request;
   const rules::OutageRule& rule = request.operation->outage;
-  if (rule.treatment != rules::Treatment::defer) return std::nullopt;
+  if (!rule.keeps()) return std::nullopt;
   if (rule.require_prefer && !prefers_async(visit.exchange.head())) return std::nullopt;
-  record.expiry_reason = "deferral.expired";
+  record.expiry_reason = rule.authority.empty() ? "deferral.expired" : "escalation.expired";
   const std::optional<WallTime> expires = request.subject->expires;
-  if (!rule.keeps_credentials || !expires) return rule.max_deferral;
+  if (!rule.keeps_credentials || !expires) return rule.longest_wait;
   const auto left =
       std::chrono::floor<Duration>(*expires - request.subject->leeway - io::wall_time());
-  if (left >= rule.max_deferral) return rule.max_deferral;
+  if (left >= rule.longest_wait) return rule.longest_wait;
   record.expiry_reason = "credential.expired";
   return left > Duration::zero() ? std::optional(left) : std::nullopt;
 }
@@ -48,11 +48,11 @@ class Once {
   io::Task<bool> conclude() {
     if (report_.failure) {
       if (const std::optional<Duration> wait = permitted_wait(visit_, record_)) {
-        co_await defer(*wait);
+        co_await keep(*wait);
         co_return true;
       }
     }
-    auto earlier = co_await context_.store.find_earlier(record_.repeat_key, waiter_);
+    auto earlier = co_await context_.store.read(waiter_, store::find_earlier, record_.repeat_key);
     const auto* found = std::get_if<0>(&earlier);
     if (found != nullptr && *found) {
       co_await repeat(**found);
@@ -67,9 +67,10 @@ class Once {
   }
 
  private:
-  io::Task<> defer(Duration wait) {
+  io::Task<> keep(Duration wait) {
     Report kept = report_;
-    kept.disposition = Disposition::deferred;
+    kept.authority = record_.authority = visit_.inquiry.request.operation->outage.authority;
+    kept.disposition = kept.authority.empty() ? Disposition::deferred : Disposition::escalated;
     kept.status = 202;
     kept.request_id = record_.id;
     if (kept.failure) record_.cause = kept.failure->cause;
@@ -113,7 +114,7 @@ class Once {
     admission.request = pack(visit_, context_.shared, wait.has_value());
     admission.wait = wait;
     admission.evidence = decision_record(visit_.inquiry, intended);
-    auto stored = co_await context_.store.admit(std::move(admission), waiter_);
+    auto stored = co_await context_.store.write(waiter_, store::admit, std::move(admission));
     if (const auto* failure = std::get_if<CannotDetermine>(&stored)) {
       const bool in_doubt = failure->cause == rules::cause::store_indeterminate;
       if (in_doubt && execution != nullptr) execution->give_back(failure->cause);
@@ -145,11 +146,11 @@ class Once {
     const bool identical = earlier.fingerprint == record_.fingerprint;
     describe(report_, earlier);
     if (report_.result == ResultName::denied) {
-      if (identical && earlier.state == State::awaiting_authorization) co_await deny(earlier);
+      if (identical && is_waiting(earlier.state)) co_await deny(earlier);
       co_return co_await context_.refuse(visit_, report_);
     }
     if (identical && earlier.state == State::completed && permit_) {
-      auto stored = co_await context_.store.with_contents(earlier, waiter_);
+      auto stored = co_await context_.store.read(waiter_, store::with_contents, earlier);
       if (const auto* failure = std::get_if<CannotDetermine>(&stored))
         co_return co_await fail(*failure);
       auto& contents = std::get<store::Contents>(stored);
@@ -158,7 +159,7 @@ class Once {
       co_return co_await answer_from_store(context_, visit_, report_, contents);
     }
     report_.disposition = Disposition::repeat;
-    report_.status = earlier.state == State::awaiting_authorization ? 202 : 409;
+    report_.status = is_waiting(earlier.state) ? 202 : 409;
     if (!identical) report_.status = 422;
     co_await context_.refuse(visit_, report_);
   }

@@ -30,10 +30,17 @@ void write_treatment(const Inquiry& inquiry, const Report& report, json::Writer&
         .member("cause", report.local->outage.cause);
     return;
   }
+  if (report.approved) {
+    out.member("treatment", name(rules::Treatment::escalate))
+        .member("cause", report.approved->cause);
+  }
+  out.member_if_any("authority", report.authority);
   if (report.failure) out.member_if_any("failed_bound", report.failure->failed_bound);
   if (inquiry.attempt != pdp::Attempt::live) return;
   if (report.disposition == rules::Disposition::deferred)
     out.member("treatment", name(rules::Treatment::defer));
+  if (report.disposition == rules::Disposition::escalated)
+    out.member("treatment", name(rules::Treatment::escalate));
   if (report.disposition == rules::Disposition::unavailable)
     out.member("treatment", name(rules::Treatment::reject));
 }

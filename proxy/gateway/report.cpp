@@ -34,6 +34,7 @@ Verdict verdict_on(Ruling ruling) {
         report.reason = std::move(decided.reason);
         report.policy_revision = std::move(decided.policy_revision);
         report.local = std::move(decided.local);
+        report.approved = std::move(decided.approved);
         std::visit(on_decision, decided.verdict);
       },
       [&](rules::CannotDetermine& failure) {
@@ -62,6 +63,7 @@ void describe(Report& report, const store::Record& record) {
   report.state = record.state;
   report.expires = record.expires;
   report.kept_for = record.cause;
+  report.authority = record.authority;
 }
 
 bool Verdict::concerns_the_store() const {

@@ -21,6 +21,7 @@ struct Report {
   std::string policy_revision;
   std::optional<rules::CannotDetermine> failure;
   std::optional<rules::LocalDecision> local;
+  std::optional<rules::ApprovedDecision> approved;
   /// For operators; a rejection's is also the caller's.
   std::string detail;
 
@@ -30,6 +31,8 @@ struct Report {
   std::optional<WallTime> expires;
   /// Why that request was kept.
   std::string kept_for;
+  /// Whom it was escalated to.
+  std::string authority;
   std::string execution_id;
 };
 

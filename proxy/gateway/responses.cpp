@@ -23,7 +23,7 @@ std::string_view forwarding_detail(const Report& report) {
 
 std::string_view repeat_detail(const Report& report) {
   if (report.status == 422) return "This Idempotency-Key was used for a different request.";
-  if (report.state == rules::RequestState::awaiting_authorization) {
+  if (report.state && is_waiting(*report.state)) {
     return "This repeats a request that is still waiting. It has not been sent, and may never be.";
   }
   if (report.state == rules::RequestState::executing)
@@ -50,6 +50,7 @@ std::string_view detail_for_caller(const Inquiry& inquiry, const Report& report)
     case Disposition::repeat: return repeat_detail(report);
     case Disposition::reviewed:
     case Disposition::deferred:
+    case Disposition::escalated:
     case Disposition::unavailable: break;
   }
   if (report.failure && report.failure->cause == rules::cause::store_indeterminate) {
@@ -59,11 +60,14 @@ std::string_view detail_for_caller(const Inquiry& inquiry, const Report& report)
   if (report.failure && report.failure->cause == rules::cause::proxy_overloaded)
     return report.detail;
   const rules::OutageRule& rule = inquiry.request.operation->outage;
-  // A deferral's message is about waiting, which a refusal must not suggest.
-  const bool deferred = report.disposition == Disposition::deferred;
-  if (!rule.message.empty() && deferred == (rule.treatment == rules::Treatment::defer))
-    return rule.message;
-  if (deferred) {
+  // The message of a rule that keeps requests is about waiting, which a refusal must not suggest.
+  if (!rule.message.empty() && (report.status == 202) == rule.keeps()) return rule.message;
+  if (report.disposition == Disposition::escalated) {
+    return "Whether this request is permitted cannot be determined right now. It has not been "
+           "sent. It is kept for a person to decide, and will be carried out once if they or the "
+           "policy permit it before it expires.";
+  }
+  if (report.disposition == Disposition::deferred) {
     return "Whether this request is permitted cannot be determined right now. It has not been "
            "sent. It is kept, and will be carried out once if the policy permits it before it "
            "expires.";
@@ -101,6 +105,7 @@ Members members_of(const Inquiry& inquiry, const Report& report, std::string_vie
   Members members{{"id", report.request_id},
                   {"state", report.state ? name(*report.state) : ""},
                   {"expires_at", expires_at},
+                  {"authority", report.authority},
                   {"decision_id", inquiry.is_public() ? std::string_view() : inquiry.decision_id},
                   {"operation", inquiry.request.operation->name},
                   {"result", name(report.result)},

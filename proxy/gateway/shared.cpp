@@ -17,4 +17,11 @@ Shared::Shared(Settings chosen, io::Reloader& reloader, formats::Problems& probl
     asserter.emplace(*settings.upstream.assertion, reloader, problems);
 }
 
+std::optional<rules::SnapshotFacts> Shared::snapshot_facts() const {
+  const std::shared_ptr<const snapshot::Active> active =
+      snapshots ? snapshots->active.get() : nullptr;
+  if (!active) return std::nullopt;
+  return active->facts(io::now());
+}
+
 }  // namespace holdfast::gateway

@@ -17,6 +17,9 @@ namespace holdfast::gateway {
 struct Shared {
   Shared(Settings chosen, io::Reloader& reloader, formats::Problems& problems);
 
+  /// Nothing while no snapshot is active.
+  [[nodiscard]] std::optional<rules::SnapshotFacts> snapshot_facts() const;
+
   Settings settings;
   io::Reloading<Catalog> catalog;
   http::Origin upstream;

@@ -39,8 +39,11 @@ io::Task<> conflict(Context& context, Visit& visit, const store::Record& record,
 }
 
 io::Task<> show(Visit& visit, const store::Record& record) {
-  return visit.exchange.respond(
-      {200, "Cache-Control: no-store\r\nContent-Type: application/json\r\n", status_json(record)});
+  json::Writer out;
+  write_status(record, out.begin_object());
+  return visit.exchange.respond({200,
+                                 "Cache-Control: no-store\r\nContent-Type: application/json\r\n",
+                                 out.end_object().str() + '\n'});
 }
 
 io::Task<> cancel(Context& context, Visit& visit, const store::Record& record) {
@@ -70,7 +73,8 @@ io::Task<> show_response(Context& context, Visit& visit, const store::Record& re
     co_return co_await conflict(context, visit, record,
                                 "The request has not completed, so it has no response.");
   }
-  const auto stored = co_await context.store.with_contents(record, visit.exchange.waiter());
+  const auto stored =
+      co_await context.store.read(visit.exchange.waiter(), store::with_contents, record);
   if (const auto* failure = std::get_if<CannotDetermine>(&stored))
     co_return co_await fail(context, visit, *failure);
   const auto& contents = std::get<store::Contents>(stored);
@@ -94,15 +98,13 @@ io::Task<> show_response(Context& context, Visit& visit, const store::Record& re
 
 }  // namespace
 
-std::string status_json(const store::Record& record) {
-  json::Writer out;
-  out.begin_object().member("id", record.id).member("operation", record.operation);
-  out.member("state", name(record.state));
-  out.member_or_null("expires_at", record.expires ? formats::timestamp(*record.expires) : "");
-  out.member_or_null("reason", record.reason);
+void write_status(const store::Record& record, json::Writer& out) {
+  out.member("id", record.id)
+      .member("operation", record.operation)
+      .member("state", name(record.state));
+  out.member_or_null("expires_at", record.expires).member_or_null("reason", record.reason);
   out.key("upstream_status")
       .raw(record.upstream_status ? std::to_string(*record.upstream_status) : "null");
-  return out.end_object().str() + '\n';
 }
 
 io::Task<> serve_status_resource(Context& context, Visit& visit) {
@@ -114,7 +116,7 @@ io::Task<> serve_status_resource(Context& context, Visit& visit) {
                         (reads || (request.method == "DELETE" && !wants_response));
   std::optional<store::Record> record;
   if (is_route && request.subject && context.store.in_use()) {
-    auto stored = co_await context.store.find(path[2], visit.exchange.waiter());
+    auto stored = co_await context.store.read(visit.exchange.waiter(), store::find, path[2]);
     if (const auto* failure = std::get_if<CannotDetermine>(&stored))
       co_return co_await fail(context, visit, *failure);
     record = std::get<0>(std::move(stored));

@@ -7,7 +7,8 @@ namespace holdfast::gateway {
 /// Serves `/.holdfast/requests/{id}` and its `/response` to an identified caller.
 io::Task<> serve_status_resource(Context& context, Visit& visit);
 
-/// A stored request's `id`, `operation`, `state`, `expires_at`, `reason` and `upstream_status`.
-std::string status_json(const store::Record& record);
+/// Writes a stored request's `id`, `operation`, `state`, `expires_at`, `reason` and
+/// `upstream_status`.
+void write_status(const store::Record& record, json::Writer& out);
 
 }  // namespace holdfast::gateway

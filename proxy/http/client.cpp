@@ -12,7 +12,7 @@ using Kind = Failure::Kind;
 /// Reads one whole response as its bytes arrive.
 class ReplyReader {
  public:
-  explicit ReplyReader(std::size_t limit) : limit_(limit) {}
+  explicit ReplyReader(const Call& call) : method_(call.method), limit_(call.largest_reply) {}
 
   /// Nothing while more must be read.
   std::optional<Fetched> advance(Connection& connection) {
@@ -38,7 +38,7 @@ class ReplyReader {
         return Failure(Kind::malformed, std::string(heads_.problem().detail));
       }
       has_head_ = reply_.head.status >= 200 || reply_.head.status == 101;
-      body_ = BodyReader::of_response(reply_.head, "GET");
+      body_ = BodyReader::of_response(reply_.head, method_);
     }
     for (std::string_view piece; !(piece = body_.next(input)).empty();) reply_.body += piece;
     if (body_.progress() == Progress::invalid) {
@@ -56,6 +56,7 @@ class ReplyReader {
     return std::move(reply_);
   }
 
+  std::string_view method_;
   std::size_t limit_;
   HeadReader heads_{HeadReader::Of::response, response_head_limits};
   BodyReader body_;
@@ -80,8 +81,8 @@ void Client::write(const Call& call, std::string& out) const {
     text::append(out, "Authorization: Bearer ", *token->get(), "\r\n");
   }
   if (!call.body.empty()) {
-    text::append(out, "Content-Type: application/json\r\nContent-Length: ",
-                 std::to_string(call.body.size()), "\r\n");
+    text::append(out, "Content-Type: ", call.content_type,
+                 "\r\nContent-Length: ", std::to_string(call.body.size()), "\r\n");
   }
   text::append(out, "\r\n", call.body);
 }
@@ -95,7 +96,7 @@ io::Task<Fetched> Client::fetch(const Call& call, io::Waiter& waiter, Instant de
     }
     const std::uint64_t read_before = connection->bytes_read();
     write(call, connection->output);
-    ReplyReader reader(call.largest_reply);
+    ReplyReader reader(call);
     std::optional<Fetched> fetched;
     for (;;) {
       // A failed write shows up as the end of reading, after any answer that came first.

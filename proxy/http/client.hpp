@@ -16,9 +16,10 @@ struct Call {
   std::string_view target;
   /// Whole header lines.
   std::string_view headers;
-  /// JSON, if any.
+
   std::string_view body;
   std::size_t largest_reply = mebibyte;
+  std::string_view content_type = "application/json";
 };
 
 struct Reply {

@@ -12,11 +12,15 @@
 namespace holdfast::io {
 
 std::string sha256(std::string_view bytes) {
+  return text::hex(raw_sha256(bytes));
+}
+
+std::string raw_sha256(std::string_view bytes) {
   std::string digest(SHA256_DIGEST_LENGTH, '\0');
   if (EVP_Digest(raw(bytes), bytes.size(), raw(digest), nullptr, EVP_sha256(), nullptr) != 1) {
     throw std::runtime_error("SHA-256 is not available");
   }
-  return text::hex(digest);
+  return digest;
 }
 
 std::string hmac_sha256(std::string_view key, std::string_view bytes) {

@@ -22,6 +22,15 @@ void await_signal(Signals& signals, std::function<void(int)> handler) {
   });
 }
 
+Task<> run_then_finish(Task<> task, std::exception_ptr& error) {
+  try {
+    co_await task;
+  } catch (...) {
+    error = std::current_exception();
+  }
+  Loop::current().finish();
+}
+
 }  // namespace
 
 Loop::Loop() : context_(std::make_unique<Context>()) {
@@ -40,6 +49,13 @@ void Loop::run() {
   running_loop = this;
   context_->asio.run();
   running_loop = nullptr;
+}
+
+void Loop::run_task(Task<> task) {
+  std::exception_ptr error;
+  post([&] { spawn(run_then_finish(std::move(task), error)); });
+  run();
+  if (error) std::rethrow_exception(error);
 }
 
 void Loop::post(std::function<void()> work) {

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "formats/units.hpp"
+#include "proxy/io/task.hpp"
 
 namespace holdfast::io {
 
@@ -31,6 +32,9 @@ class Loop {
 
   /// Returns after `finish`, once every task has ended.
   void run();
+
+  /// Runs the loop for as long as one task takes, and throws what that throws.
+  void run_task(Task<> task);
 
   void post(std::function<void()> work);
 

@@ -34,6 +34,11 @@ void Circuit::Pass::settle(const rules::CannotDetermine* failure, Instant now) {
   }
 }
 
+bool Circuit::would_refuse(Instant now) const {
+  const std::scoped_lock lock(mutex_);
+  return breaker_.would_refuse(now);
+}
+
 CircuitState Circuit::state() const {
   const std::scoped_lock lock(mutex_);
   return breaker_.state();

@@ -35,6 +35,7 @@ class Circuit {
       : operation_(std::move(operation)), breaker_(settings) {}
 
   [[nodiscard]] rules::CircuitState state() const;
+  [[nodiscard]] bool would_refuse(Instant now) const;
 
  private:
   std::string operation_;

@@ -45,7 +45,10 @@ io::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
                                     io::Waiter& waiter) {
   const Instant started = io::now();
   Circuit::Pass pass(circuit, started);
-  if (!pass) co_return CannotDetermine(cause::circuit_open, Fault::lasting);
+  if (!pass && !question.insists) {
+    shared_.availability.note_refusal();
+    co_return CannotDetermine(cause::circuit_open, Fault::lasting);
+  }
   io::Allowance::Share slot(shared_.in_flight);
   if (!slot.take(1)) {
     co_return CannotDetermine(cause::pdp_overloaded, Fault::not_the_pdps_health,
@@ -66,6 +69,11 @@ io::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
   const bool reached_nobody = failure != nullptr && failure->fault == Fault::not_the_pdps_health &&
                               failure->cause == cause::pdp_overloaded;
   if (!reached_nobody) pass.settle(failure, io::now());
+  if (failure == nullptr) {
+    shared_.availability.note_decision();
+  } else {
+    shared_.availability.note_failure(*failure, circuit.state() != rules::CircuitState::closed);
+  }
   co_return result;
 }
 

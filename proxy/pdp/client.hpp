@@ -6,6 +6,7 @@
 #include "metrics/per_worker.hpp"
 #include "proxy/http/client.hpp"
 #include "proxy/io/allowance.hpp"
+#include "proxy/pdp/availability.hpp"
 #include "proxy/pdp/circuit.hpp"
 #include "proxy/pdp/question.hpp"
 #include "rules/result.hpp"
@@ -24,6 +25,7 @@ struct Shared {
   Settings settings;
   http::Origin origin;
   io::Allowance in_flight;
+  Availability availability;
   metrics::PerWorker<metrics::Histogram> durations;
   std::mutex budget_mutex;
   rules::RetryBudget budget;

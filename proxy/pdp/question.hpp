@@ -24,6 +24,8 @@ struct Question {
   std::vector<rules::Capture> inputs{};
   /// The operation's own AuthZEN resource id, if it sets one.
   std::string resource_id{};
+  /// Asked even if the circuit is open.
+  bool insists = false;
 };
 
 void write_question(const Question& question, const Settings& settings, json::Writer& out);

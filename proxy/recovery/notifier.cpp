@@ -17,6 +17,23 @@ constexpr Duration send_timeout = 5s;
 constexpr Duration batch_lease = 2 * send_timeout + 1s;
 constexpr Duration longest_retry = 5min;
 
+/// Each message, with when to try it again unless it is done with.
+using Attempts = std::vector<std::pair<Message, std::optional<Duration>>>;
+
+std::vector<Message> take_notifications(store::Transaction& transaction) {
+  return store::outbox::take(transaction, store::outbox::notification, most_at_once, batch_lease);
+}
+
+void settle(store::Transaction& transaction, const Attempts& attempts) {
+  for (const auto& [message, delay] : attempts) {
+    if (delay) {
+      store::outbox::postpone(transaction, message, *delay);
+    } else {
+      store::outbox::remove(transaction, message.id);
+    }
+  }
+}
+
 std::vector<std::string> read_secrets(const formats::FileRef& file) {
   constexpr std::string_view prefix = "whsec_";
   constexpr std::size_t shortest = 24;
@@ -46,19 +63,19 @@ Webhook::Webhook(const NotifySettings& settings, io::Reloader& reloader,
           })) {}
 
 io::Task<bool> Notifier::send_some(io::Waiter& waiter) {
-  auto taken = co_await store_.take_notifications(most_at_once, batch_lease, waiter);
+  auto taken = co_await store_.write(waiter, take_notifications);
   auto* messages = std::get_if<std::vector<Message>>(&taken);
   if (messages == nullptr || messages->empty()) co_return false;
 
   const Instant last_start = io::now() + send_timeout;
-  std::vector<std::pair<Message, std::optional<Duration>>> settled;
+  Attempts settled;
   for (Message& message : *messages) {
     std::optional<Duration> delay = Duration(0);
     if (io::now() < last_start && !io::Loop::current().finishing())
       delay = co_await send(message, waiter);
     settled.emplace_back(std::move(message), delay);
   }
-  co_await store_.settle_notifications(std::move(settled), waiter);
+  co_await store_.write(waiter, settle, std::move(settled));
   co_return !failing_;
 }
 

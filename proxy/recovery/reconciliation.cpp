@@ -65,7 +65,7 @@ io::Task<> reconcile(gateway::Context& context, const store::Contents& contents,
   if (const auto* delivered = std::get_if<bool>(&finding)) {
     const store::Resolution resolution{record.id, *delivered, "reconciled",
                                        evidence_of(record, finding)};
-    co_await context.store.resolve(resolution, waiter);
+    co_await context.store.write(waiter, store::resolve, resolution);
   } else if (record.failures == 1) {
     // Only the first, since it is polled for as long as it cannot tell.
     context.recorder.event(evidence_of(record, finding));

@@ -23,7 +23,9 @@ bool is_finishing() {
 
 Recovery::Recovery(gateway::Shared& shared, evidence::Sink& sink, store::Store& store,
                    const Webhook* webhook)
-    : context_(shared, sink, store, shared.settings.workers), store_(store) {
+    : context_(shared, sink, store, shared.settings.workers),
+      store_(store),
+      incidents_(shared, sink, store) {
   if (webhook != nullptr) notifier_.emplace(*webhook, store);
 }
 
@@ -33,33 +35,47 @@ void Recovery::start() {
 }
 
 io::Task<> Recovery::watch() {
+  io::Waiter waiter;
+  while (!is_finishing()) {
+    const store::Overview* fresh = nullptr;
+    if (store_.in_use()) {
+      auto surveyed = co_await store_.read(waiter, store::survey);
+      store_is_failing_ = surveyed.index() != 0;
+      if (!store_is_failing_) {
+        overview_ = std::get<store::Overview>(std::move(surveyed));
+        fresh = &overview_;
+        guard_against_repeats();
+        start_what_is_due();
+      }
+    }
+    if (!is_finishing()) co_await incidents_.look(fresh, waiter);
+    co_await waiter.pause_until(io::now() + look_interval);
+  }
+}
+
+void Recovery::start_what_is_due() {
   const auto start_if = [this](bool due, Step step, std::size_t& running) {
     if (due && running == 0) io::spawn(repeat(step, running));
   };
-  io::Waiter waiter;
-  while (!is_finishing()) {
-    if (store_.in_use()) {
-      auto surveyed = co_await store_.survey(waiter);
-      if (auto* overview = std::get_if<store::Overview>(&surveyed)) {
-        overview_ = std::move(*overview);
-        guard_against_repeats();
-        start_if(overview_.needs_sweep || store_.has_receipts_pending(), &Recovery::sweep,
-                 sweeping_);
-        start_if(overview_.has_due_request, &Recovery::take_turn, taking_turns_);
-        start_if(overview_.has_due_reconciliation, &Recovery::reconcile_one, reconciling_);
-        start_if(overview_.has_due_notification, &Recovery::notify, notifying_);
-        start_if(overview_.has_due_review, &Recovery::review_one, reviewing_);
-      }
-    }
-    co_await waiter.pause_until(io::now() + look_interval);
-  }
+  start_if(overview_.needs_sweep || store_.has_receipts_pending(), &Recovery::sweep, sweeping_);
+  start_if(overview_.has_due_request, &Recovery::take_turn, taking_turns_);
+  start_if(overview_.has_due_reconciliation, &Recovery::reconcile_one, reconciling_);
+  start_if(overview_.has_due_notification, &Recovery::notify, notifying_);
+  start_if(overview_.has_due_review, &Recovery::review_one, reviewing_);
+}
+
+io::Task<std::optional<gateway::Report>> Recovery::carry_out(const Approved& approved,
+                                                             const store::Contents& contents) {
+  if (stopping_) co_return std::nullopt;
+  const io::Counted counted(reevaluating_);
+  co_return co_await reevaluate_approved(context_, contents, approved);
 }
 
 void Recovery::guard_against_repeats() {
   using State = rules::RequestState;
   const std::shared_ptr<const gateway::Catalog> catalog = context_.shared.catalog->get();
   for (const auto& [of, count] : overview_.requests) {
-    if (of.second != State::awaiting_authorization && of.second != State::indeterminate) continue;
+    if (!is_waiting(of.second) && of.second != State::indeterminate) continue;
     // As long as a resend with no key would still be a repeat.
     if (const rules::Operation* operation = catalog->rules->find(of.first)) {
       catalog->state_of(*operation).once_until = io::now() + 1min;
@@ -92,7 +108,7 @@ io::Task<bool> Recovery::sweep(io::Waiter& waiter) {
 
 io::Task<bool> Recovery::take_turn(io::Waiter& waiter) {
   if (stopping_ || reevaluating_ >= most_reevaluating) co_return false;
-  auto taken = co_await store_.take_turn(waiter);
+  auto taken = co_await store_.write(waiter, store::take_turn);
   auto* turn = std::get_if<store::Turn>(&taken);
   if (turn == nullptr) co_return false;
   if (!turn->request) {
@@ -119,7 +135,7 @@ io::Task<> Recovery::reevaluate_one(store::Contents contents, std::shared_ptr<bo
 
 io::Task<bool> Recovery::review_one(io::Waiter& waiter) {
   if (stopping_) co_return false;
-  const auto taken = co_await store_.take_review(waiter);
+  const auto taken = co_await store_.write(waiter, store::take_review);
   const auto* turn = std::get_if<store::ReviewTurn>(&taken);
   if (turn == nullptr) co_return false;
   if (turn->review) co_await review(context_, *turn->review, waiter);
@@ -128,7 +144,7 @@ io::Task<bool> Recovery::review_one(io::Waiter& waiter) {
 }
 
 io::Task<bool> Recovery::reconcile_one(io::Waiter& waiter) {
-  const auto taken = co_await store_.take_indeterminate(waiter);
+  const auto taken = co_await store_.write(waiter, store::take_indeterminate);
   const auto* contents = std::get_if<0>(&taken);
   if (contents == nullptr || !*contents) co_return false;
   co_await reconcile(context_, **contents, waiter);

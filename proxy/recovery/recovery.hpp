@@ -3,7 +3,9 @@
 #include <optional>
 
 #include "proxy/gateway/context.hpp"
+#include "proxy/recovery/incident_watch.hpp"
 #include "proxy/recovery/notifier.hpp"
+#include "proxy/recovery/reevaluation.hpp"
 
 namespace holdfast::recovery {
 
@@ -18,10 +20,19 @@ class Recovery {
   /// Its tasks run until the loop finishes.
   void start();
 
-  /// Starts no more re-evaluations. Leases are still renewed.
+  /// Starts no more re-evaluations or approvals. Leases are still renewed.
   void stop_taking_turns() { stopping_ = true; }
   [[nodiscard]] bool idle() const { return reevaluating_ == 0; }
 
+  /// Returns once the execution, if it comes to one, has ended. Nothing if this replica is
+  /// stopping.
+  io::Task<std::optional<gateway::Report>> carry_out(const Approved& approved,
+                                                     const store::Contents& contents);
+
+  /// The rules in force now.
+  std::shared_ptr<gateway::Edition> edition() { return context_.decider.edition(); }
+  [[nodiscard]] const IncidentWatch& incidents() const { return incidents_; }
+  [[nodiscard]] bool store_is_failing() const { return store_is_failing_; }
   /// As of the last look that succeeded.
   [[nodiscard]] const store::Overview& overview() const { return overview_; }
   [[nodiscard]] std::uint64_t notification_failures() const {
@@ -32,6 +43,7 @@ class Recovery {
   using Step = io::Task<bool> (Recovery::*)(io::Waiter&);
 
   io::Task<> watch();
+  void start_what_is_due();
   void guard_against_repeats();
   io::Task<> renew_leases();
 
@@ -48,7 +60,9 @@ class Recovery {
   gateway::Context context_;
   store::Store& store_;
   std::optional<Notifier> notifier_;
+  IncidentWatch incidents_;
   store::Overview overview_;
+  bool store_is_failing_ = false;
   std::size_t reevaluating_ = 0;
   bool stopping_ = false;
   std::size_t sweeping_ = 0;

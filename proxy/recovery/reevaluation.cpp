@@ -21,10 +21,19 @@ Setback setback_from(const Report& report) {
 
 class Reevaluation {
  public:
-  Reevaluation(gateway::Context& context, const store::Contents& contents)
+  /// `approved` is null for a request in its turn.
+  Reevaluation(gateway::Context& context, const store::Contents& contents, const Approved* approved)
       : context_(context),
         record_(contents.record),
-        kept_(contents, context.decider.edition(), pdp::Attempt::deferred) {}
+        approved_(approved),
+        kept_(contents, approved != nullptr ? approved->edition : context.decider.edition(),
+              pdp::Attempt::deferred) {
+    if (approved == nullptr) return;
+    kept_.inquiry.approval = &approved->approval;
+    kept_.inquiry.decision_id = approved->decision_id;
+  }
+
+  [[nodiscard]] const Report& report() const { return report_; }
 
   io::Task<> run(const std::function<void()>& on_its_way) {
     std::optional<gateway::Ruling> ruling = std::move(kept_.obstacle);
@@ -38,8 +47,7 @@ class Reevaluation {
     gateway::Verdict verdict = context_.weigh(std::move(*ruling), kept_.inquiry);
     report_ = std::move(verdict.report);
     report_.status = 0;
-    report_.request_id = record_.id;
-    report_.expires = record_.expires;
+    describe(report_, record_);
     context_.recorder.count(kept_.inquiry, report_);
 
     if (verdict.permit) co_return co_await execute(std::move(*verdict.permit), on_its_way);
@@ -73,8 +81,11 @@ class Reevaluation {
     }
     Report claimed = report_;
     claimed.execution_id = execution.claim().execution_id;
-    const std::string evidence = decision_record(kept_.inquiry, claimed);
-    const auto stored = co_await context_.store.claim(execution.claim(), evidence, waiter_);
+    std::string evidence = decision_record(kept_.inquiry, claimed);
+    if (approved_ != nullptr) evidence = approved_->evidence + '\n' + evidence;
+    const store::Order order = approved_ != nullptr ? store::Order::at_once : store::Order::in_turn;
+    const auto stored =
+        co_await context_.store.write(waiter_, store::claim, execution.claim(), order, evidence);
     if (const auto* unconfirmed = std::get_if<CannotDetermine>(&stored)) {
       if (unconfirmed->cause == rules::cause::store_indeterminate)
         execution.give_back(unconfirmed->cause);
@@ -82,14 +93,12 @@ class Reevaluation {
     }
     if (const store::Claimed outcome = std::get<store::Claimed>(stored);
         outcome != store::Claimed::yes) {
-      const bool waits = outcome == store::Claimed::after_older_ones;
-      report_.disposition = waits ? Disposition::deferred : Disposition::rejected;
-      report_.detail = waits ? "older requests go first" : "it is no longer waiting";
-      co_return context_.recorder.decision(kept_.inquiry, report_);
+      co_return record_unclaimed(outcome);
     }
     execution.start(std::move(permit), kept_.outgoing_head(), kept_.body());
     on_its_way();
-    co_await execution.conclude(claimed, nullptr);
+    report_ = std::move(claimed);
+    co_await execution.conclude(report_, nullptr);
   }
 
   io::Task<> dismiss(State state, const std::string& reason) {
@@ -104,23 +113,39 @@ class Reevaluation {
     context_.recorder.decision(kept_.inquiry, report_);
   }
 
-  io::Task<> keep_waiting(Setback setback) {
-    report_.disposition = Disposition::deferred;
+  [[nodiscard]] Disposition still_waiting() const {
+    return record_.authority.empty() ? Disposition::deferred : Disposition::escalated;
+  }
+
+  void record_unclaimed(store::Claimed outcome) {
+    report_.disposition = still_waiting();
+    report_.detail =
+        outcome == store::Claimed::paused ? "replay is paused" : "older requests go first";
+    if (outcome == store::Claimed::no_longer_waiting) {
+      report_.disposition = Disposition::rejected;
+      report_.detail = "it is no longer waiting";
+    }
     context_.recorder.decision(kept_.inquiry, report_);
-    co_await context_.store.back_off(record_.id, setback, waiter_);
+  }
+
+  io::Task<> keep_waiting(Setback setback) {
+    report_.disposition = still_waiting();
+    context_.recorder.decision(kept_.inquiry, report_);
+    co_await context_.store.write(waiter_, store::back_off, record_.id, setback);
   }
 
   void record_store_failure(const CannotDetermine& failure) {
-    Report failed = gateway::verdict_on(failure).report;
-    failed.disposition = Disposition::deferred;
-    failed.status = 0;
-    failed.request_id = record_.id;
-    context_.recorder.decision(kept_.inquiry, failed);
-    context_.recorder.count(kept_.inquiry, failed);
+    report_ = gateway::verdict_on(failure).report;
+    report_.disposition = still_waiting();
+    report_.status = 0;
+    describe(report_, record_);
+    context_.recorder.decision(kept_.inquiry, report_);
+    context_.recorder.count(kept_.inquiry, report_);
   }
 
   gateway::Context& context_;
   const store::Record& record_;
+  const Approved* approved_;
   gateway::KeptRequest kept_;
   io::Waiter waiter_;
   Report report_;
@@ -130,8 +155,16 @@ class Reevaluation {
 
 io::Task<> reevaluate(gateway::Context& context, const store::Contents& contents,
                       const std::function<void()>& on_its_way) {
-  Reevaluation reevaluation(context, contents);
+  Reevaluation reevaluation(context, contents, nullptr);
   co_await reevaluation.run(on_its_way);
+}
+
+io::Task<Report> reevaluate_approved(gateway::Context& context, const store::Contents& contents,
+                                     const Approved& approved) {
+  const std::function<void()> nobody_follows = [] {};
+  Reevaluation reevaluation(context, contents, &approved);
+  co_await reevaluation.run(nobody_follows);
+  co_return reevaluation.report();
 }
 
 }  // namespace holdfast::recovery

@@ -6,11 +6,24 @@
 
 namespace holdfast::recovery {
 
-/// Asks about a waiting request again, through the same decision path as a live one, and acts on
-/// the answer. It has no way to grant: only the PDP's allow carries a permit.
+/// An approval, with the rules that it was checked against and the records of it.
+struct Approved {
+  rules::Approval approval;
+  std::shared_ptr<gateway::Edition> edition;
+  std::string decision_id;
+  /// Commits with the claim, so the approval covers that one attempt.
+  std::string evidence;
+};
+
+/// These two ask about a waiting request again, through the same decision path as a live one, and
+/// act on the answer. They have no way to grant: only the PDP's allow or an approval carries a
+/// permit.
 ///
 /// `on_its_way` is called once the request has been sent, so that the next can follow in order.
 io::Task<> reevaluate(gateway::Context& context, const store::Contents& contents,
                       const std::function<void()>& on_its_way);
+io::Task<gateway::Report> reevaluate_approved(gateway::Context& context,
+                                              const store::Contents& contents,
+                                              const Approved& approved);
 
 }  // namespace holdfast::recovery

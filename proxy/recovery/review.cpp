@@ -7,6 +7,13 @@
 namespace holdfast::recovery {
 namespace {
 
+/// A question that a healthy PDP will never decide must not hold an incident open for ever.
+bool is_unanswerable(const rules::CannotDetermine& failure, const store::Review& kept) {
+  constexpr std::int64_t most_tries = 10;
+  return !failure.pdp_is_unwell() && failure.cause != rules::cause::pdp_overloaded &&
+         kept.failures >= most_tries;
+}
+
 std::string finding_record(std::string_view id, const gateway::KeptQuestion& kept,
                            const gateway::Report& report) {
   const gateway::Inquiry& inquiry = kept.inquiry;
@@ -41,7 +48,7 @@ io::Task<> review(gateway::Context& context, const store::Review& kept, io::Wait
   report.status = 0;
   context.recorder.count(inquiry, report);
   // It stays due, and is recorded when it gets an answer.
-  if (report.failure) co_return;
+  if (report.failure && !is_unanswerable(*report.failure, kept)) co_return;
 
   store::ReviewOutcome outcome;
   outcome.review = kept;
@@ -50,7 +57,7 @@ io::Task<> review(gateway::Context& context, const store::Review& kept, io::Wait
     outcome.finding_id = io::random_id();
     outcome.finding = finding_record(outcome.finding_id, revived, report);
   }
-  co_await context.store.close_review(std::move(outcome), waiter);
+  co_await context.store.write(waiter, store::close_review, std::move(outcome));
 }
 
 }  // namespace holdfast::recovery

@@ -1,6 +1,7 @@
 #include "proxy/store/claims.hpp"
 
 #include "proxy/io/instance.hpp"
+#include "proxy/store/findings.hpp"
 
 namespace holdfast::store {
 namespace {
@@ -43,9 +44,17 @@ bool call_older_ones_forward(Transaction& transaction, const Record& record) {
 
 }  // namespace
 
+void pause_replay(Transaction& transaction, const Pause& pause) {
+  const bool changes = std::exchange(transaction.replay_paused, pause.paused) != pause.paused;
+  if (changes || !transaction.is_rerun) transaction.record(pause.evidence);
+}
+
 Turn take_turn(Transaction& transaction) {
+  if (transaction.replay_paused) return {};
   if (const std::optional<Duration> wait = transaction.wait_for_turn()) return {std::nullopt, wait};
   std::optional<Record> record = most_overdue(transaction, State::awaiting_authorization);
+  std::optional<Record> escalated = most_overdue(transaction, State::awaiting_authority);
+  if (escalated && (!record || escalated->due_at < record->due_at)) record = std::move(escalated);
   if (!record) return {};
   if (expire_if_due(transaction, *record)) return {std::nullopt, Duration(0)};
   transaction.spend_turn();
@@ -57,7 +66,7 @@ Turn take_turn(Transaction& transaction) {
 
 void back_off(Transaction& transaction, const std::string& id, Setback setback) {
   std::optional<Record> record = find(transaction, id);
-  if (!record || record->state != State::awaiting_authorization) return;
+  if (!record || !is_waiting(record->state)) return;
   if (setback == Setback::outage ||
       (setback == Setback::likely_outage && record->precedence == Precedence::none)) {
     record->precedence = Precedence::owed;
@@ -68,14 +77,16 @@ void back_off(Transaction& transaction, const std::string& id, Setback setback) 
   save(transaction, *record);
 }
 
-Claimed claim(Transaction& transaction, const Claim& claim, std::string_view evidence) {
+Claimed claim(Transaction& transaction, const Claim& claim, Order order,
+              std::string_view evidence) {
   std::optional<Record> record = find(transaction, claim.request_id);
   if (record && holds(claim, *record)) return Claimed::yes;
-  if (!record || record->state != State::awaiting_authorization ||
-      record->epoch + 1 != claim.epoch || expire_if_due(transaction, *record)) {
+  if (!record || !is_waiting(record->state) || record->epoch + 1 != claim.epoch ||
+      expire_if_due(transaction, *record)) {
     return Claimed::no_longer_waiting;
   }
-  if (call_older_ones_forward(transaction, *record)) {
+  if (order == Order::in_turn && transaction.replay_paused) return Claimed::paused;
+  if (order == Order::in_turn && call_older_ones_forward(transaction, *record)) {
     record->due_at = record->accepted_at;
     save(transaction, *record);
     return Claimed::after_older_ones;
@@ -99,13 +110,13 @@ std::optional<State> end(Transaction& transaction, const Ending& ending) {
   std::optional<Record> record = find(transaction, ending.claim.request_id);
   if (!record) return std::nullopt;
   const bool done_earlier = transaction.is_rerun && !holds(ending.claim, *record);
-  if (!ending.evidence.empty() && !done_earlier) transaction.record(ending.evidence);
+  if (!done_earlier) transaction.record(ending.evidence);
   if (!holds(ending.claim, *record)) return record->state;
 
   State next = State::indeterminate;
   if (ending.kind == Ending::Kind::completed) next = State::completed;
   if (ending.kind == Ending::Kind::never_sent) {
-    next = record->expires_at ? State::awaiting_authorization : State::not_delivered;
+    next = record->expires_at ? record->waiting_state() : State::not_delivered;
     record->execution_id.clear();
   }
   // An ending is retried with every commit, so one that cannot fit would fail them all.
@@ -117,6 +128,9 @@ std::optional<State> end(Transaction& transaction, const Ending& ending) {
   record->upstream_status = ending.upstream_status;
   record->due_at = transaction.now + ticks(rules::back_off(0, longest_wait));
   change_state(transaction, *record, next, ending.reason);
+  // Its caller was told 202 and has gone, so nobody else would see the error.
+  if (next == State::completed && record->expires_at && ending.upstream_status >= 400)
+    add_failed_replay(transaction, *record);
   return next;
 }
 

@@ -27,6 +27,14 @@ struct Turn {
 /// it alone for a few seconds, but a turn gives no right to send it.
 Turn take_turn(Transaction& transaction);
 
+struct Pause {
+  bool paused;
+  std::string evidence;
+};
+
+/// Once this has committed, no replica claims a request in its turn.
+void pause_replay(Transaction& transaction, const Pause& pause);
+
 /// Why a turn came to nothing.
 enum class Setback : std::uint8_t {
   /// The request was not the reason: the circuit is open, or the upstream is down.
@@ -44,10 +52,17 @@ enum class Claimed : std::uint8_t {
   no_longer_waiting,
   /// Older requests were held up by the outage that has just ended. They go first.
   after_older_ones,
+  paused,
+};
+
+enum class Order : std::uint8_t {
+  in_turn,
+  /// A person is waiting for it, so neither older requests nor a pause hold it up.
+  at_once,
 };
 
 /// `claim.epoch` is the one that the record will have. `evidence` commits only with a claim.
-Claimed claim(Transaction& transaction, const Claim& claim, std::string_view evidence);
+Claimed claim(Transaction& transaction, const Claim& claim, Order order, std::string_view evidence);
 
 void renew(Transaction& transaction, const Claim& claim);
 

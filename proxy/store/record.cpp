@@ -51,32 +51,29 @@ Record record_of(const Transaction& transaction, Row& row) {
   record.epoch = row.number();
   record.upstream_status = row.optional_number();
   record.finished_at = row.optional_number();
+  record.authority = row.text();
   show_times(transaction, record);
   return record;
 }
 
 void count(Transaction& transaction, const Record& record, std::int64_t change) {
   transaction.count(name(record.state), record.operation, change);
-  if (record.state != State::awaiting_authorization) return;
+  if (!is_waiting(record.state)) return;
   transaction.count(waiting_tally, "", change);
   transaction.count(waiting_tally, record.caller, change);
 }
 
-json::Value summary_of(const Record& record) {
-  auto parsed = json::parse(record.summary);
-  auto* summary = std::get_if<json::Value>(&parsed);
-  return summary != nullptr ? std::move(*summary) : json::Value();
-}
-
 void announce(Transaction& transaction, const Record& record, std::optional<State> previous) {
-  const json::Value summary = summary_of(record);
+  const json::Value summary = record.who();
   json::Writer out;
   out.begin_object().member("event", "request_state").member("request_id", record.id);
   out.member("operation", record.operation);
   out.key("subject").value(summary["subject"]).key("tenant").value(summary["tenant"]);
   out.member("state", name(record.state));
   if (previous) out.member("previous_state", name(*previous));
-  out.member_if_any("reason", record.reason).member_if_any("execution_id", record.execution_id);
+  out.member_if_any("authority", record.authority)
+      .member_if_any("reason", record.reason)
+      .member_if_any("execution_id", record.execution_id);
   if (record.upstream_status) out.key("status").number(*record.upstream_status);
   transaction.record(out.end_object().view());
   notify(transaction, record, name(record.state));
@@ -104,12 +101,16 @@ void erase_contents(Transaction& transaction, const Record& record) {
 
 }  // namespace
 
+json::Value Record::who() const {
+  return json::parse_or_absent(summary);
+}
+
 std::vector<Record> select(Transaction& transaction, std::string_view condition,
                            Parameters parameters) {
   constexpr std::string_view start =
       "SELECT id, operation, caller, fingerprint, has_idempotency_key, cause, accepted_at, "
       "expires_at, expiry_reason, summary, state, reason, repeat_key, was_kept, warn_at, due_at, "
-      "failures, precedence, execution_id, owner, epoch, upstream_status, finished_at "
+      "failures, precedence, execution_id, owner, epoch, upstream_status, finished_at, authority "
       "FROM holdfast_requests WHERE ";
   std::vector<Record> records;
   for (Row& row : transaction.database.query(std::string(start).append(condition), parameters)) {
@@ -129,13 +130,12 @@ void insert(Transaction& transaction, Record& record, std::string_view request) 
   const Keyring& keyring = transaction.keyring;
   transaction.database.execute(
       "INSERT INTO holdfast_requests VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, "
-      "'', "
-      "$13, $14, $15, $16, 0, 0, $17, $18, 0, NULL, NULL)",
+      "'', $13, $14, $15, $16, 0, 0, $17, $18, 0, NULL, NULL, $19)",
       {record.id, transaction.settings.service, record.operation, record.caller, record.fingerprint,
        number(record.has_idempotency_key), record.cause, record.accepted_at, record.expires_at,
        record.expiry_reason, Blob{keyring.seal(record.summary, record.id + "/summary")},
        name(record.state), record.repeat_key, number(record.was_kept), record.warn_at,
-       record.due_at, record.execution_id, record.owner});
+       record.due_at, record.execution_id, record.owner, record.authority});
   transaction.database.execute("INSERT INTO holdfast_contents VALUES ($1, $2, NULL)",
                                {record.id, Blob{keyring.seal(request, record.id + "/request")}});
   show_times(transaction, record);
@@ -181,14 +181,14 @@ void erase(Transaction& transaction, const Record& record) {
 
 void notify(Transaction& transaction, const Record& record, std::string_view news) {
   if (!transaction.settings.notifies) return;
-  const json::Value summary = summary_of(record);
+  const json::Value summary = record.who();
   json::Writer out;
   out.begin_object().member("type", fmt::format("request.{}", news));
   out.member("timestamp", formats::timestamp(transaction.wall_time(transaction.now)));
   out.key("data").begin_object().member("id", record.id).member("operation", record.operation);
   out.key("subject").value(summary["subject"]).key("issuer").value(summary["issuer"]);
   out.member("state", name(record.state)).member_or_null("reason", record.reason);
-  out.key("authority").raw("null");
+  out.member_or_null("authority", record.authority);
   if (record.expires) out.member("expires_at", formats::timestamp(*record.expires));
   if (record.upstream_status) out.key("upstream_status").number(*record.upstream_status);
   outbox::add(transaction, outbox::notification, out.end_object().end_object().view(), Duration(0));

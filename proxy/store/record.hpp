@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/json.hpp"
 #include "proxy/store/transaction.hpp"
 #include "rules/request_state.hpp"
 
@@ -20,6 +21,14 @@ enum class Precedence : std::uint8_t {
 
 /// A kept or claimed request, apart from its contents.
 struct Record {
+  /// The state in which it waits.
+  [[nodiscard]] rules::RequestState waiting_state() const {
+    return authority.empty() ? rules::RequestState::awaiting_authorization
+                             : rules::RequestState::awaiting_authority;
+  }
+  /// `summary`, parsed. It has no members if no key decrypts it.
+  [[nodiscard]] json::Value who() const;
+
   std::string id;
   std::string operation;
   /// A digest of the issuer and the subject.
@@ -29,6 +38,8 @@ struct Record {
   bool has_idempotency_key = false;
   /// Why it was kept.
   std::string cause;
+  /// Whom it was escalated to, if anyone.
+  std::string authority;
   Moment accepted_at = 0;
   /// Nothing for a request that was claimed without ever waiting.
   std::optional<Moment> expires_at;

@@ -20,7 +20,7 @@ std::optional<Record> holder_of(Transaction& transaction, std::string_view repea
 }
 
 bool is_overdue(const Transaction& transaction, const Record& record) {
-  return record.state == State::awaiting_authorization && record.expires_at <= transaction.now;
+  return is_waiting(record.state) && record.expires_at <= transaction.now;
 }
 
 bool makes_a_repeat(const Transaction& transaction, const Record& earlier) {
@@ -31,7 +31,7 @@ bool makes_a_repeat(const Transaction& transaction, const Record& earlier) {
 }
 
 void start_waiting(Transaction& transaction, Record& record, Duration wait) {
-  record.state = State::awaiting_authorization;
+  record.state = record.waiting_state();
   record.was_kept = true;
   record.due_at = record.accepted_at + ticks(std::min(first_wait, wait / 2));
   record.expires_at = record.accepted_at + ticks(wait);
@@ -97,11 +97,11 @@ Contents with_contents(Transaction& transaction, Record record) {
 Changed dismiss(Transaction& transaction, const Dismissal& dismissal) {
   std::optional<Record> record = find(transaction, dismissal.id);
   if (!record) return {};
-  if (record->state != State::awaiting_authorization || expire_if_due(transaction, *record)) {
+  if (!is_waiting(record->state) || expire_if_due(transaction, *record)) {
     const bool done_earlier = transaction.is_rerun && record->state == dismissal.state;
     return {std::move(record), done_earlier};
   }
-  if (!dismissal.evidence.empty()) transaction.record(dismissal.evidence);
+  transaction.record(dismissal.evidence);
   change_state(transaction, *record, dismissal.state, dismissal.reason);
   return {std::move(record), true};
 }

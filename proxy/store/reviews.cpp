@@ -1,5 +1,6 @@
 #include "proxy/store/reviews.hpp"
 
+#include "proxy/store/findings.hpp"
 #include "rules/request_state.hpp"
 
 namespace holdfast::store {
@@ -48,13 +49,8 @@ bool close_review(Transaction& transaction, const ReviewOutcome& outcome) {
     return false;
   transaction.count(review_tally, "", -1);
   transaction.record(outcome.decision);
-  if (outcome.finding.empty()) return true;
-  database.execute(
-      "INSERT INTO holdfast_findings VALUES ($1, $2, $3, $4, $5, NULL)",
-      {outcome.finding_id, transaction.settings.service, review.operation, transaction.now,
-       Blob{transaction.keyring.seal(outcome.finding, outcome.finding_id)}});
-  transaction.count(finding_tally, "", 1);
-  transaction.record(outcome.finding);
+  if (!outcome.finding.empty())
+    add_finding(transaction, outcome.finding_id, review.operation, outcome.finding);
   return true;
 }
 

@@ -9,7 +9,6 @@
 namespace holdfast::store {
 
 inline constexpr std::string_view review_tally = "review";
-inline constexpr std::string_view finding_tally = "finding";
 
 struct Review {
   /// A digest of the service and the question, so that each distinct question is kept once.

@@ -96,6 +96,31 @@ CREATE TABLE holdfast_findings (
   created_at BIGINT NOT NULL,
   record {blob} NOT NULL,
   acknowledged_at BIGINT)
+)",
+                                                             R"(
+ALTER TABLE holdfast_requests ADD COLUMN authority TEXT NOT NULL DEFAULT '';
+ALTER TABLE holdfast_services ADD COLUMN replay_paused BIGINT NOT NULL DEFAULT 0;
+DROP INDEX holdfast_expiry;
+CREATE INDEX holdfast_expiry ON holdfast_requests (service, expires_at)
+  WHERE state IN ('awaiting_authorization', 'awaiting_authority') AND expires_at IS NOT NULL;
+CREATE INDEX holdfast_listing ON holdfast_requests (service, state, accepted_at, id)
+  WHERE accepted_at > 0;
+CREATE INDEX holdfast_open_findings ON holdfast_findings (service, created_at, id)
+  WHERE acknowledged_at IS NULL;
+CREATE INDEX holdfast_acknowledged ON holdfast_findings (service, acknowledged_at, id)
+  WHERE acknowledged_at IS NOT NULL;
+
+CREATE TABLE holdfast_incidents (
+  service TEXT PRIMARY KEY,
+  latest TEXT NOT NULL);
+
+CREATE TABLE holdfast_replicas (
+  service TEXT NOT NULL,
+  instance TEXT NOT NULL,
+  lapses_at BIGINT NOT NULL,
+  degraded BIGINT NOT NULL,
+  awaits_sync BIGINT NOT NULL,
+  PRIMARY KEY (service, instance))
 )"});
 
 constexpr auto latest = static_cast<std::int64_t>(migrations.size());

@@ -2,10 +2,12 @@
 
 #include <atomic>
 #include <set>
+#include <type_traits>
 #include <variant>
 
 #include "proxy/store/claims.hpp"
 #include "proxy/store/lane.hpp"
+#include "proxy/store/overview.hpp"
 #include "proxy/store/reviews.hpp"
 #include "proxy/store/upkeep.hpp"
 
@@ -16,7 +18,6 @@ template <class T>
 using Stored = std::variant<T, rules::CannotDetermine>;
 
 /// The durable store, for tasks on any loop. No call blocks its loop or outlasts `store.timeout`.
-/// The functions that these call, of the same names, say what each does.
 class Store {
  public:
   /// Keeps a claim's lease renewed for as long as it lives.
@@ -48,20 +49,20 @@ class Store {
   template <class T>
   using Reply = io::Task<Stored<T>>;
 
-  Reply<Admitted> admit(Admission admission, io::Waiter& waiter);
-  Reply<std::optional<Record>> find(std::string id, io::Waiter& waiter);
-  Reply<std::optional<Record>> find_earlier(std::string repeat_key, io::Waiter& waiter);
-  Reply<Contents> with_contents(Record record, io::Waiter& waiter);
+  /// Calls `function(transaction, arguments...)` on a database thread. That can be after the wait
+  /// has ended, so the arguments must own their contents.
+  template <class Function, class... Arguments>
+  auto read(io::Waiter& waiter, Function function, Arguments... arguments) {
+    return on(readers_, false, waiter, function, std::move(arguments)...);
+  }
+  /// The same, and commits. A function that returns nothing gives `std::monostate`.
+  template <class Function, class... Arguments>
+  auto write(io::Waiter& waiter, Function function, Arguments... arguments) {
+    return on(writer_, false, waiter, function, std::move(arguments)...);
+  }
 
   /// A denial is final, so if storing one fails, it goes on being tried in the background.
   Reply<Changed> dismiss(Dismissal dismissal, io::Waiter& waiter);
-  Reply<Changed> resolve(Resolution resolution, io::Waiter& waiter);
-
-  Reply<Turn> take_turn(io::Waiter& waiter);
-  Reply<bool> back_off(std::string id, Setback setback, io::Waiter& waiter);
-  Reply<Claimed> claim(Claim claim, std::string evidence, io::Waiter& waiter);
-  Reply<std::optional<Contents>> take_indeterminate(io::Waiter& waiter);
-
   /// If this fails, it goes on being tried in the background.
   Reply<std::optional<rules::RequestState>> end(Ending ending, io::Waiter& waiter);
 
@@ -71,27 +72,38 @@ class Store {
   /// Renews every claim that is held.
   io::Task<> renew_leases(io::Waiter& waiter);
 
-  Reply<bool> keep_for_review(Review review, io::Waiter& waiter);
-  Reply<ReviewTurn> take_review(io::Waiter& waiter);
-  Reply<bool> close_review(ReviewOutcome outcome, io::Waiter& waiter);
-
-  Reply<Overview> survey(io::Waiter& waiter);
-
   /// Also moves evidence along.
   Reply<bool> sweep(io::Waiter& waiter);
   [[nodiscard]] bool has_receipts_pending() const { return courier_.has_receipts_pending(); }
 
-  Reply<std::vector<outbox::Message>> take_notifications(std::int64_t most, Duration lease,
-                                                         io::Waiter& waiter);
-
-  /// Removes each message, or with a delay puts it back.
-  Reply<bool> settle_notifications(
-      std::vector<std::pair<outbox::Message, std::optional<Duration>>> settled, io::Waiter& waiter);
-
  private:
-  template <class Work>
-  auto on(Lane& lane, Work work, io::Waiter& waiter, bool persistent = false)
-      -> Reply<std::invoke_result_t<Work, Transaction&>>;
+  template <class Function, class... Arguments>
+  auto on(Lane& lane, bool persistent, io::Waiter& waiter, Function function,
+          Arguments... arguments) {
+    static_assert((!std::is_same_v<Arguments, std::string_view> && ...));
+    using Returned = std::invoke_result_t<Function, Transaction&, const Arguments&...>;
+    using T = std::conditional_t<std::is_void_v<Returned>, std::monostate, Returned>;
+    in_use_ = true;
+    auto result = std::make_shared<T>();
+    auto job = std::make_shared<Job>();
+    job->work = [result, function, ... owned = std::move(arguments)](Transaction& transaction) {
+      if constexpr (std::is_void_v<Returned>) {
+        function(transaction, owned...);
+      } else {
+        *result = function(transaction, owned...);
+      }
+    };
+    job->persistent = persistent;
+    return await_job(lane, std::move(job), std::move(result), waiter);
+  }
+
+  template <class T>
+  static Reply<T> await_job(Lane& lane, std::shared_ptr<Job> job, std::shared_ptr<T> result,
+                            io::Waiter& waiter) {
+    std::optional<rules::CannotDetermine> failure = co_await lane.run(job, waiter);
+    if (failure) co_return Stored<T>(std::in_place_index<1>, std::move(*failure));
+    co_return Stored<T>(std::in_place_index<0>, std::move(*result));
+  }
 
   Connector& connector_;
   std::atomic<bool> in_use_ = false;

@@ -1,6 +1,7 @@
 #include "proxy/store/transaction.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include "formats/text.hpp"
 #include "proxy/io/random.hpp"
@@ -13,7 +14,7 @@ Row service_row(Transaction::Mode mode, Database& database, std::string_view ser
   if (mode == Transaction::Mode::read) {
     return database
         .query(
-            "SELECT clock, skew, next_turn, {now}, version FROM holdfast_schema "
+            "SELECT clock, skew, next_turn, replay_paused, {now}, version FROM holdfast_schema "
             "LEFT JOIN holdfast_services ON service = $1",
             {service})
         .at(0);
@@ -21,9 +22,10 @@ Row service_row(Transaction::Mode mode, Database& database, std::string_view ser
   database.begin();
   return database
       .query(
-          "INSERT INTO holdfast_services VALUES ($1, 0, 0, 0) "
+          "INSERT INTO holdfast_services VALUES ($1, 0, 0, 0, 0) "
           "ON CONFLICT (service) DO UPDATE SET service = excluded.service "
-          "RETURNING clock, skew, next_turn, {now}, (SELECT version FROM holdfast_schema)",
+          "RETURNING clock, skew, next_turn, replay_paused, {now}, (SELECT version FROM "
+          "holdfast_schema)",
           {service})
       .at(0);
 }
@@ -37,6 +39,7 @@ Transaction::Transaction(Mode mode, Database& connection, const Settings& chosen
   const Moment last_seen = row.number();
   skew_ = row.number();
   next_turn_ = row.number();
+  replay_paused = row.number() != 0;
   const Moment database_clock = row.number();
   // Another replica may have migrated the database since this one connected.
   refuse_if_newer(row.number());
@@ -77,13 +80,16 @@ std::int64_t Transaction::tally(std::string_view kind, std::string_view name) {
 }
 
 // A record can reach the sink twice, so it gets an id by which to tell.
-void Transaction::record(std::string_view event) {
-  event.remove_suffix(1);
-  text::append(records_, event, R"(,"record_id":")", io::random_id(), "\"}\n");
+void Transaction::record(std::string_view events) {
+  while (!events.empty()) {
+    std::string_view event = text::take_until(events, '\n');
+    event.remove_suffix(1);
+    text::append(records_, event, R"(,"record_id":")", io::random_id(), "\"}\n");
+  }
 }
 
-void Transaction::finish() {
-  for (const auto& [key, tally] : tallies_) {
+void Transaction::write_tallies() {
+  for (const auto& [key, tally] : std::exchange(tallies_, {})) {
     if (tally.change == 0) continue;
     database.execute(
         "INSERT INTO holdfast_tallies VALUES ($1, $2, $3, $4) ON CONFLICT (service, kind, name) "
@@ -94,9 +100,14 @@ void Transaction::finish() {
         "DELETE FROM holdfast_tallies WHERE service = $1 AND kind = $2 AND name = $3 AND total = 0",
         {settings.service, key.first, key.second});
   }
+}
+
+void Transaction::finish() {
+  write_tallies();
   database.execute(
-      "UPDATE holdfast_services SET clock = $2, skew = $3, next_turn = $4 WHERE service = $1",
-      {settings.service, now, skew_, next_turn_});
+      "UPDATE holdfast_services SET clock = $2, skew = $3, next_turn = $4, replay_paused = $5 "
+      "WHERE service = $1",
+      {settings.service, now, skew_, next_turn_, replay_paused ? 1 : 0});
   database.settle();
 }
 

@@ -44,8 +44,11 @@ class Transaction {
   void count(std::string_view kind, std::string_view name, std::int64_t change);
   std::int64_t tally(std::string_view kind, std::string_view name);
 
-  /// Adds a JSON evidence record, which commits or vanishes with the rest.
-  void record(std::string_view event);
+  /// Makes what was counted so far visible to queries.
+  void write_tallies();
+
+  /// Adds JSON evidence records, one a line, which commit or vanish with the rest.
+  void record(std::string_view events);
   [[nodiscard]] const std::string& records() const { return records_; }
 
   /// Writes what was gathered in memory. Only the commit is left after this.
@@ -55,6 +58,7 @@ class Transaction {
   const Settings& settings;
   const Keyring& keyring;
   Moment now = 0;
+  bool replay_paused = false;
 
   /// Whether this repeats the work of a commit that may have happened.
   bool is_rerun = false;

@@ -2,8 +2,8 @@
 
 #include <limits>
 
+#include "proxy/store/findings.hpp"
 #include "proxy/store/requests.hpp"
-#include "proxy/store/reviews.hpp"
 
 namespace holdfast::store {
 namespace {
@@ -26,63 +26,13 @@ std::size_t abandon_claims(Transaction& transaction, Moment lapsed_by, const std
 
 }  // namespace
 
-Overview survey(Transaction& transaction) {
-  const std::string& service = transaction.settings.service;
-  Overview overview;
-  // Every other kind sorts before the tallies of callers, which can be many.
-  for (Row& row : transaction.database.query(
-           "SELECT kind, name, total FROM holdfast_tallies WHERE service = $1 AND kind < $2",
-           {service, waiting_tally})) {
-    const std::string kind = row.text();
-    std::string operation = row.text();
-    const std::int64_t total = row.number();
-    if (const auto state = rules::request_state_named(kind))
-      overview.requests[{std::move(operation), *state}] = total;
-    if (kind == review_tally) overview.reviews = total;
-    if (kind == finding_tally) overview.findings = total;
-  }
-  Row soonest = transaction.database
-                    .query(R"(SELECT
-      (SELECT min(expires_at) FROM holdfast_requests WHERE service = $1
-         AND state = 'awaiting_authorization' AND expires_at IS NOT NULL),
-      (SELECT min(warn_at) FROM holdfast_requests WHERE service = $1 AND warn_at IS NOT NULL),
-      (SELECT min(due_at) FROM holdfast_requests WHERE service = $1
-         AND state = 'executing' AND due_at IS NOT NULL),
-      (SELECT min(finished_at) + $2 FROM holdfast_requests WHERE service = $1 AND finished_at IS NOT NULL),
-      (SELECT min(due_at) FROM holdfast_outbox WHERE service = $1 AND kind = 'evidence'),
-      (SELECT min(due_at) FROM holdfast_requests WHERE service = $1
-         AND state = 'awaiting_authorization' AND due_at IS NOT NULL),
-      (SELECT min(due_at) FROM holdfast_requests WHERE service = $1
-         AND state = 'indeterminate' AND due_at IS NOT NULL),
-      (SELECT min(due_at) FROM holdfast_outbox WHERE service = $1 AND kind = 'notification'),
-      (SELECT min(due_at) FROM holdfast_reviews WHERE service = $1))",
-                           {service, ticks(transaction.settings.retention)})
-                    .at(0);
-  const auto next_is_due = [&] {
-    const std::optional<Moment> moment = soonest.optional_number();
-    return moment && *moment <= transaction.now;
-  };
-  if (const std::optional<Moment> expiry = soonest.optional_number()) {
-    overview.next_expiry = transaction.wall_time(*expiry);
-    overview.needs_sweep = *expiry <= transaction.now;
-  }
-  // A warning, a lease, retention and stray evidence.
-  for (int chore = 0; chore < 4; ++chore) overview.needs_sweep |= next_is_due();
-  overview.needs_sweep |= transaction.clock_stepped_back;
-  overview.has_due_request = next_is_due();
-  overview.has_due_reconciliation = next_is_due();
-  overview.has_due_notification = next_is_due();
-  overview.has_due_review = next_is_due();
-  return overview;
-}
-
 bool sweep(Transaction& transaction) {
   const auto first_by = [&](std::string_view condition, Moment moment) {
     return select(transaction, condition, {transaction.settings.service, moment, most_at_once});
   };
   std::vector<Record> overdue = first_by(
-      "service = $1 AND state = 'awaiting_authorization' AND expires_at <= $2 ORDER BY expires_at "
-      "LIMIT $3",
+      "service = $1 AND state IN ('awaiting_authorization', 'awaiting_authority') AND expires_at "
+      "<= $2 ORDER BY expires_at LIMIT $3",
       transaction.now);
   for (Record& record : overdue) expire_if_due(transaction, record);
 
@@ -100,10 +50,13 @@ bool sweep(Transaction& transaction) {
   for (const Record& record : old) erase(transaction, record);
 
   const std::size_t lapsed = abandon_claims(transaction, transaction.now, "execution.lease-lost");
-  return std::max({overdue.size(), expiring.size(), old.size(), lapsed}) == most_at_once;
+  const std::size_t findings = remove_old_findings(transaction, most_at_once);
+  return std::max({overdue.size(), expiring.size(), old.size(), lapsed, findings}) == most_at_once;
 }
 
 void recover_alone(Transaction& transaction) {
+  transaction.database.execute("DELETE FROM holdfast_replicas WHERE service = $1",
+                               {transaction.settings.service});
   transaction.database.execute("UPDATE holdfast_outbox SET due_at = created_at WHERE service = $1",
                                {transaction.settings.service});
   while (abandon_claims(transaction, std::numeric_limits<Moment>::max(), "execution.interrupted") >

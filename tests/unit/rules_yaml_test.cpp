@@ -92,7 +92,7 @@ TEST(RulesFile, RefusesARuleThatCannotWork) {
            {"outage: {treatment: evaluate_locally, max_policy_age: 1m, minimum_policy_revision: 1, "
             "fallback: evaluate_locally}",
             "use one of: reject, defer"},
-           {"outage: {treatment: escalate}", "'escalate' is not available"},
+           {"outage: {treatment: escalate, authority: x, deadline: 1d}", "not under 'authorities'"},
            {"outage: {treatment: allow}", "use one of: reject, defer"},
            {"outage: {treatment: rejct}", "did you mean 'reject'?"},
            {"outage: {max_deferral: 4h}", "does not apply to the 'reject' treatment"},

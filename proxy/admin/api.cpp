@@ -1,0 +1,254 @@
+#include "proxy/admin/api.hpp"
+
+#include <fmt/format.h>
+
+#include "formats/media_type.hpp"
+#include "proxy/admin/escalations.hpp"
+#include "proxy/admin/findings.hpp"
+#include "proxy/admin/requests.hpp"
+#include "proxy/admin/status.hpp"
+
+namespace holdfast::admin {
+namespace {
+
+constexpr std::size_t largest_body = 16 * kibibyte;
+constexpr std::size_t longest_reason = 2000;
+constexpr std::size_t longest_id = 64;
+
+enum class Role : std::uint8_t { anyone_with_a_role, operators, members };
+
+std::vector<std::string_view> authorities_of(const Call& call) {
+  std::vector<std::string_view> names;
+  for (const rules::EscalationAuthority& authority : call.rules().authorities) {
+    if (authority.members.includes(call.who)) names.emplace_back(authority.name);
+  }
+  return names;
+}
+
+std::optional<Refusal> check_role(Role role, const Call& call) {
+  const bool as_operator = role != Role::members && call.is_operator;
+  if (as_operator || (role != Role::operators && !authorities_of(call).empty()))
+    return std::nullopt;
+  std::string_view needed = "is neither an operator nor a member of an escalation authority";
+  if (role == Role::operators) needed = "does not hold the role that admin.operators describes";
+  if (role == Role::members) needed = "is not a member of an escalation authority";
+  return Refusal(403, fmt::format("{} {}.", call.who.id, needed));
+}
+
+io::Task<Answer> show_caller(Call& call) {
+  json::Writer out;
+  out.begin_object()
+      .member("subject", call.who.id)
+      .member("issuer", call.who.issuer)
+      .member_or_null("tenant", call.who.tenant);
+  out.key("operator").boolean(call.is_operator).key("authorities").begin_array();
+  for (const std::string_view name : authorities_of(call)) out.string(name);
+  co_return out.end_array().end_object().str();
+}
+
+io::Task<Answer> set_replay(Call& call) {
+  if (!call.store.in_use())
+    co_return Refusal(409, "No rule keeps requests, so there is no replay.");
+  const store::Pause pause{call.action == "pause", call.action_record()};
+  const auto stored = co_await call.store.write(call.waiter, store::pause_replay, pause);
+  if (const auto* failure = std::get_if<rules::CannotDetermine>(&stored))
+    co_return Refusal(*failure);
+  co_return fmt::format(R"({{"replay_paused":{}}})", pause.paused);
+}
+
+/// A browser adds a single sign-on session or a certificate to any page's requests.
+bool is_from_another_origin(const http::Head& head, bool peer_is_trusted) {
+  if (const std::string_view site = head["sec-fetch-site"]; !site.empty())
+    return site != "same-origin" && site != "none";
+  if (head.count("origin") == 0) return false;
+  std::string_view origin = head["origin"];
+  const std::size_t scheme_end = origin.find("://");
+  if (scheme_end == std::string_view::npos) return true;
+  origin.remove_prefix(scheme_end + 3);
+  const std::string_view forwarded = peer_is_trusted ? head["x-forwarded-host"] : "";
+  return !text::equal_ignoring_case(origin, forwarded.empty() ? head.host : forwarded);
+}
+
+std::optional<Refusal> check_query(const std::vector<percent::FormField>& query,
+                                   std::string_view known) {
+  const std::vector<std::string_view> names = text::list_items(known);
+  for (const auto& [name, value] : query) {
+    if (std::ranges::count(names, name) == 0 ||
+        std::ranges::count(query, name, &percent::FormField::name) > 1) {
+      return Refusal(400, known.empty()
+                              ? "This route takes no parameters."
+                              : fmt::format("This route takes each of these once: {}.", known));
+    }
+    if (!text::is_utf8(value) || text::has_control(value))
+      return Refusal(400, fmt::format("'{}' is not one line of UTF-8.", name));
+  }
+  return std::nullopt;
+}
+
+http::Response json_response(int status, std::string_view type, std::string_view body) {
+  http::Response response{status, "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n",
+                          std::string(body) + '\n'};
+  http::append_field(response.headers, "Content-Type", type);
+  return response;
+}
+
+http::Response problem(const Refusal& refusal) {
+  json::Writer out;
+  out.begin_object()
+      .member("title", http::reason_phrase(refusal.status))
+      .key("status")
+      .number(refusal.status);
+  out.member("detail", refusal.detail).member_if_any("cause", refusal.cause);
+  if (refusal.state) out.member("state", name(*refusal.state));
+  if (!refusal.missing.empty()) {
+    out.key("missing").begin_array();
+    for (const std::string& id : refusal.missing) out.string(id);
+    out.end_array();
+  }
+  http::Response response =
+      json_response(refusal.status, "application/problem+json", out.end_object().view());
+  if (refusal.status == 401)
+    http::append_field(response.headers, "WWW-Authenticate", R"(Bearer realm="holdfast")");
+  if (refusal.status == 503) http::append_field(response.headers, "Retry-After", "1");
+  return response;
+}
+
+}  // namespace
+
+struct Api::Route {
+  std::string_view method;
+  std::string_view path;
+  Role role;
+  io::Task<Answer> (*answer)(Call&);
+  std::string_view parameters{};
+};
+
+const Api::Route* Api::find_route(std::string_view path, std::string& id) {
+  static constexpr auto routes = std::to_array<Route>({
+      {"GET", "/v1/me", Role::anyone_with_a_role, show_caller},
+      {"GET", "/v1/status", Role::operators, show_status},
+      {"GET", "/v1/requests", Role::anyone_with_a_role, list_requests,
+       "state, operation, limit, after"},
+      {"GET", "/v1/requests/*", Role::anyone_with_a_role, show_request},
+      {"POST", "/v1/requests/*/approve", Role::members, approve_request},
+      {"POST", "/v1/requests/*/deny", Role::members, deny_request},
+      {"POST", "/v1/requests/*/resolve", Role::operators, resolve_request},
+      {"POST", "/v1/requests/*/cancel", Role::operators, cancel_request},
+      {"GET", "/v1/findings", Role::operators, list_findings, "state, limit, after"},
+      {"POST", "/v1/findings/*/acknowledge", Role::operators, acknowledge_finding},
+      {"POST", "/v1/replay/pause", Role::operators, set_replay},
+      {"POST", "/v1/replay/resume", Role::operators, set_replay},
+  });
+  for (const Route& route : routes) {
+    std::string_view suffix = route.path;
+    const std::string_view prefix = text::take_until(suffix, '*');
+    if (prefix == route.path && path == prefix) return &route;
+    if (prefix == route.path || !path.starts_with(prefix)) continue;
+    const std::string_view rest = path.substr(prefix.size());
+    const std::string_view segment = rest.substr(0, rest.find('/'));
+    if (rest.substr(segment.size()) != suffix || segment.size() > longest_id ||
+        !text::is_word(segment, "-"))
+      continue;
+    id = segment;
+    return &route;
+  }
+  return nullptr;
+}
+
+Api::Api(Settings settings, const gateway::Shared& shared, evidence::Sink& sink,
+         store::Store& store, recovery::Recovery& recovery)
+    : settings_(std::move(settings)),
+      shared_(shared),
+      sink_(sink),
+      store_(store),
+      recovery_(recovery) {
+  if (shared.identity) authenticator_.emplace(*shared.identity);
+}
+
+io::Task<http::Response> Api::serve(http::Exchange& exchange) {
+  const identity::Identified caller = co_await identify(exchange);
+  if (const auto* rejection = std::get_if<rules::Rejection>(&caller))
+    co_return problem(Refusal(*rejection));
+  if (const auto* failure = std::get_if<rules::CannotDetermine>(&caller))
+    co_return problem(Refusal(*failure));
+  const rules::Subject& who = *std::get<identity::SubjectPtr>(caller);
+  const bool is_operator = settings_.operators && settings_.operators->includes(who);
+  Call call{shared_, store_, recovery_, exchange.waiter(), recovery_.edition(), who, is_operator};
+
+  const http::Head& head = exchange.head();
+  std::string_view query = head.target;
+  const std::string_view path = text::take_until(query, '?');
+  const Route* route = find_route(path, call.id);
+  if (route == nullptr)
+    co_return problem(Refusal(404, "There is no such route; /openapi.json lists them."));
+  if (route->method != (head.method == "HEAD" ? "GET" : head.method)) {
+    http::Response response =
+        problem(Refusal(405, fmt::format("This route takes {}.", route->method)));
+    http::append_field(response.headers, "Allow", route->method);
+    co_return response;
+  }
+  call.query = percent::form_fields(query);
+  call.id_name = path.starts_with("/v1/findings") ? "finding_id" : "request_id";
+  if (route->method == "POST") call.action = path.substr(path.rfind('/') + 1);
+
+  const Answer answered = co_await answer(*route, call, exchange);
+  const auto* refusal = std::get_if<Refusal>(&answered);
+  if (refusal == nullptr)
+    co_return json_response(200, "application/json", std::get<std::string>(answered));
+  if (!call.action.empty()) record(*refusal, call);
+  co_return problem(*refusal);
+}
+
+io::Task<Answer> Api::answer(const Route& route, Call& call, http::Exchange& exchange) {
+  const bool acts = !call.action.empty();
+  if (acts && is_from_another_origin(exchange.head(), trusts(exchange)))
+    co_return Refusal(403, "A page on another origin cannot act here.");
+  std::optional<Refusal> refusal = check_role(route.role, call);
+  if (!refusal) refusal = check_query(call.query, route.parameters);
+  if (!refusal && acts && exchange.head().has_body()) refusal = co_await read_body(exchange, call);
+  if (refusal) co_return std::move(*refusal);
+  // A body can be slow, and the rules or the credential may have changed meanwhile.
+  if (call.who.expires && io::wall_time() >= *call.who.expires)
+    co_return Refusal(401, "The credential has expired.");
+  call.edition = recovery_.edition();
+  io::Task<Answer> answering = route.answer(call);
+  co_return co_await answering;
+}
+
+bool Api::trusts(const http::Exchange& exchange) const {
+  return io::any_contains(settings_.trusted_proxies, exchange.peer().ip);
+}
+
+io::Task<identity::Identified> Api::identify(http::Exchange& exchange) {
+  if (!authenticator_)
+    co_return identity::unauthenticated(
+        "The configuration has no 'identity', so nobody can sign in.");
+  co_return co_await authenticator_->identify(exchange.head(), exchange.peer(), trusts(exchange),
+                                              exchange.waiter());
+}
+
+io::Task<std::optional<Refusal>> Api::read_body(http::Exchange& exchange, Call& call) {
+  if (!formats::MediaType(exchange.head()["content-type"]).is_json())
+    co_return Refusal(415, "The body must be application/json.");
+  io::Allowance::Share memory(body_memory_);
+  const auto unread = co_await exchange.read_body(largest_body, memory);
+  if (unread)
+    co_return Refusal(unread->status, "The body must arrive whole, and be 16KiB at most.");
+  call.body = json::parse_or_absent(exchange.body());
+  if (!call.body.is(json::Kind::object)) co_return Refusal(422, "The body must be a JSON object.");
+  const json::Value& reason = call.body["reason"];
+  if (reason.is_set() && (!reason.string() || reason.text.size() > longest_reason ||
+                          reason.text.find('\0') != std::string::npos)) {
+    co_return Refusal(422, fmt::format("'reason' is text of at most {} bytes.", longest_reason));
+  }
+  co_return std::nullopt;
+}
+
+void Api::record(const Refusal& refusal, const Call& call) {
+  json::Writer out;
+  call.begin_record("admin_refusal", out);
+  out.key("status").number(refusal.status).member("detail", refusal.detail);
+  sink_.write(out.end_object().view(), evidence::Sink::IfFull::drop);
+}
+
+}  // namespace holdfast::admin

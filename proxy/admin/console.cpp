@@ -1,0 +1,37 @@
+#include "proxy/admin/console.hpp"
+
+#include <fmt/format.h>
+
+#include "proxy/admin/embedded.hpp"
+#include "proxy/io/base64.hpp"
+#include "proxy/io/digest.hpp"
+
+namespace holdfast::admin {
+namespace {
+
+/// Fills the page's empty element, and returns the source expression that allows its content.
+std::string fill(std::string& page, std::string_view element, std::string_view content) {
+  const std::size_t start = page.find(fmt::format("<{0}></{0}>", element));
+  page.insert(start + element.size() + 2, content);
+  return fmt::format("'sha256-{}'", io::to_base64(io::raw_sha256(content)));
+}
+
+}  // namespace
+
+http::Response console_page() {
+  std::string page(embedded::page);
+  const std::string style = fill(page, "style", embedded::style);
+  const std::string script = fill(page, "script", embedded::script);
+  std::string headers = fmt::format(
+      "Content-Type: text/html; charset=utf-8\r\nCache-Control: no-store\r\n"
+      "X-Content-Type-Options: nosniff\r\nReferrer-Policy: same-origin\r\n"
+      "Cross-Origin-Opener-Policy: same-origin\r\n"
+      "Content-Security-Policy: default-src 'none'; script-src {}; style-src {}; connect-src "
+      "'self'; img-src data:; "
+      "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for "
+      "'script'\r\n",
+      script, style);
+  return {200, std::move(headers), std::move(page)};
+}
+
+}  // namespace holdfast::admin

@@ -1,0 +1,141 @@
+#include "proxy/admin/escalations.hpp"
+
+#include "proxy/admin/requests.hpp"
+#include "proxy/io/random.hpp"
+
+namespace holdfast::admin {
+namespace {
+
+using rules::EscalationAuthority;
+using State = rules::RequestState;
+
+constexpr std::string_view only_escalated = "a request that awaits its authority";
+
+/// A request that the caller may decide now.
+struct Case {
+  store::Contents contents;
+  const EscalationAuthority* authority;
+};
+
+io::Task<std::variant<Case, Refusal>> open_case(Call& call) {
+  auto found = co_await find_request(call);
+  if (const auto* refusal = std::get_if<Refusal>(&found)) co_return *refusal;
+  auto& contents = std::get<store::Contents>(found);
+  const store::Record& record = contents.record;
+  const EscalationAuthority* authority = call.rules().find_authority(record.authority);
+  if (authority == nullptr) co_return Refusal(403, "This request was not escalated to you.");
+  if (const auto objection = authority->objection_to(call.who, requester_of(record)))
+    co_return Refusal(*objection);
+  if (record.state != State::awaiting_authority) co_return wrong_state(only_escalated, record);
+  const Case opened{std::move(contents), authority};
+  co_return opened;
+}
+
+std::string evidence_of(const Call& call, const Case& decided, std::string_view decision_id) {
+  const store::Record& record = decided.contents.record;
+  const rules::Requester requester = requester_of(record);
+  const bool approves = !decision_id.empty();
+  json::Writer out;
+  out.begin_object()
+      .member("event", "escalation")
+      .member("request_id", record.id)
+      .member("operation", record.operation);
+  out.member("subject", requester.id).member_or_null("tenant", requester.tenant);
+  out.member("authority", record.authority).member("verdict", approves ? "approved" : "denied");
+  out.member("decided_by", call.who.id)
+      .member("decided_by_issuer", call.who.issuer)
+      .member("reason", call.reason());
+  out.key("checklist").begin_array();
+  for (const EscalationAuthority::Item& item : decided.authority->checklist) {
+    if (approves) out.string(item.id);
+  }
+  out.end_array()
+      .member("rules_version", call.rules().version)
+      .member_if_any("decision_id", decision_id);
+  return call.action_record() + '\n' + out.end_object().str();
+}
+
+std::variant<rules::Approval, Refusal> read_approval(const Call& call, const Case& opened) {
+  const store::Record& record = opened.contents.record;
+  const rules::Operation* operation = call.rules().find(record.operation);
+  if (operation == nullptr || operation->outage.authority != record.authority) {
+    return Refusal(409, "The rules no longer let this authority approve this operation.");
+  }
+  if (const json::Value& seen = call.body["rules_version"];
+      seen.is_set() && seen.text != call.rules().version) {
+    return Refusal(409,
+                   "The rules have changed since you saw this request. Read its checklist again.");
+  }
+  std::vector<std::string> attested;
+  if (const json::Value& checklist = call.body["checklist"]; checklist.is(json::Kind::array)) {
+    for (const json::Value& item : checklist.children)
+      attested.emplace_back(item.string().value_or(""));
+  }
+  auto given = rules::Approval::give(*opened.authority, call.who, requester_of(record), attested,
+                                     call.reason());
+  if (auto* approval = std::get_if<rules::Approval>(&given)) return std::move(*approval);
+  Refusal refusal(std::get<rules::Rejection>(given));
+  refusal.missing = opened.authority->missing_from(attested);
+  return refusal;
+}
+
+/// Why the approval sent nothing; nothing if it did send.
+std::optional<Refusal> why_unsent(const gateway::Report& report) {
+  using rules::Disposition;
+  const std::string because = report.reason.empty() ? "" : " (" + report.reason + ")";
+  if (report.result == rules::ResultName::denied)
+    return Refusal(409, "The policy denies this request" + because + ", and that stands.");
+  if (report.result == rules::ResultName::pending)
+    return Refusal(409, "The policy is waiting for something else" + because + ".");
+  if (report.disposition == Disposition::rejected)
+    return Refusal(409, "Nothing was sent: " + report.detail);
+  if (report.disposition == Disposition::executed &&
+      report.outcome != rules::Outcome::not_delivered)
+    return std::nullopt;
+  Refusal refusal(503, "Nothing was sent, and the request still waits. Approve it again later. (" +
+                           report.detail + ")");
+  if (report.failure) refusal.cause = report.failure->cause;
+  return refusal;
+}
+
+}  // namespace
+
+io::Task<Answer> approve_request(Call& call) {
+  const auto found = co_await open_case(call);
+  if (const auto* refusal = std::get_if<Refusal>(&found)) co_return *refusal;
+  const Case& opened = std::get<Case>(found);
+  const auto approval = read_approval(call, opened);
+  if (const auto* refusal = std::get_if<Refusal>(&approval)) co_return *refusal;
+
+  const std::string decision_id = io::random_id();
+  const recovery::Approved approved{std::get<rules::Approval>(approval), call.edition, decision_id,
+                                    evidence_of(call, opened, decision_id)};
+  const std::optional<gateway::Report> report =
+      co_await call.recovery.carry_out(approved, opened.contents);
+  if (!report)
+    co_return Refusal(503, "This replica is shutting down. Nothing was sent, so try again.");
+
+  const auto stored = co_await call.store.read(call.waiter, store::find, call.id);
+  const auto* afterwards = std::get_if<0>(&stored);
+  const bool is_known = afterwards != nullptr && afterwards->has_value();
+  store::Record record = is_known ? afterwards->value_or(store::Record()) : opened.contents.record;
+  if (std::optional<Refusal> refusal = why_unsent(*report)) {
+    if (is_known) refusal->state = record.state;
+    co_return std::move(*refusal);
+  }
+  // It was sent, so a store that fails now must not make this look like a refusal.
+  if (!is_known) record.state = State::executing;
+  co_return request_json(record);
+}
+
+io::Task<Answer> deny_request(Call& call) {
+  const auto found = co_await open_case(call);
+  if (const auto* refusal = std::get_if<Refusal>(&found)) co_return *refusal;
+  if (call.reason().empty())
+    co_return Refusal(422, "A denial needs a reason, which the requester will see.");
+  const store::Dismissal denial{call.id, State::denied, std::string(call.reason()),
+                                evidence_of(call, std::get<Case>(found), "")};
+  co_return co_await dismiss_request(call, denial);
+}
+
+}  // namespace holdfast::admin

@@ -1,0 +1,59 @@
+#include "proxy/admin/findings.hpp"
+
+#include "proxy/store/findings.hpp"
+
+namespace holdfast::admin {
+namespace {
+
+using rules::CannotDetermine;
+
+std::string finding_json(const store::Finding& finding) {
+  json::Writer out;
+  out.begin_object().member("id", finding.place.id).member("operation", finding.operation);
+  out.member_or_null("found_at", finding.found)
+      .member_or_null("acknowledged_at", finding.acknowledged);
+  const json::Value record = json::parse_or_absent(finding.record);
+  if (!record.is_set())
+    out.member("kind", "unreadable").member_or_null("subject", "").member_or_null("tenant", "");
+  for (const json::Value& member : record.children) {
+    if (member.key != "event" && member.key != "finding_id" && member.key != "operation")
+      out.key(member.key).value(member);
+  }
+  return out.end_object().str();
+}
+
+}  // namespace
+
+io::Task<Answer> list_findings(Call& call) {
+  const auto paging = call.paging();
+  if (const auto* refusal = std::get_if<Refusal>(&paging)) co_return *refusal;
+  const std::string_view state = call.parameter("state");
+  const bool acknowledged = state == "acknowledged";
+  if (!state.empty() && state != "open" && !acknowledged)
+    co_return Refusal(400, "'state' is open or acknowledged.");
+
+  store::Stored<store::Page<store::Finding>> stored;
+  if (call.store.in_use())
+    stored = co_await call.store.read(call.waiter, store::list_findings, acknowledged,
+                                      std::get<0>(paging));
+  if (const auto* failure = std::get_if<CannotDetermine>(&stored)) co_return Refusal(*failure);
+  const auto& [findings, next] = std::get<0>(stored);
+  json::Writer out;
+  out.begin_object().key("findings").begin_array();
+  for (const store::Finding& finding : findings) out.raw(finding_json(finding));
+  co_return end_page(next, out);
+}
+
+io::Task<Answer> acknowledge_finding(Call& call) {
+  const std::string evidence = call.action_record();
+  store::Stored<store::Acknowledged> stored;
+  if (call.store.in_use())
+    stored = co_await call.store.write(call.waiter, store::acknowledge, call.id, evidence);
+  if (const auto* failure = std::get_if<CannotDetermine>(&stored)) co_return Refusal(*failure);
+  const store::Acknowledged& outcome = std::get<0>(stored);
+  if (!outcome.finding) co_return Refusal(404, "There is no such finding.");
+  if (!outcome.by_this_call) co_return Refusal(409, "This finding is already acknowledged.");
+  co_return finding_json(*outcome.finding);
+}
+
+}  // namespace holdfast::admin

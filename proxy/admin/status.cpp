@@ -1,0 +1,162 @@
+#include "proxy/admin/status.hpp"
+
+#include <fmt/format.h>
+
+#include "proxy/io/instance.hpp"
+
+namespace holdfast::admin {
+namespace {
+
+namespace milestone = rules::milestone;
+using rules::Treatment;
+using State = rules::RequestState;
+
+constexpr auto step_titles = std::to_array<std::string_view>(
+    {"Deferred work is re-evaluated or expired", "Indeterminate executions are resolved",
+     "Escalations are closed", "Local decisions are reviewed and findings acknowledged",
+     "The snapshot is confirmed current", "Every operation has left degraded mode"});
+constexpr auto step_beginnings = std::to_array<std::string_view>(
+    {"Deferred requests are waiting", "An execution is indeterminate",
+     "Escalated requests await a person", "Local decisions or findings need review",
+     "The snapshot needs a sync after recovery", "An operation is evaluated locally"});
+
+std::string step_detail(rules::Step step, std::int64_t left, const store::Overview& overview) {
+  if (left == 0) return "nothing left";
+  switch (step) {
+    case rules::Step::deferred:
+      return fmt::format("{} waiting, {} executing{}", left - overview.replaying,
+                         overview.replaying, overview.replay_paused ? "; replay is paused" : "");
+    case rules::Step::indeterminate: return fmt::format("{} to reconcile or resolve", left);
+    case rules::Step::escalations: return fmt::format("{} to approve or deny", left);
+    case rules::Step::reviews:
+      return fmt::format("{} to review, {} to acknowledge", overview.reviews, overview.findings);
+    case rules::Step::snapshot: return text::counted(left, "replica") + " to sync";
+    case rules::Step::degraded: break;
+  }
+  return text::counted(left, "operation") + " evaluated locally";
+}
+
+void write_steps(const recovery::Recovery& recovery, json::Writer& out) {
+  const rules::Leftovers left = recovery.overview().leftovers(recovery.incidents().own_leftovers());
+  out.key("steps").begin_array();
+  for (std::size_t step = 0; step < left.size(); ++step) {
+    out.begin_object()
+        .member("id", rules::step_names.at(step))
+        .member("title", step_titles.at(step));
+    out.key("done").boolean(left.at(step) == 0).key("left").number(left.at(step));
+    out.member("detail",
+               step_detail(static_cast<rules::Step>(step), left.at(step), recovery.overview()))
+        .end_object();
+  }
+  out.end_array();
+}
+
+std::string_view wording(const rules::Incident::Milestone& entry) {
+  if (entry.event == milestone::opened) return "Decisions stopped being available";
+  if (entry.event == milestone::decisions_stopped) return "Decisions stopped again";
+  if (entry.event == milestone::decisions_resumed) return "The policy service is deciding again";
+  const auto step = std::ranges::find(rules::step_names, entry.step) - rules::step_names.begin();
+  if (step == std::ssize(rules::step_names)) return "The incident closed";
+  return (entry.event == milestone::step_done ? step_titles : step_beginnings).at(step);
+}
+
+void write_incident(const rules::Incident& incident, json::Writer& out) {
+  out.begin_object()
+      .member("id", incident.id)
+      .key("open")
+      .boolean(!incident.closed)
+      .member("cause", incident.cause);
+  out.member_or_null("opened_at", incident.opened)
+      .member_or_null("recovered_at", incident.recovered);
+  out.member_or_null("closed_at", incident.closed).key("timeline").begin_array();
+  for (const rules::Incident::Milestone& entry : incident.timeline) {
+    out.begin_object().member_or_null("time", entry.time).member("event", entry.event);
+    out.member_or_null("step", entry.step).member("text", wording(entry)).end_object();
+  }
+  out.end_array().end_object();
+}
+
+std::string_view state_in_outage(Treatment treatment) {
+  switch (treatment) {
+    case Treatment::reject: break;
+    case Treatment::defer: return "deferring";
+    case Treatment::escalate: return "escalating";
+    case Treatment::evaluate_locally: return "evaluating_locally";
+  }
+  return "rejecting";
+}
+
+void write_operation(const Call& call, const rules::Operation& operation, bool pdp_is_down,
+                     const std::optional<rules::SnapshotFacts>& snapshot, json::Writer& out) {
+  constexpr auto circuit_names = std::to_array<std::string_view>({"closed", "open", "half_open"});
+  const rules::OutageRule& rule = operation.outage;
+  const pdp::Circuit& circuit = call.edition->catalog->state_of(operation).circuit;
+  const Duration left = rule.local ? time_left(*rule.local, snapshot) : Duration(0);
+  const Treatment applied = left > Duration(0) ? Treatment::evaluate_locally : rule.treatment;
+
+  out.begin_object().member("name", operation.name);
+  out.member("treatment", name(rule.local ? Treatment::evaluate_locally : rule.treatment));
+  out.member_or_null("fallback", rule.local ? name(rule.treatment) : "");
+  out.member("state",
+             pdp_is_down || circuit.would_refuse(io::now()) ? state_in_outage(applied) : "normal");
+  out.member("circuit", circuit_names.at(static_cast<std::size_t>(circuit.state())));
+  out.key("snapshot_seconds_left").raw(rule.local ? formats::in_seconds(left) : "null");
+  out.key("requests").begin_object();
+  const auto& requests = call.recovery.overview().requests;
+  for (auto next = requests.lower_bound({operation.name, State()});
+       next != requests.end() && next->first.first == operation.name; ++next) {
+    out.key(name(next->first.second)).number(next->second);
+  }
+  out.end_object().end_object();
+}
+
+void write_snapshot(const std::optional<rules::SnapshotFacts>& snapshot, json::Writer& out) {
+  if (!snapshot) {
+    out.raw("null");
+    return;
+  }
+  out.begin_object().key("revision").number(snapshot->revision).member("digest", snapshot->digest);
+  out.key("age_seconds")
+      .raw(snapshot->age ? formats::in_seconds(*snapshot->age) : "null")
+      .end_object();
+}
+
+}  // namespace
+
+io::Task<Answer> show_status(Call& call) {
+  const recovery::Recovery& recovery = call.recovery;
+  const std::optional<rules::Incident>& incident = recovery.incidents().latest();
+  const bool pdp_is_down = incident && !incident->closed && !incident->recovered;
+  const std::optional<rules::SnapshotFacts> snapshot = call.shared.snapshot_facts();
+
+  json::Writer out;
+  out.begin_object()
+      .member("service", call.store.settings().service)
+      .member("instance", io::instance_name());
+  out.member("version", HOLDFAST_VERSION)
+      .member_or_null("time", io::wall_time())
+      .member("rules_version", call.rules().version);
+  const std::string_view store_health = recovery.store_is_failing() ? "failing" : "ok";
+  out.member("store", call.store.in_use() ? store_health : "unused");
+  out.key("replay_paused")
+      .boolean(recovery.overview().replay_paused)
+      .key("decisions_available")
+      .boolean(!pdp_is_down);
+  if (incident) {
+    write_incident(*incident, out.key("incident"));
+  } else {
+    out.key("incident").raw("null");
+  }
+  write_steps(recovery, out);
+  write_snapshot(snapshot, out.key("snapshot"));
+  out.key("operations").begin_array();
+  for (const rules::Operation& operation : call.rules().operations) {
+    if (operation.index > rules::Rules::public_routes)
+      write_operation(call, operation, pdp_is_down, snapshot, out);
+  }
+  write_operation(call, call.rules().operations[rules::Rules::unclassified], pdp_is_down, snapshot,
+                  out);
+  co_return out.end_array().end_object().str();
+}
+
+}  // namespace holdfast::admin

@@ -1,0 +1,145 @@
+#include "proxy/cli/client_commands.hpp"
+
+#include "formats/text.hpp"
+
+namespace holdfast::cli {
+namespace {
+
+class Describer {
+ public:
+  Describer(CLI::App& app, Commands& commands, clients::Options& options)
+      : app_(app), commands_(commands), options_(options) {}
+
+  void describe_status() {
+    add(app_, "status", "Show the incident, its six steps and each operation's state",
+        "status --admin http://127.0.0.1:9090",
+        [&options = options_] { return clients::status(options); });
+  }
+
+  void describe_requests() {
+    CLI::App& requests =
+        group("requests", "List and settle deferred, escalated and indeterminate requests");
+    CLI::App& list =
+        add_list(requests, "List stored requests, oldest first", "--state awaiting_authority");
+    list.add_option("--state", options_.state, "Only those in this state")->type_name("STATE");
+    list.add_option("--operation", options_.operation, "Only those of this operation")
+        ->type_name("NAME");
+    add_id(add(requests, "show", "Show a request, and its checklist", "requests show ID",
+               [&options = options_] { return clients::show_request(options); }));
+
+    CLI::App& approve =
+        add_action(requests, "approve", "Approve an escalated request, which then executes once",
+                   "ID --checklist identity,scope --reason 'Passport seen'", true);
+    approve
+        .add_option("--checklist", options_.checklist,
+                    "The items that you attest; 'show' lists them")
+        ->type_name("ITEM,...")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    approve.add_option("--rules-version", options_.rules_version,
+                       "Refuse if the rules are no longer this version");
+    add_action(requests, "deny", "Deny an escalated request; its requester sees the reason",
+               "ID --reason 'Not the data subject'", true);
+    CLI::App& resolve =
+        add_action(requests, "resolve", "Say whether an indeterminate execution happened",
+                   "ID --not-delivered --reason 'Not in the ledger'", true);
+    CLI::App* outcome = resolve.add_option_group("Outcome")->require_option(1);
+    outcome->add_flag("--delivered", options_.delivered, "The upstream carried it out");
+    outcome->add_flag("--not-delivered")
+        ->description("It did not, and never will, so a resend may run");
+    add_action(requests, "cancel", "Cancel a request that still waits",
+               "ID --reason 'Sent by mistake'", false);
+  }
+
+  void describe_findings() {
+    CLI::App& findings =
+        group("findings", "List and acknowledge what went wrong after its caller had gone");
+    add_list(findings, "List open findings, oldest first", "--limit 1000")
+        .add_flag_callback(
+            "--acknowledged", [&options = options_] { options.state = "acknowledged"; },
+            "List the acknowledged ones instead");
+    add_action(findings, "acknowledge", "Record that you have dealt with a finding",
+               "ID --reason 'Access removed'", false);
+  }
+
+  void describe_replay() {
+    CLI::App& replay = group("replay", "Pause or resume re-evaluation, on every replica");
+    add_action(replay, "pause", "Stop re-evaluating waiting requests; they still expire",
+               "--reason 'Upstream is being repaired'", false);
+    add_action(replay, "resume", "Go on re-evaluating", "--json", false);
+  }
+
+ private:
+  CLI::App& group(const std::string& name, const std::string& summary) {
+    return *app_.add_subcommand(name, summary)
+                ->require_subcommand(0, 1)
+                ->footer("Try 'holdfast " + name + " COMMAND --help' for examples.");
+  }
+
+  CLI::App& add(CLI::App& parent, const std::string& name, const std::string& summary,
+                const std::string& example, std::function<int()> action) {
+    CLI::App& command = commands_.add(
+        parent, name, summary, "  holdfast " + example + " --token-file token", std::move(action));
+    clients::Connection& connection = options_.connection;
+    command.add_option("--admin", connection.url, "The admin port (" + connection.url + ")")
+        ->type_name("URL")
+        ->envname("HOLDFAST_ADMIN");
+    add_file(command, "--token-file", connection.token_file, "Your token or API key; - reads stdin")
+        ->envname("HOLDFAST_TOKEN_FILE");
+    add_file(command, "--ca-file", connection.ca_file, "The authorities to trust, for https");
+    CLI::Option* certificate =
+        add_file(command, "--cert-file", connection.cert_file, "A client certificate");
+    certificate->needs(
+        add_file(command, "--key-file", connection.key_file, "Its key")->needs(certificate));
+    add_json(command, options_.json);
+    return command;
+  }
+
+  void add_id(CLI::App& command) {
+    const auto check = [](const std::string& id) {
+      return text::is_word(id, "-") ? "" : "expected an id as 'list' prints it";
+    };
+    command.add_option("id", options_.id, "As 'list' prints it")
+        ->type_name("")
+        ->required()
+        ->check(check);
+  }
+
+  CLI::App& add_list(CLI::App& parent, const std::string& summary, const std::string& example) {
+    CLI::App& command =
+        add(parent, "list", summary, parent.get_name() + " list " + example,
+            [&options = options_, &parent] { return clients::list(parent.get_name(), options); });
+    command.add_option("--limit", options_.limit, "How many to show at most (100)")
+        ->type_name("N")
+        ->check(CLI::Range(1, 10'000'000).description(""));
+    return command;
+  }
+
+  CLI::App& add_action(CLI::App& parent, const std::string& name, const std::string& summary,
+                       const std::string& example, bool needs_reason) {
+    CLI::App& command = add(parent, name, summary, parent.get_name() + " " + name + " " + example,
+                            [&options = options_, &parent, name] {
+                              return clients::act(parent.get_name(), name, options);
+                            });
+    if (parent.get_name() != "replay") add_id(command);
+    command.add_option("--reason", options_.reason, "Why; it goes into the evidence")
+        ->required(needs_reason);
+    return command;
+  }
+
+  CLI::App& app_;
+  Commands& commands_;
+  clients::Options& options_;
+};
+
+}  // namespace
+
+void describe_clients(CLI::App& app, Commands& commands, clients::Options& options) {
+  Describer describer(app, commands, options);
+  describer.describe_status();
+  describer.describe_requests();
+  describer.describe_findings();
+  describer.describe_replay();
+}
+
+}  // namespace holdfast::cli

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "proxy/gateway/context.hpp"
+
+namespace holdfast::recovery {
+
+/// Tells the service's incident what this replica sees. The incident lives in the store, or here
+/// while no store is in use or the store is down.
+class IncidentWatch {
+ public:
+  IncidentWatch(gateway::Shared& shared, evidence::Sink& sink, store::Store& store)
+      : shared_(shared), sink_(sink), store_(store) {}
+
+  /// `overview` is null if the store gave none.
+  io::Task<> look(const store::Overview* overview, io::Waiter& waiter);
+
+  [[nodiscard]] const std::optional<rules::Incident>& latest() const { return latest_; }
+  [[nodiscard]] store::ReplicaLeftovers own_leftovers() const;
+
+ private:
+  [[nodiscard]] rules::Observation observation() const;
+  [[nodiscard]] bool has_news(const store::Overview& overview,
+                              const store::ReplicaLeftovers& own) const;
+  void advance_alone();
+  void adopt(std::optional<rules::Incident> latest);
+
+  gateway::Shared& shared_;
+  evidence::Sink& sink_;
+  store::Store& store_;
+  /// Not reported yet.
+  rules::Signs signs_;
+  std::optional<rules::Incident> latest_;
+  bool is_unstored_ = false;
+  /// When this replica learnt that decisions had resumed. Only a later sync confirms a snapshot.
+  Instant recovery_seen_;
+  store::ReplicaLeftovers reported_;
+  Instant report_again_;
+};
+
+}  // namespace holdfast::recovery

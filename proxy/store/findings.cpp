@@ -1,0 +1,94 @@
+#include "proxy/store/findings.hpp"
+
+#include "formats/json_writer.hpp"
+#include "proxy/io/random.hpp"
+
+namespace holdfast::store {
+namespace {
+
+std::vector<Finding> select_findings(Transaction& transaction, std::string_view condition,
+                                     Parameters parameters) {
+  constexpr std::string_view start =
+      "SELECT id, operation, created_at, acknowledged_at, record FROM holdfast_findings WHERE "
+      "service = $1 AND ";
+  std::vector<Finding> findings;
+  for (Row& row : transaction.database.query(std::string(start).append(condition), parameters)) {
+    Finding& finding = findings.emplace_back();
+    finding.place.id = row.text();
+    finding.operation = row.text();
+    finding.place.moment = row.number();
+    finding.found = transaction.wall_time(finding.place.moment);
+    if (const std::optional<Moment> acknowledged = row.optional_number()) {
+      finding.place.moment = *acknowledged;
+      finding.acknowledged = transaction.wall_time(*acknowledged);
+    }
+    finding.record = transaction.keyring.unseal(row.text(), finding.place.id).value_or("");
+  }
+  return findings;
+}
+
+}  // namespace
+
+void add_finding(Transaction& transaction, const std::string& id, std::string_view operation,
+                 std::string_view record) {
+  transaction.database.execute(
+      "INSERT INTO holdfast_findings VALUES ($1, $2, $3, $4, $5, NULL)",
+      {id, transaction.settings.service, operation, transaction.unique_moment(),
+       Blob{transaction.keyring.seal(record, id)}});
+  transaction.count(finding_tally, "", 1);
+  transaction.record(record);
+}
+
+void add_failed_replay(Transaction& transaction, const Record& request) {
+  const std::string id = io::random_id();
+  const json::Value who = request.who();
+  json::Writer out;
+  out.begin_object()
+      .member("event", "finding")
+      .member("finding_id", id)
+      .member("kind", "replay_failed");
+  out.member("operation", request.operation);
+  out.key("subject").value(who["subject"]).key("tenant").value(who["tenant"]);
+  out.member("request_id", request.id).member("execution_id", request.execution_id);
+  out.key("status").number(request.upstream_status.value_or(0));
+  add_finding(transaction, id, request.operation, out.end_object().view());
+}
+
+Page<Finding> list_findings(Transaction& transaction, bool acknowledged, const Paging& paging) {
+  std::vector<Finding> found = select_findings(
+      transaction,
+      acknowledged ? "acknowledged_at IS NOT NULL AND (acknowledged_at, id) > ($2, $3) ORDER BY "
+                     "acknowledged_at, id LIMIT $4"
+                   : "acknowledged_at IS NULL AND (created_at, id) > ($2, $3) ORDER BY created_at, "
+                     "id LIMIT $4",
+      {transaction.settings.service, paging.after.moment, paging.after.id, paging.limit + 1});
+  return page_of(std::move(found), paging, [](const Finding& finding) { return finding.place; });
+}
+
+Acknowledged acknowledge(Transaction& transaction, const std::string& id,
+                         std::string_view evidence) {
+  std::vector<Finding> found =
+      select_findings(transaction, "id = $2", {transaction.settings.service, id});
+  if (found.empty()) return {};
+  Finding& finding = found.front();
+  if (finding.acknowledged) return {std::move(finding), transaction.is_rerun};
+  transaction.database.execute("UPDATE holdfast_findings SET acknowledged_at = $2 WHERE id = $1",
+                               {id, transaction.now});
+  transaction.count(finding_tally, "", -1);
+  transaction.record(evidence);
+  finding.acknowledged = transaction.wall_time(transaction.now);
+  return {std::move(finding), true};
+}
+
+std::size_t remove_old_findings(Transaction& transaction, std::int64_t most) {
+  const std::vector<Finding> old =
+      select_findings(transaction, "acknowledged_at <= $2 ORDER BY acknowledged_at LIMIT $3",
+                      {transaction.settings.service,
+                       transaction.now - ticks(transaction.settings.retention), most});
+  for (const Finding& finding : old) {
+    transaction.database.execute("DELETE FROM holdfast_findings WHERE id = $1", {finding.place.id});
+  }
+  return old.size();
+}
+
+}  // namespace holdfast::store

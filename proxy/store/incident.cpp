@@ -1,0 +1,117 @@
+#include "proxy/store/incident.hpp"
+
+#include "formats/json_writer.hpp"
+#include "formats/text.hpp"
+#include "proxy/io/instance.hpp"
+#include "proxy/store/overview.hpp"
+
+namespace holdfast::store {
+namespace {
+
+using rules::Incident;
+
+void write_time(std::string_view name, std::optional<WallTime> time, json::Writer& out) {
+  if (time)
+    out.key(name).number(
+        std::chrono::floor<std::chrono::microseconds>(*time).time_since_epoch().count());
+}
+
+std::optional<WallTime> read_time(const json::Value& value) {
+  const auto microseconds = text::to_number<std::int64_t>(value.text);
+  if (!microseconds) return std::nullopt;
+  return WallTime(std::chrono::microseconds(*microseconds));
+}
+
+std::string pack(const Incident& incident) {
+  json::Writer out;
+  out.begin_object().member("id", incident.id).member("cause", incident.cause);
+  write_time("opened", incident.opened, out);
+  write_time("last_failure", incident.last_failure, out);
+  write_time("recovered", incident.recovered, out);
+  write_time("closed", incident.closed, out);
+  out.key("unfinished").begin_object();
+  for (std::size_t step = 0; step < rules::step_names.size(); ++step) {
+    out.key(rules::step_names.at(step)).boolean(incident.unfinished.at(step));
+  }
+  out.end_object().key("timeline").begin_array();
+  for (const auto& [time, event, step] : incident.timeline) {
+    write_time("time", time, out.begin_object());
+    out.member("event", event).member_if_any("step", step).end_object();
+  }
+  return out.end_array().end_object().str();
+}
+
+Incident unpack(const json::Value& stored) {
+  Incident incident;
+  incident.id = stored["id"].text;
+  incident.cause = stored["cause"].text;
+  incident.opened = read_time(stored["opened"]).value_or(WallTime());
+  incident.last_failure = read_time(stored["last_failure"]).value_or(WallTime());
+  incident.recovered = read_time(stored["recovered"]);
+  incident.closed = read_time(stored["closed"]);
+  for (std::size_t step = 0; step < rules::step_names.size(); ++step) {
+    incident.unfinished.at(step) =
+        stored["unfinished"][rules::step_names.at(step)].boolean().value_or(false);
+  }
+  for (const json::Value& entry : stored["timeline"].children) {
+    incident.timeline.push_back(
+        {read_time(entry["time"]).value_or(WallTime()), entry["event"].text, entry["step"].text});
+  }
+  return incident;
+}
+
+// A replica that dies holds the incident open for one lease at most.
+void report_own(Transaction& transaction, const ReplicaLeftovers& own) {
+  const std::string& service = transaction.settings.service;
+  transaction.database.execute(
+      "DELETE FROM holdfast_replicas WHERE service = $1 AND (instance = $2 OR lapses_at <= $3)",
+      {service, io::instance_name(), transaction.now});
+  if (own == ReplicaLeftovers()) return;
+  transaction.database.execute(
+      "INSERT INTO holdfast_replicas VALUES ($1, $2, $3, $4, $5)",
+      {service, io::instance_name(), transaction.now + ticks(transaction.settings.lease),
+       own.degraded, own.awaits_sync});
+}
+
+}  // namespace
+
+std::optional<Incident> latest_incident(Transaction& transaction) {
+  Rows rows = transaction.database.query("SELECT latest FROM holdfast_incidents WHERE service = $1",
+                                         {transaction.settings.service});
+  if (rows.empty()) return std::nullopt;
+  return unpack(json::parse_or_absent(rows.front().text()));
+}
+
+ReplicaLeftovers others_leftovers(Transaction& transaction) {
+  Row sums = transaction.database
+                 .query(
+                     "SELECT sum(degraded), sum(awaits_sync) FROM holdfast_replicas WHERE service "
+                     "= $1 AND instance <> $2 AND lapses_at > $3",
+                     {transaction.settings.service, io::instance_name(), transaction.now})
+                 .at(0);
+  return {sums.number(), sums.number()};
+}
+
+std::optional<Incident> advance_incident(Transaction& transaction, IncidentNews news) {
+  report_own(transaction, news.own);
+  transaction.write_tallies();
+  const Overview overview = survey(transaction);
+  std::optional<Incident> latest = overview.incident;
+  if (news.unstored && !is_open(latest)) {
+    latest = news.unstored;
+  } else if (news.unstored && latest && latest->id != news.unstored->id) {
+    transaction.record(rules::merger_record(*news.unstored, *latest));
+  }
+  news.seen.left = overview.leftovers(news.own);
+  news.seen.now = overview.time;
+  transaction.record(rules::advance(latest, news.seen));
+  if (latest && latest != overview.incident) {
+    transaction.database.execute(
+        "INSERT INTO holdfast_incidents VALUES ($1, $2) ON CONFLICT (service) DO UPDATE SET latest "
+        "= excluded.latest",
+        {transaction.settings.service, pack(*latest)});
+  }
+  return latest;
+}
+
+}  // namespace holdfast::store

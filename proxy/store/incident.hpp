@@ -1,0 +1,32 @@
+#pragma once
+
+#include "proxy/store/transaction.hpp"
+#include "rules/incident.hpp"
+
+/// A service's latest incident, which all its replicas move on together.
+namespace holdfast::store {
+
+/// The two steps that only a replica itself can know about.
+struct ReplicaLeftovers {
+  std::int64_t degraded = 0;
+  std::int64_t awaits_sync = 0;
+
+  bool operator==(const ReplicaLeftovers&) const = default;
+};
+
+std::optional<rules::Incident> latest_incident(Transaction& transaction);
+/// The sum of what other living replicas last reported.
+ReplicaLeftovers others_leftovers(Transaction& transaction);
+
+struct IncidentNews {
+  /// Its `left` and `now` are the store's to fill in.
+  rules::Observation seen;
+  ReplicaLeftovers own;
+  /// One that this replica opened, and recorded, while the store was down.
+  std::optional<rules::Incident> unstored;
+};
+
+/// Returns the latest incident afterwards.
+std::optional<rules::Incident> advance_incident(Transaction& transaction, IncidentNews news);
+
+}  // namespace holdfast::store

@@ -1,0 +1,99 @@
+#include "proxy/store/overview.hpp"
+
+#include "proxy/store/findings.hpp"
+#include "proxy/store/reviews.hpp"
+
+namespace holdfast::store {
+namespace {
+
+using State = rules::RequestState;
+
+void read_tallies(Transaction& transaction, Overview& overview) {
+  // Every other kind sorts before the tallies of callers, which can be many.
+  for (Row& row : transaction.database.query(
+           "SELECT kind, name, total FROM holdfast_tallies WHERE service = $1 AND kind < $2",
+           {transaction.settings.service, waiting_tally})) {
+    const std::string kind = row.text();
+    std::string operation = row.text();
+    const std::int64_t total = row.number();
+    if (const auto state = rules::request_state_named(kind))
+      overview.requests[{std::move(operation), *state}] = total;
+    if (kind == review_tally) overview.reviews = total;
+    if (kind == finding_tally) overview.findings = total;
+  }
+}
+
+void read_what_is_due(Transaction& transaction, Overview& overview) {
+  constexpr std::string_view query = R"(SELECT
+      (SELECT count(*) FROM holdfast_requests WHERE service = $1
+         AND state = 'executing' AND due_at IS NOT NULL AND was_kept = 1),
+      (SELECT min(expires_at) FROM holdfast_requests WHERE service = $1
+         AND state IN ('awaiting_authorization', 'awaiting_authority') AND expires_at IS NOT NULL),
+      (SELECT min(warn_at) FROM holdfast_requests WHERE service = $1 AND warn_at IS NOT NULL),
+      (SELECT min(due_at) FROM holdfast_requests WHERE service = $1
+         AND state = 'executing' AND due_at IS NOT NULL),
+      (SELECT min(finished_at) + $2 FROM holdfast_requests WHERE service = $1
+         AND finished_at IS NOT NULL),
+      (SELECT min(acknowledged_at) + $2 FROM holdfast_findings WHERE service = $1
+         AND acknowledged_at IS NOT NULL),
+      (SELECT min(due_at) FROM holdfast_outbox WHERE service = $1 AND kind = 'evidence'),
+      (SELECT min(due_at) FROM holdfast_requests WHERE service = $1
+         AND state = 'awaiting_authorization' AND due_at IS NOT NULL),
+      (SELECT min(due_at) FROM holdfast_requests WHERE service = $1
+         AND state = 'awaiting_authority' AND due_at IS NOT NULL),
+      (SELECT min(due_at) FROM holdfast_requests WHERE service = $1
+         AND state = 'indeterminate' AND due_at IS NOT NULL),
+      (SELECT min(due_at) FROM holdfast_outbox WHERE service = $1 AND kind = 'notification'),
+      (SELECT min(due_at) FROM holdfast_reviews WHERE service = $1))";
+  const Settings& settings = transaction.settings;
+  Row row = transaction.database.query(query, {settings.service, ticks(settings.retention)}).at(0);
+  const auto any_due = [&](int columns) {
+    bool due = false;
+    for (; columns > 0; --columns) {
+      const std::optional<Moment> moment = row.optional_number();
+      due = due || (moment && *moment <= transaction.now);
+    }
+    return due;
+  };
+
+  overview.replaying = row.number();
+  const std::optional<Moment> expiry = row.optional_number();
+  if (expiry) overview.next_expiry = transaction.wall_time(*expiry);
+  // A warning, a lease, retention of requests and of findings, and stray evidence.
+  overview.needs_sweep =
+      any_due(5) || (expiry && *expiry <= transaction.now) || transaction.clock_stepped_back;
+  overview.has_due_request = any_due(2) && !transaction.replay_paused;
+  overview.has_due_reconciliation = any_due(1);
+  overview.has_due_notification = any_due(1);
+  overview.has_due_review = any_due(1);
+}
+
+}  // namespace
+
+std::int64_t Overview::total(State state) const {
+  std::int64_t sum = 0;
+  for (const auto& [of, count] : requests) sum += of.second == state ? count : 0;
+  return sum;
+}
+
+rules::Leftovers Overview::leftovers(const ReplicaLeftovers& own) const {
+  return {total(State::awaiting_authorization) + replaying,
+          total(State::indeterminate),
+          total(State::awaiting_authority),
+          reviews + findings,
+          other_replicas.awaits_sync + own.awaits_sync,
+          other_replicas.degraded + own.degraded};
+}
+
+Overview survey(Transaction& transaction) {
+  Overview overview;
+  overview.time = transaction.wall_time(transaction.now);
+  overview.replay_paused = transaction.replay_paused;
+  read_tallies(transaction, overview);
+  read_what_is_due(transaction, overview);
+  overview.incident = latest_incident(transaction);
+  overview.other_replicas = others_leftovers(transaction);
+  return overview;
+}
+
+}  // namespace holdfast::store
