@@ -17,7 +17,9 @@ from rig.charts import Charts
 from rig.cluster import Cluster
 
 # The system tests' fixtures, which pytest would otherwise offer only inside their own folder.
-globals().update({name: it for name, it in vars(system.conftest).items() if name[0] != "_"})
+for name, fixture in vars(system.conftest).items():
+    if not name.startswith(("_", "pytest_")):
+        globals()[name] = fixture
 
 
 @pytest.fixture(scope="session")
