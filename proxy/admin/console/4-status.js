@@ -87,7 +87,7 @@ function stepCard({ id, title, done, detail }, index) {
     "li",
     { class: `card ${done ? "good" : "warn"}`, "data-key": id },
     h("span", { class: "badge", "aria-hidden": "true" }, done ? "✓" : String(index + 1)),
-    h("div", {}, h("strong", {}, title), done ? hint("Done") : hint("Not yet: ", left)),
+    h("div", {}, h("strong", {}, title), done ? hint("Done") : hint("Left: ", left)),
   );
 }
 

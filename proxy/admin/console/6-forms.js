@@ -141,6 +141,7 @@ function actionForm(questions, { required, note }, actions) {
   );
   const form = h("form", {}, inputs, problem, progress, buttons);
   form.onsubmit = (event) => event.preventDefault();
+  form.oninput = () => problem.replaceChildren();
 
   /** @param {string} text */
   function complain(text) {

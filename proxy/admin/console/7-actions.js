@@ -33,11 +33,12 @@ function bodyOf(contents) {
 /** @param {KeptInFull} kept */
 function requestFacts(kept) {
   const { request, expires_at, upstream_status } = kept;
+  const caveat = kept.state === "indeterminate" && ", which does not settle it";
   const deadline = isWaiting(kept) && expires_at;
   return factList([
     ["State", pill(stateWords(kept.state))],
     ["Because", theirs(kept.reason && explained(kept.reason))],
-    ["Service's answer", upstream_status !== null && `HTTP ${upstream_status}`],
+    ["Service's answer", upstream_status !== null && `HTTP ${upstream_status}`, caveat],
     ["From", theirs(kept.subject), hint("Signed in through ", theirs(kept.issuer))],
     ["Tenant", theirs(kept.tenant)],
     ["About", resourceLines(request?.resource)],
