@@ -9,6 +9,8 @@ decision := {"allow": false, "reason": "other-tenant"} if {
 	input.operation == "export-history.read"
 } else := export if {
 	input.operation == "customer-segment.export"
+} else := {"allow": has_role("support")} if {
+	input.operation == "data-subject-access.export"
 } else := {"allow": has_role("admin")} if {
 	input.operation == "export-destination.register"
 }

@@ -167,9 +167,9 @@ pdp:
 
 def test_the_examples_are_valid():
     result = holdfast("check", "--config", ROOT / "examples/holdfast.yaml")
-    assert result.returncode == 0 and result.stdout.startswith("ok: 3 operations, 4 routes")
+    assert result.returncode == 0 and result.stdout.startswith("ok: 4 operations, 5 routes")
     report = json.loads(holdfast("check", "--rules", ROOT / "examples/rules.yaml", "--json").stdout)
-    assert (report["ok"], report["operations"], report["errors"]) == (True, 3, [])
+    assert (report["ok"], report["operations"], report["errors"]) == (True, 4, [])
 
 
 @pytest.mark.parametrize(

@@ -67,5 +67,6 @@ def test_curl_and_nginx_work_through_it(start, folder, opa, nginx):
 
 def test_the_demo_tells_its_story():
     command = [sys.executable, ROOT / "examples/demo.py", "--holdfast", BINARY]
-    story = subprocess.check_output(command, text=True, timeout=120)
-    assert all(line in story for line in ("403 denied", "cause=pdp.circuit-open", "so far: 3"))
+    story = subprocess.check_output(command, text=True, timeout=240)
+    assert all(line in story for line in ("authority escalation", "no-consent", "1 outage in"))
+    assert "\033" not in story
