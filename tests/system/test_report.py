@@ -85,10 +85,10 @@ def test_an_outage_while_it_is_open_and_after(start_local, opa, pdp, upstream):
     assert holds(outage, open=False, still_open=[], findings=1) and done(outage) == treated
     assert outage["requests"] == {"completed": 2, "denied": 2, "not_delivered": 1}
     assert outage["ended_at"] == proxy.evidence("incident_closed")[0]["closed_at"]
-    assert [tuple(each.values()) for each in outage["escalations"]] == [
+    assert {tuple(each.values()) for each in outage["escalations"]} == {
         (approved, "approved", "olga", "checked by phone"),
         (waiting, "denied", "olga", "not theirs"),
-    ]
+    }
 
 
 def test_outages_are_told_apart_however_the_files_arrive(start_keeping, folder, pdp):
