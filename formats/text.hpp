@@ -43,6 +43,11 @@ std::string lowered(std::string_view text);
 std::string uppered(std::string_view text);
 std::string_view trimmed(std::string_view text);
 
+constexpr std::string_view without_bom(std::string_view text) {
+  constexpr std::string_view bom = "\ufeff";
+  return text.substr(text.starts_with(bom) ? bom.size() : 0);
+}
+
 /// Removes and returns what precedes the first `separator`, or all of `rest` if there is none.
 std::string_view take_until(std::string_view& rest, char separator);
 

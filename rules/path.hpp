@@ -14,6 +14,10 @@ enum class EncodedSlashes : std::uint8_t { refuse, keep };
 
 /// A request's target, in the one spelling that the route, the PDP and the upstream all see.
 struct Target {
+  [[nodiscard]] bool is_for_the_proxy() const {
+    return !segments.empty() && segments.front() == ".holdfast";
+  }
+
   std::string path;
   /// The path's segments, decoded once.
   std::vector<std::string> segments;

@@ -46,6 +46,10 @@ struct OutageRule {
     return treatment == Treatment::defer || treatment == Treatment::escalate;
   }
 
+  [[nodiscard]] Treatment first_treatment() const {
+    return local ? Treatment::evaluate_locally : treatment;
+  }
+
   /// Set for `evaluate_locally`, and then `treatment` is its fallback.
   std::optional<LocalBounds> local;
   Treatment treatment = Treatment::reject;
@@ -94,6 +98,11 @@ struct Operation {
   AuthzenMapping authzen;
 };
 
+struct Route {
+  Pattern pattern;
+  std::size_t operation;
+};
+
 /// The contents of a rules file. With no file, every request is unclassified.
 class Rules {
  public:
@@ -116,7 +125,7 @@ class Rules {
   [[nodiscard]] const EscalationAuthority* find_authority(std::string_view name) const;
   [[nodiscard]] bool needs_store() const;
   [[nodiscard]] bool needs_snapshot() const;
-  [[nodiscard]] std::size_t route_count() const { return routes_.size(); }
+  [[nodiscard]] const std::vector<Route>& routes() const { return routes_; }
 
   std::string version = "none";
   bool cors_preflight = false;
@@ -126,11 +135,6 @@ class Rules {
   std::vector<EscalationAuthority> authorities;
 
  private:
-  struct Route {
-    Pattern pattern;
-    std::size_t operation;
-  };
-
   std::vector<Route> routes_;
   Router router_;
 };

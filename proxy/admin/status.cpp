@@ -95,7 +95,7 @@ void write_operation(const Call& call, const rules::Operation& operation, bool p
   const Treatment applied = left > Duration(0) ? Treatment::evaluate_locally : rule.treatment;
 
   out.begin_object().member("name", operation.name);
-  out.member("treatment", name(rule.local ? Treatment::evaluate_locally : rule.treatment));
+  out.member("treatment", name(rule.first_treatment()));
   out.member_or_null("fallback", rule.local ? name(rule.treatment) : "");
   out.member("state",
              pdp_is_down || circuit.would_refuse(io::now()) ? state_in_outage(applied) : "normal");

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "proxy/authoring/rules_file.hpp"
 #include "proxy/cli/setup.hpp"
 #include "proxy/io/files.hpp"
 #include "proxy/io/terminal.hpp"
@@ -18,16 +19,7 @@ struct Summary {
 
 Summary summarize(const rules::Rules& rules) {
   return {rules.version, std::ssize(rules.operations) - std::ssize(rules::Rules().operations),
-          static_cast<std::int64_t>(rules.route_count())};
-}
-
-Summary check_rules(const std::string& file, formats::Problems& problems) {
-  try {
-    return summarize(rules::read_rules(io::read_file({file, {"--rules"}}), file, {}, problems));
-  } catch (const io::BadFile& bad) {
-    problems.add(bad.named_at(), bad.what());
-    return {};
-  }
+          std::ssize(rules.routes())};
 }
 
 Summary check_config(const CheckOptions& options, formats::Problems& problems) {
@@ -58,8 +50,9 @@ std::string as_json(const Summary& summary, const formats::Problems& problems) {
 
 int check(const CheckOptions& options) {
   formats::Problems problems;
-  const Summary summary = options.config_file.empty() ? check_rules(options.rules_file, problems)
-                                                      : check_config(options, problems);
+  const Summary summary = options.config_file.empty()
+                              ? summarize(authoring::load_rules(options.rules_file, problems))
+                              : check_config(options, problems);
   if (options.json) {
     fmt::print("{}\n", as_json(summary, problems));
   } else if (problems.empty()) {

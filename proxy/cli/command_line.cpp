@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "proxy/authoring/drill.hpp"
+#include "proxy/authoring/explain.hpp"
+#include "proxy/authoring/init.hpp"
 #include "proxy/cli/check.hpp"
 #include "proxy/cli/client_commands.hpp"
 #include "proxy/cli/drain.hpp"
@@ -77,6 +80,38 @@ void describe_check(CLI::App& app, Commands& commands, CheckOptions& options) {
   add_json(command, options.json);
 }
 
+void describe_init(CLI::App& app, Commands& commands, std::string& openapi_file) {
+  CLI::App& command = commands.add(
+      app, "init", "Print a starter rules file, in which every operation is rejected in an outage",
+      "  holdfast init > rules.yaml\n  holdfast init --openapi openapi.yaml > rules.yaml",
+      [&] { return authoring::init(openapi_file); });
+  add_file(command, "--openapi", openapi_file, "OpenAPI 2 or 3, in JSON or YAML; - reads stdin");
+}
+
+void describe_explain(CLI::App& app, Commands& commands, authoring::ExplainOptions& options) {
+  CLI::App& command = commands.add(
+      app, "explain", "Show a request's canonical path, operation, question and outage treatment",
+      "  holdfast explain --rules rules.yaml GET '/tenants/eu/exports?page=2'",
+      [&] { return authoring::explain(options); });
+  add_file(command, "--rules", options.rules_file, "A rules file")->required();
+  command.add_option("method", options.method, "Such as GET")->type_name("")->required();
+  command.add_option("target", options.target, "A path with its query, or a whole URL")
+      ->type_name("")
+      ->required();
+  command.add_flag("--authzen", options.authzen,
+                   "Show the question as AuthZEN rather than for OPA");
+  add_json(command, options.json);
+}
+
+void describe_drill(CLI::App& app, Commands& commands, authoring::DrillOptions& options) {
+  CLI::App& command = commands.add(
+      app, "drill", "Try every operation against every kind of PDP failure, on stand-ins",
+      "  holdfast drill --rules rules.yaml", [&] { return authoring::drill(options); });
+  add_file(command, "--rules", options.rules_file, "A rules file; no URL in it is called")
+      ->required();
+  add_json(command, options.json);
+}
+
 void describe_report(CLI::App& app, Commands& commands, report::Options& options) {
   CLI::App& command = commands.add(
       app, "report", "Tell each outage in the evidence: when, why, what was done, what is open",
@@ -104,11 +139,17 @@ int parse_and_run(int argument_count, const char* const* arguments) {
   Commands commands;
   RunOptions run_options;
   CheckOptions check_options;
+  std::string openapi_file;
+  authoring::ExplainOptions explain_options;
+  authoring::DrillOptions drill_options;
   clients::Options client_options;
   report::Options report_options;
   DrainOptions drain_options;
   describe_run(app, commands, run_options);
   describe_check(app, commands, check_options);
+  describe_init(app, commands, openapi_file);
+  describe_explain(app, commands, explain_options);
+  describe_drill(app, commands, drill_options);
   describe_clients(app, commands, client_options);
   describe_report(app, commands, report_options);
   describe_drain(app, commands, drain_options);

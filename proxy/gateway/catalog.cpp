@@ -24,7 +24,8 @@ rules::Rules read_rules_file(const Settings& settings, formats::Problems& proble
 
 Catalog load(const Settings& settings, StatesByName& known, io::Reloader& reloader,
              formats::Problems& problems) {
-  auto rules = std::make_unique<const rules::Rules>(read_rules_file(settings, problems));
+  auto rules = std::make_unique<rules::Rules>(read_rules_file(settings, problems));
+  if (settings.amend_rules) settings.amend_rules(*rules);
   inputs::Origins origins(*rules, reloader, problems);
   std::erase_if(known, [](const auto& entry) { return entry.second.expired(); });
   std::vector<std::shared_ptr<OperationState>> states;

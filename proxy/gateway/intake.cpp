@@ -55,8 +55,7 @@ std::optional<Ruling> read_target(Visit& visit) {
   auto target = rules::canonical_target(head.target, visit.inquiry.rules().encoded_slashes);
   if (auto* rejection = std::get_if<Rejection>(&target)) return std::move(*rejection);
   request.target = std::get<rules::Target>(std::move(target));
-  visit.is_for_the_proxy =
-      !request.target.segments.empty() && request.target.segments.front() == ".holdfast";
+  visit.is_for_the_proxy = request.target.is_for_the_proxy();
   if ((head.method == "OPTIONS" || head.method == "TRACE") &&
       text::to_number<unsigned>(head["max-forwards"]) == 0U) {
     return Rejection{400, "Max-Forwards is 0, so the request cannot go past this proxy."};

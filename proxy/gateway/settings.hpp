@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -10,6 +11,7 @@
 #include "proxy/pdp/settings.hpp"
 #include "proxy/snapshot/settings.hpp"
 #include "proxy/store/settings.hpp"
+#include "rules/rules.hpp"
 
 namespace holdfast::gateway {
 
@@ -26,6 +28,8 @@ struct Settings {
 
   std::size_t workers = 1;
   std::optional<formats::FileRef> rules_file;
+  /// Applied to the rules as they are read. A drill points their URLs at its stand-ins with it.
+  std::function<void(rules::Rules&)> amend_rules;
   std::vector<io::Network> trusted_proxies;
   UpstreamSettings upstream;
   pdp::Settings pdp;

@@ -27,6 +27,15 @@ std::span<char> Buffer::room() {
   return {storage_.get() + end_, capacity_ - end_};
 }
 
+void Buffer::append(std::string_view more) {
+  while (!more.empty()) {
+    const std::span<char> space = room();
+    const std::size_t copied = more.copy(space.data(), space.size());
+    commit(copied);
+    more.remove_prefix(copied);
+  }
+}
+
 void Buffer::release_if_empty() {
   if (empty()) *this = Buffer();
 }

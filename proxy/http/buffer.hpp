@@ -19,6 +19,8 @@ class Buffer {
   std::span<char> room();
   void commit(std::size_t size) { end_ += size; }
 
+  /// For bytes that come from no socket.
+  void append(std::string_view more);
   void release_if_empty();
 
  private:

@@ -15,7 +15,7 @@ BadFile::BadFile(const formats::FileRef& file, const std::string& complaint, boo
       named_at_(std::make_shared<formats::Location>(file.named_at)),
       may_pass_(may_pass) {}
 
-std::string read_file(const formats::FileRef& file) {
+std::string read_file(const formats::FileRef& file, std::size_t largest) {
   const Descriptor input(::open(file.path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!input) throw BadFile(file, "cannot be read: " + error_text(errno), true);
   std::string bytes;
@@ -23,18 +23,16 @@ std::string read_file(const formats::FileRef& file) {
   while (const ssize_t size = ::read(input.get(), block.data(), block.size())) {
     if (size < 0) throw BadFile(file, "cannot be read: " + error_text(errno), true);
     bytes.append(block.data(), static_cast<std::size_t>(size));
-    if (bytes.size() > largest_file) {
-      throw BadFile(file, fmt::format("is larger than {}MiB", largest_file / mebibyte));
+    if (bytes.size() > largest) {
+      throw BadFile(file, fmt::format("is larger than {}MiB", largest / mebibyte));
     }
   }
   return bytes;
 }
 
 std::string read_secret(const formats::FileRef& file) {
-  constexpr std::string_view bom = "\ufeff";
   const std::string bytes = read_file(file);
-  const std::string_view secret =
-      text::trimmed(std::string_view(bytes).substr(bytes.starts_with(bom) ? bom.size() : 0));
+  const std::string_view secret = text::trimmed(text::without_bom(bytes));
   if (secret.empty()) throw BadFile(file, "is empty");
   return std::string(secret);
 }

@@ -28,7 +28,7 @@ class BadFile : public std::runtime_error {
 };
 
 /// Throws BadFile.
-std::string read_file(const formats::FileRef& file);
+std::string read_file(const formats::FileRef& file, std::size_t largest = largest_file);
 
 /// The file's text without the BOM or the final line break that editors add. Throws BadFile.
 std::string read_secret(const formats::FileRef& file);

@@ -21,6 +21,16 @@ void remove_if_abandoned(const Address& address) {
 
 }  // namespace
 
+Address bind_to(const Descriptor& socket, const Address& address, const std::string& action) {
+  sockaddr_storage storage{};
+  auto* bound = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof storage;
+  if (::bind(socket.get(), address.raw(), address.size()) != 0 ||
+      ::getsockname(socket.get(), bound, &size) != 0)
+    throw_errno(action);
+  return {bound, size};
+}
+
 Listener listen_on(const Address& address, std::string_view purpose) {
   const std::string action =
       "cannot listen for " + std::string(purpose) + " on " + address.to_string();
@@ -34,14 +44,9 @@ Listener listen_on(const Address& address, std::string_view purpose) {
   }
   if (address.family() == AF_UNIX) remove_if_abandoned(address);
 
-  sockaddr_storage storage{};
-  auto* bound = reinterpret_cast<sockaddr*>(&storage);
-  socklen_t size = sizeof storage;
-  if (::bind(socket.get(), address.raw(), address.size()) != 0 ||
-      ::listen(socket.get(), SOMAXCONN) != 0 || ::getsockname(socket.get(), bound, &size) != 0) {
-    throw_errno(action);
-  }
-  return {std::move(socket), Address(bound, size)};
+  const Address bound = bind_to(socket, address, action);
+  if (::listen(socket.get(), SOMAXCONN) != 0) throw_errno(action);
+  return {std::move(socket), bound};
 }
 
 }  // namespace holdfast::io

@@ -36,6 +36,10 @@ void write(Level level, std::string_view message) {
   the_log().logger->log(levels.at(static_cast<std::size_t>(level)), text::printable(message));
 }
 
+void silence() {
+  the_log().logger->set_level(spdlog::level::off);
+}
+
 void flush() {
   constexpr int most_waits = 1000;
   // Once this last entry has left the queue, every line before it has been written.

@@ -13,6 +13,9 @@ enum class Level : std::uint8_t { info, warning, error };
 
 void write(Level level, std::string_view message);
 
+/// For a command that provokes failures on purpose.
+void silence();
+
 /// Waits for the lines to be written, but not for long.
 void flush();
 

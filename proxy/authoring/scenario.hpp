@@ -1,0 +1,65 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace holdfast::authoring {
+
+/// One way for the PDP, or what the question needs, to behave in a drill.
+struct Scenario {
+  enum class Kind : std::uint8_t {
+    /// The PDP sends `status`, `type` and `body`.
+    answers,
+    silent,
+    down,
+    hangs_up,
+    circuit_open,
+    overloaded,
+    input_down,
+    /// The PDP is down, and the snapshot is past its bounds or says no.
+    snapshot_too_old,
+    snapshot_denies,
+  };
+  /// What the PDP has really said, which is what a result is judged against.
+  enum class Truth : std::uint8_t { allow, no, unwell, no_answer };
+
+  std::string_view name;
+  Truth truth;
+  Kind kind = Kind::answers;
+  std::string_view body{};
+  int status = 200;
+  std::string_view type = "application/json";
+};
+
+inline constexpr auto scenarios = [] {
+  using enum Scenario::Kind;
+  using enum Scenario::Truth;
+  constexpr std::string_view yes = R"({"result":true})";
+  // Wherever a failure has room for an allow, it carries one.
+  return std::to_array<Scenario>({
+      {"allow", allow, answers, yes},
+      {"deny", no, answers, R"({"result":false})"},
+      {"pending", no, answers, R"({"result":{"allow":true,"pending":"drill.pending"}})"},
+      {"timeout", unwell, silent},
+      {"connection refused", unwell, down},
+      {"connection closed", unwell, hangs_up},
+      {"HTTP 429", unwell, answers, yes, 429},
+      {"HTTP 503", unwell, answers, yes, 503},
+      {"not JSON", unwell, answers, yes, 200, "text/html"},
+      {"broken JSON", unwell, answers, R"({"result":true)"},
+      {"circuit open", unwell, circuit_open},
+      {"down, snapshot denies", unwell, snapshot_denies},
+      {"down, snapshot too old", unwell, snapshot_too_old},
+      {"HTTP 403", no_answer, answers, yes, 403},
+      {"evaluation error", no_answer, answers, R"({"code":"eval_conflict_error","result":true})",
+       500},
+      {"undefined", no_answer, answers, "{}"},
+      {"policy cannot tell", no_answer, answers,
+       R"({"result":{"allow":true,"indeterminate":"drill.unsure"}})"},
+      {"too many questions", no_answer, overloaded, yes},
+      {"input down", no_answer, input_down, yes},
+  });
+}();
+
+}  // namespace holdfast::authoring
