@@ -26,8 +26,11 @@ else()
   add_compile_options(-fstack-protector-strong)
   add_link_options(LINKER:-z,relro,-z,now)
 endif()
-# g++ 12 reports impossible overlaps inside std::string (GCC bug 105329).
-add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# g++ 12 reports impossible overlaps inside std::string (GCC bug 105329), and impossible sizes there
+# once <string> is precompiled.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-Wno-restrict -Wno-array-bounds -Wno-stringop-overflow)
+endif()
 
 find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
@@ -44,6 +47,15 @@ find_package(Threads REQUIRED)
 find_package(yaml-cpp REQUIRED)
 pkg_check_modules(jose REQUIRED IMPORTED_TARGET jose)
 
+# Parsing these for each file would take half of the build.
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+add_library(standard_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+target_link_libraries(standard_headers PRIVATE fmt::fmt)
+target_precompile_headers(standard_headers PRIVATE
+  <algorithm> <atomic> <chrono> <condition_variable> <coroutine> <deque> <filesystem> <functional>
+  <list> <map> <memory> <mutex> <optional> <set> <span> <string> <thread> <unordered_map> <variant>
+  <vector> <fmt/format.h>)
+
 # Each folder is a library that may use only what it names. tests/CMakeLists.txt links each one
 # alone, so a dependency that points the wrong way fails to link.
 function(holdfast_folder folder)
@@ -52,14 +64,15 @@ function(holdfast_folder folder)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${ARGN})
+  target_precompile_headers(${name} REUSE_FROM standard_headers)
   set_property(GLOBAL APPEND PROPERTY holdfast_folders ${name})
 endfunction()
 
 holdfast_folder(formats fmt::fmt yaml-cpp)
 holdfast_folder(rules formats)
 holdfast_folder(metrics rules prometheus-cpp::core)
-holdfast_folder(proxy/io formats Boost::headers OpenSSL::SSL spdlog::spdlog Threads::Threads)
-holdfast_folder(proxy/http io)
+holdfast_folder(proxy/io formats OpenSSL::SSL spdlog::spdlog Threads::Threads)
+holdfast_folder(proxy/http io Boost::headers)
 holdfast_folder(proxy/evidence io)
 holdfast_folder(proxy/identity http rules PkgConfig::jose)
 holdfast_folder(proxy/inputs http rules)
@@ -78,6 +91,7 @@ holdfast_folder(proxy/cli authoring clients config report CLI11::CLI11)
 
 add_executable(holdfast proxy/main.cpp)
 target_link_libraries(holdfast PRIVATE cli)
+include(packaging/install.cmake)
 
 if(HOLDFAST_TESTS)
   enable_testing()

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 namespace holdfast::text {
@@ -93,7 +95,14 @@ std::optional<Number> to_number(std::string_view text) {
 
 template <class... Parts>
 void append(std::string& out, const Parts&... parts) {
-  (out.append(parts), ...);
+  // One growth and inlined copies cost much less than a library call for each part.
+  const std::array<std::string_view, sizeof...(Parts)> views{parts...};
+  std::size_t size = out.size();
+  std::size_t at = size;
+  for (const std::string_view view : views) size += view.size();
+  out.resize(size);
+  char* const start = out.data();
+  std::apply([&](auto... view) { ((at += view.copy(start + at, view.size())), ...); }, views);
 }
 
 }  // namespace holdfast::text

@@ -66,11 +66,11 @@ std::optional<std::string_view> find_name(Names names, std::string_view written)
 }  // namespace
 
 Document::Document(const std::string& bytes, std::string file, Environment environment,
-                   formats::Problems& problems)
+                   formats::Problems& problems, std::size_t most_written)
     : file_(std::move(file)),
       environment_(environment),
       problems_(problems),
-      root_(parse_tree(bytes, file_, problems)) {}
+      root_(parse_tree(bytes, file_, problems, most_written)) {}
 
 formats::Location Value::location() const {
   return {document_->file_, place_->line, place_->column};

@@ -114,7 +114,7 @@ enum class Environment : std::uint8_t { ignored, expanded };
 class Document {
  public:
   Document(const std::string& bytes, std::string file, Environment environment,
-           formats::Problems& problems);
+           formats::Problems& problems, std::size_t most_written = max_written_nodes);
 
   /// Whether the text was YAML at all. If not, there is no root to read.
   [[nodiscard]] bool readable() const { return root_ != nullptr; }

@@ -31,8 +31,8 @@ struct Extent {
 /// and lets aliases form cycles.
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  TreeBuilder(const std::string& file, formats::Problems& problems)
-      : file_(file), problems_(problems) {}
+  TreeBuilder(const std::string& file, formats::Problems& problems, std::size_t most_written)
+      : file_(file), problems_(problems), most_written_(most_written) {}
 
   void OnDocumentStart(const YAML::Mark& mark) override { document_start_ = mark; }
   void OnDocumentEnd() override { anchors_.clear(); }
@@ -98,6 +98,10 @@ class TreeBuilder final : public YAML::EventHandler {
       complain(*node, fmt::format("'{}' is read as a YAML tag; put the value in quotes", tag));
     }
     unfinished_.push_back({node, anchor, extent_});
+    if (++written_ > most_written_)
+      throw YAML::ParserException(
+          mark, fmt::format("the document is too large: it has more than {} keys and values",
+                            most_written_));
     grow(mark, {.nodes = 1});
     return *node;
   }
@@ -174,6 +178,8 @@ class TreeBuilder final : public YAML::EventHandler {
 
   const std::string& file_;
   formats::Problems& problems_;
+  std::size_t most_written_;
+  std::size_t written_ = 0;
   std::vector<Unfinished> unfinished_;
   std::map<YAML::anchor_t, std::pair<Subtree, Extent>> anchors_;
   Extent extent_;
@@ -203,7 +209,7 @@ bool ends_inside_quotes(const std::string& bytes, const Node& last_scalar) {
   constexpr std::string_view blanks{" \t\r\n\0", 5};
   const std::string file;
   formats::Problems ignored;
-  TreeBuilder builder(file, ignored);
+  TreeBuilder builder(file, ignored, max_nodes);
   try {
     feed(bytes.substr(0, bytes.find_last_not_of(blanks) + 1), builder);
   } catch (const YAML::Exception& error) {
@@ -224,9 +230,10 @@ std::string with_lone_crs_replaced(std::string bytes) {
 
 }  // namespace
 
-NodePtr parse_tree(const std::string& saved, const std::string& file, formats::Problems& problems) {
+NodePtr parse_tree(const std::string& saved, const std::string& file, formats::Problems& problems,
+                   std::size_t most_written) {
   const std::string bytes = with_lone_crs_replaced(saved);
-  TreeBuilder builder(file, problems);
+  TreeBuilder builder(file, problems, most_written);
   try {
     feed(bytes, builder);
   } catch (const YAML::Exception& error) {

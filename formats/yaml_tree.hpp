@@ -11,6 +11,8 @@
 namespace holdfast::yaml {
 
 inline constexpr std::size_t max_depth = 32;
+/// How many nodes a file may spell out. Each takes about 200 bytes, also in a running proxy.
+inline constexpr std::size_t max_written_nodes = 200'000;
 /// How much a document may hold once its aliases are followed.
 inline constexpr std::size_t max_nodes = 1'000'000;
 inline constexpr std::size_t max_text_bytes = 32'000'000;
@@ -32,6 +34,7 @@ struct Node {
 };
 
 /// Reads a file's one document. Returns null, and says why, if its structure cannot be trusted.
-NodePtr parse_tree(const std::string& saved, const std::string& file, formats::Problems& problems);
+NodePtr parse_tree(const std::string& saved, const std::string& file, formats::Problems& problems,
+                   std::size_t most_written);
 
 }  // namespace holdfast::yaml

@@ -76,7 +76,7 @@ json::Value read_description(const std::string& file, formats::Problems& problem
     return parsed;
   if (bytes.size() > io::largest_file)
     throw formats::BadValue("it is not valid JSON, and is too large to read as YAML");
-  const yaml::Document document(bytes, file, yaml::Environment::ignored, problems);
+  const yaml::Document document(bytes, file, yaml::Environment::ignored, problems, yaml::max_nodes);
   return document.readable() ? document.root().to_json() : json::Value();
 }
 

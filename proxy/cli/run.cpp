@@ -7,6 +7,7 @@
 #include "proxy/http/server.hpp"
 #include "proxy/io/log.hpp"
 #include "proxy/io/machine.hpp"
+#include "proxy/io/signals.hpp"
 
 namespace holdfast::cli {
 namespace {
@@ -40,7 +41,8 @@ class Supervisor {
   }
 
   void run() {
-    loop_.on_signals({SIGTERM, SIGINT, SIGHUP, SIGUSR1}, [this](int number) { on_signal(number); });
+    const io::Signals signals(loop_, {SIGTERM, SIGINT, SIGHUP, SIGUSR1},
+                              [this](int number) { on_signal(number); });
     record_rules_if_new();
     Workers workers(setup_, sink_, store_, callers_);
     loop_.post([&] { io::spawn(supervise(workers)); });

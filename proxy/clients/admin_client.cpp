@@ -1,6 +1,7 @@
 #include "proxy/clients/admin_client.hpp"
 
 #include <fmt/format.h>
+#include <csignal>
 
 #include "formats/json_writer.hpp"
 #include "proxy/http/client.hpp"
@@ -53,7 +54,10 @@ json::Value AdminClient::call(std::string_view method, std::string_view target,
   whole += target;
   const http::Call call{method, whole, "", body, 64 * mebibyte};
   std::optional<http::Fetched> fetched;
+  // OpenSSL's writes would raise it. Afterwards it is wanted again, for output to a closed pipe.
+  const auto on_closed_pipe = std::signal(SIGPIPE, SIG_IGN);
   io::Loop().run_task(fetch(origin_, call, fetched));
+  static_cast<void>(std::signal(SIGPIPE, on_closed_pipe));
 
   const auto* reply = fetched ? std::get_if<http::Reply>(&*fetched) : nullptr;
   if (reply == nullptr) {

@@ -55,7 +55,7 @@ io::Task<> Acceptor::run(std::function<void(Accepted)> deliver) {
          --left) {
       backlog = accept_one(socket.descriptor(), deliver);
     }
-    if (backlog != Backlog::stuck) socket.assume_drained();
+    if (backlog == Backlog::more) socket.read_more_later();
     const Instant deadline = backlog == Backlog::stuck ? io::now() + 20ms : Instant::max();
     if (!last_turn) co_await waiter.until(deadline);
   }

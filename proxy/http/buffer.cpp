@@ -13,7 +13,7 @@ std::span<char> Buffer::room() {
     const std::string_view kept = bytes();
     if (capacity_ < streaming_size || kept.size() > capacity_ / 2) {
       capacity_ = std::max(first_size, capacity_ * 2);
-      auto larger = std::make_unique_for_overwrite<char[]>(capacity_);  // NOLINT(*-avoid-c-arrays)
+      Storage larger(static_cast<char*>(io::take_block(capacity_)), {capacity_});
       std::ranges::copy(kept, larger.get());
       storage_ = std::move(larger);
     } else {

@@ -5,6 +5,8 @@
 #include <span>
 #include <string_view>
 
+#include "proxy/io/recycler.hpp"
+
 namespace holdfast::http {
 
 /// Bytes that have been read and not yet used. It starts small and doubles while reads fill it.
@@ -24,7 +26,13 @@ class Buffer {
   void release_if_empty();
 
  private:
-  std::unique_ptr<char[]> storage_;  // NOLINT(*-avoid-c-arrays): a vector would zero it.
+  struct Recycle {
+    void operator()(char* block) const { io::recycle_block(block, size); }
+    std::size_t size;
+  };
+  using Storage = std::unique_ptr<char, Recycle>;
+
+  Storage storage_{nullptr, {0}};
   std::size_t capacity_ = 0;
   std::size_t begin_ = 0;
   std::size_t end_ = 0;

@@ -27,6 +27,17 @@ class ReplyReader {
     }
   }
 
+  /// Reads all that the kernel holds, so that a loop which was busy does not blame the server.
+  std::optional<Fetched> take_last_look(Connection& connection) {
+    const std::uint64_t enough = connection.bytes_read() + limit_;
+    for (std::uint64_t before = 0;;) {
+      before = connection.bytes_read();
+      connection.socket.assume_readable();
+      std::optional<Fetched> fetched = advance(connection);
+      if (fetched || connection.bytes_read() == before || before > enough) return fetched;
+    }
+  }
+
   [[nodiscard]] bool left_connection_usable() const { return reusable_; }
 
  private:
@@ -104,7 +115,10 @@ io::Task<Fetched> Client::fetch(const Call& call, io::Waiter& waiter, Instant de
       fetched = reader.advance(*connection);
       if (fetched) break;
       const bool in_time = co_await waiter.until(deadline);
-      if (!in_time) co_return Failure(Kind::timeout, "no whole answer came in time");
+      if (in_time) continue;
+      fetched = reader.take_last_look(*connection);
+      if (fetched) break;
+      co_return Failure(Kind::timeout, "no whole answer came in time");
     }
     // The server closed an idle connection as it was being reused. That is not its failure.
     if (connection->reused() && connection->bytes_read() == read_before) continue;

@@ -5,7 +5,7 @@ namespace holdfast::http {
 using io::Status;
 
 Status Connection::fill() {
-  if (!socket.poll_readable()) return Status::blocked;
+  if (!socket.may_be_readable()) return Status::blocked;
   const io::Transfer read = socket.read(input.room());
   input.commit(read.bytes);
   bytes_read_ += read.bytes;

@@ -71,6 +71,12 @@ void Pool::give_back(Lease connection) {
 io::Task<> Pool::close_stale(std::shared_ptr<Idle> idle) {
   io::Waiter waiter;
   idle->watcher = &waiter;
+  // However this ends, no socket may be left pointing at the waiter.
+  const auto unwatch = [](Idle* ended) {
+    ended->connections.clear();
+    ended->watcher = nullptr;
+  };
+  const std::unique_ptr<Idle, decltype(unwatch)> watching(idle.get(), unwatch);
   while (!idle->closed && !io::Loop::current().finishing()) {
     const Instant now = io::now();
     std::erase_if(idle->connections, [&](const Lease& connection) {
@@ -79,8 +85,6 @@ io::Task<> Pool::close_stale(std::shared_ptr<Idle> idle) {
     const Instant oldest = idle->connections.empty() ? now : idle->connections[0]->idle_since_;
     co_await waiter.until(oldest + longest_idle);
   }
-  idle->connections.clear();
-  idle->watcher = nullptr;
 }
 
 io::Task<std::variant<Lease, Failure>> Pool::connect(io::Waiter& waiter, Instant deadline) {

@@ -1,26 +1,11 @@
 #include "proxy/io/loop.hpp"
 
-#include <boost/asio/post.hpp>
-#include <boost/asio/signal_set.hpp>
-
-#include "proxy/io/loop_context.hpp"
 #include "proxy/io/waiter.hpp"
 
 namespace holdfast::io {
 namespace {
 
 thread_local Loop* running_loop = nullptr;
-
-using Signals = boost::asio::basic_signal_set<Executor>;
-
-void await_signal(Signals& signals, std::function<void(int)> handler) {
-  signals.async_wait([&signals, handler = std::move(handler)](boost::system::error_code error,
-                                                              int number) mutable {
-    if (error || Loop::current().finishing()) return;
-    handler(number);
-    await_signal(signals, std::move(handler));
-  });
-}
 
 Task<> run_then_finish(Task<> task, std::exception_ptr& error) {
   try {
@@ -33,22 +18,12 @@ Task<> run_then_finish(Task<> task, std::exception_ptr& error) {
 
 }  // namespace
 
-Loop::Loop() : context_(std::make_unique<Context>()) {
-  // Opens the reactor's descriptors now; later there may be none to spare.
-  boost::asio::use_service<boost::asio::detail::reactor>(context_->asio).init_task();
-  context_->asio.get_executor().on_work_started();
-}
-
-Loop::~Loop() = default;
-
 Loop& Loop::current() {
   return *running_loop;
 }
 
 void Loop::run() {
-  running_loop = this;
-  context_->asio.run();
-  running_loop = nullptr;
+  while (!finishing_ || has_posted_) turn(true);
 }
 
 void Loop::run_task(Task<> task) {
@@ -58,32 +33,49 @@ void Loop::run_task(Task<> task) {
   if (error) std::rethrow_exception(error);
 }
 
+// A timer rings only after a poll that began past its time, so what arrived in time is seen first.
+bool Loop::turn(bool may_sleep) {
+  running_loop = this;
+  const Instant time = now();
+  const Instant due = next_due();
+  std::optional<Duration> patience;
+  if (due != Instant::max()) patience = std::chrono::ceil<Duration>(due - time);
+  const bool any_ready = poller_.poll(may_sleep ? patience : Duration(0));
+  if (has_posted_) run_posted();
+  while (!timers_.empty() && timers_.begin()->first <= time) timers_.begin()->second->ring();
+  running_loop = nullptr;
+  return any_ready || due <= time;
+}
+
+Instant Loop::next_due() const {
+  if (has_posted_) return Instant();
+  return timers_.empty() ? Instant::max() : timers_.begin()->first;
+}
+
 void Loop::post(std::function<void()> work) {
-  boost::asio::post(context_->asio, std::move(work));
+  const std::scoped_lock lock(mutex_);
+  posted_.push_back(std::move(work));
+  if (!has_posted_.exchange(true) && running_loop != this) poller_.interrupt();
+}
+
+void Loop::run_posted() {
+  std::vector<std::function<void()>> batch;
+  {
+    const std::scoped_lock lock(mutex_);
+    batch.swap(posted_);
+    has_posted_ = false;
+  }
+  for (const std::function<void()>& work : batch) work();
 }
 
 void Loop::finish() {
   post([this] {
-    if (std::exchange(context_->finishing, true)) return;
-    wake_all();
-    if (context_->stop_watching_signals) context_->stop_watching_signals();
-    context_->asio.get_executor().on_work_finished();
+    if (!std::exchange(finishing_, true)) wake_all();
   });
 }
 
-bool Loop::finishing() const {
-  return context_->finishing;
-}
-
 void Loop::wake_all() {
-  for (const Waiter* waiter : context_->waiters) waiter->waker().wake();
-}
-
-void Loop::on_signals(std::initializer_list<int> signals, std::function<void(int)> handler) {
-  auto watched = std::make_shared<Signals>(context_->asio);
-  for (const int number : signals) watched->add(number);
-  await_signal(*watched, std::move(handler));
-  context_->stop_watching_signals = [watched] { watched->cancel(); };
+  for (const auto& [rings_at, waiter] : timers_) waiter->waker().wake();
 }
 
 }  // namespace holdfast::io

@@ -1,57 +1,61 @@
 #pragma once
 
-#include <chrono>
+#include <atomic>
 #include <functional>
-#include <initializer_list>
-#include <memory>
+#include <map>
+#include <mutex>
+#include <vector>
 
-#include "formats/units.hpp"
+#include "proxy/io/clock.hpp"
+#include "proxy/io/poller.hpp"
 #include "proxy/io/task.hpp"
 
 namespace holdfast::io {
 
-inline Instant now() {
-  return std::chrono::steady_clock::now();
-}
-inline WallTime wall_time() {
-  return std::chrono::system_clock::now();
-}
+class Waiter;
 
 /// One thread's event loop. Only `post` and `finish` may be called from another thread.
 class Loop {
  public:
-  struct Context;
-
-  Loop();
-  Loop(const Loop&) = delete;
-  Loop& operator=(const Loop&) = delete;
-  ~Loop();
-
   /// The loop that this thread is running.
   static Loop& current();
 
   /// Returns after `finish`, once every task has ended.
   void run();
-
   /// Runs the loop for as long as one task takes, and throws what that throws.
   void run_task(Task<> task);
+  /// One round of `run`. It waits for something to do only if `may_sleep`. False if there was
+  /// nothing.
+  bool turn(bool may_sleep);
+  /// When it next has something to do, sockets aside.
+  [[nodiscard]] Instant next_due() const;
 
   void post(std::function<void()> work);
 
   /// Makes every wait, present and future, time out at once. Tasks then end by their ordinary
   /// error paths, so each still leaves its record.
   void finish();
-  [[nodiscard]] bool finishing() const;
+  [[nodiscard]] bool finishing() const { return finishing_; }
 
   /// Has every waiting task look at its conditions again.
   void wake_all();
 
-  void on_signals(std::initializer_list<int> signals, std::function<void(int)> handler);
-
-  Context& context() { return *context_; }
+  Poller& poller() { return poller_; }
 
  private:
-  std::unique_ptr<Context> context_;
+  friend class Waiter;
+  /// Every waiter, by when its timer rings.
+  using Timers = std::multimap<Instant, Waiter*>;
+
+  void run_posted();
+
+  Poller poller_;
+  Timers timers_;
+  bool finishing_ = false;
+
+  mutable std::mutex mutex_;
+  std::vector<std::function<void()>> posted_;
+  std::atomic<bool> has_posted_ = false;
 };
 
 }  // namespace holdfast::io

@@ -37,6 +37,9 @@ void Reloader::load(Watch& watch, formats::Problems& problems) {
   } catch (const BadFile& bad) {
     problems.add(bad.named_at(), bad.what());
     watch.try_again = bad.may_pass();
+  } catch (const std::bad_alloc&) {
+    if (watch.files.empty()) throw;
+    problems.add({watch.files.front().path.string()}, "there is not enough memory to read it");
   }
 }
 

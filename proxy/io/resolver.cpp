@@ -1,19 +1,43 @@
 #include "proxy/io/resolver.hpp"
 
-#include <boost/asio/ip/tcp.hpp>
+#include <netdb.h>
 
-#include "proxy/io/loop_context.hpp"
+#include <thread>
 
 namespace holdfast::io {
 namespace {
 
 using namespace std::chrono_literals;
-using Lookup = boost::asio::ip::basic_resolver<boost::asio::ip::tcp, Executor>;
 
 constexpr auto trusted_for = 5s;
 constexpr auto least_interval = 250ms;
 /// How long a new connection waits for a fresh answer when it has an old one.
 constexpr auto patience = 100ms;
+
+/// What a loop shares with the thread that blocks in getaddrinfo for it.
+struct Lookup {
+  void run(const std::string& host, std::uint16_t port) {
+    addrinfo wanted{};
+    wanted.ai_flags = AI_NUMERICSERV;
+    wanted.ai_socktype = SOCK_STREAM;
+    addrinfo* first = nullptr;
+    const int code = ::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &wanted, &first);
+    const std::scoped_lock lock(mutex);
+    error = ::gai_strerror(code);
+    for (const addrinfo* next = first; next != nullptr; next = next->ai_next)
+      found.emplace_back(next->ai_addr, next->ai_addrlen);
+    if (first != nullptr) ::freeaddrinfo(first);
+    ended = true;
+    asker.wake();
+  }
+
+  std::mutex mutex;
+  std::vector<Address> found;
+  std::string error = "the lookup could not start";
+  /// Cleared when nobody waits any more, since its loop may then be gone.
+  Waker asker;
+  std::atomic<bool> ended = false;
+};
 
 }  // namespace
 
@@ -22,24 +46,34 @@ struct Resolver::State : std::enable_shared_from_this<State> {
     if (looking || at < due) return;
     looking = true;
     started = at;
-    const auto lookup = std::make_shared<Lookup>(Loop::current().context().asio);
-    lookup->async_resolve(host, std::to_string(port), Lookup::numeric_service,
-                          [self = shared_from_this(), lookup](boost::system::error_code failure,
-                                                              const Lookup::results_type& found) {
-                            self->finish(failure, found);
-                          });
+    spawn(look_up(shared_from_this()));
   }
 
-  void finish(boost::system::error_code failure, const Lookup::results_type& found) {
+  static Task<> look_up(std::shared_ptr<State> state) {
+    Waiter waiter;
+    const auto lookup = std::make_shared<Lookup>();
+    lookup->asker = waiter.waker();
+    try {
+      std::thread([lookup, host = state->host, port = state->port] {
+        lookup->run(host, port);
+      }).detach();
+    } catch (const std::system_error&) {
+      lookup->ended = true;
+    }
+    for (bool in_time = true; in_time && !lookup->ended;)
+      in_time = co_await waiter.until(Instant::max());
+    const std::scoped_lock lock(lookup->mutex);
+    lookup->asker = Waker();
+    state->finish(*lookup);
+  }
+
+  void finish(Lookup& lookup) {
     looking = false;
-    due = now() + (failure ? Duration(least_interval) : Duration(trusted_for));
-    if (failure) {
-      error = failure.message();
+    due = now() + (lookup.found.empty() ? Duration(least_interval) : Duration(trusted_for));
+    if (lookup.found.empty()) {
+      error = lookup.error;
     } else {
-      known.clear();
-      for (const auto& entry : found) {
-        known.emplace_back(entry.endpoint().data(), entry.endpoint().size());
-      }
+      known = std::move(lookup.found);
     }
     for (const Waker& waker : std::exchange(waiting, {})) waker.wake();
   }

@@ -5,6 +5,8 @@
 #include <optional>
 #include <utility>
 
+#include "proxy/io/recycler.hpp"
+
 namespace holdfast::io {
 namespace detail {
 
@@ -28,8 +30,7 @@ class Returned<void> {
 
 }  // namespace detail
 
-/// A coroutine that starts when it is awaited and stays on one thread. It stands in for
-/// asio::awaitable so that Asio's headers stay inside this folder.
+/// A coroutine that starts when it is awaited and stays on one thread.
 ///
 /// g++ 12 destroys some temporaries in a co_await expression twice. So write one co_await to a
 /// statement, and give it named arguments: no braces, lambdas or `?:`.
@@ -42,6 +43,9 @@ class [[nodiscard]] Task {
         return self.promise().parent;
       }
     };
+
+    static void* operator new(std::size_t size) { return take_block(size); }
+    static void operator delete(void* frame, std::size_t size) { recycle_block(frame, size); }
 
     Task get_return_object() { return Task(Handle::from_promise(*this)); }
     std::suspend_always initial_suspend() noexcept { return {}; }

@@ -11,8 +11,6 @@ namespace holdfast::io {
 /// Where a task sleeps. Its sockets, a `Waker` or its deadline wake it, sometimes for nothing, so
 /// every wait is a loop: try, and if that would block, `co_await waiter.until(deadline)`.
 class Waiter {
-  struct State;
-
  public:
   /// Wakes the task from any thread. Harmless once the task has ended.
   class Waker {
@@ -22,21 +20,21 @@ class Waiter {
 
    private:
     friend class Waiter;
-    Waker(Loop* loop, std::weak_ptr<State> state) : loop_(loop), state_(std::move(state)) {}
+    Waker(Loop* loop, std::weak_ptr<Waiter*> waiter) : loop_(loop), waiter_(std::move(waiter)) {}
 
     Loop* loop_ = nullptr;
-    std::weak_ptr<State> state_;
+    std::weak_ptr<Waiter*> waiter_;
   };
 
   class [[nodiscard]] Wait {
    public:
-    Wait(State& state, Instant deadline) : state_(state), deadline_(deadline) {}
+    Wait(Waiter& waiter, Instant deadline) : waiter_(waiter), deadline_(deadline) {}
     bool await_ready();
     void await_suspend(std::coroutine_handle<> task);
-    bool await_resume() const { return in_time_; }
+    [[nodiscard]] bool await_resume() const { return in_time_; }
 
    private:
-    State& state_;
+    Waiter& waiter_;
     Instant deadline_;
     bool in_time_ = true;
   };
@@ -48,18 +46,24 @@ class Waiter {
 
   /// Yields false, without sleeping, if the deadline has already passed. So what arrived in time
   /// always gets one last look, however late a busy loop resumes the task.
-  Wait until(Instant deadline) { return {*state_, deadline}; }
-
+  Wait until(Instant deadline) { return {*this, deadline}; }
   /// Sleeps through every wake-up until the deadline.
   Task<> pause_until(Instant deadline);
 
-  [[nodiscard]] Waker waker() const;
-
+  [[nodiscard]] Waker waker() const { return {&loop_, self_}; }
   /// Runs the task at once. Only the loop's own callbacks may call this.
   void resume();
 
  private:
-  std::shared_ptr<State> state_;
+  friend class Loop;
+
+  void set_timer(Instant time);
+  void ring();
+
+  Loop& loop_;
+  Loop::Timers::iterator timer_;
+  std::coroutine_handle<> task_;
+  std::shared_ptr<Waiter*> self_;
 };
 
 using Waker = Waiter::Waker;

@@ -30,6 +30,15 @@ std::vector<Outage> spans_of(const History& history) {
   return spans;
 }
 
+template <class Item>
+auto in_order(const std::map<std::string, Item>& items, WallTime Item::* time) {
+  std::vector<const std::pair<const std::string, Item>*> entries;
+  entries.reserve(items.size());
+  for (const auto& entry : items) entries.push_back(&entry);
+  std::ranges::sort(entries, {}, [&](const auto* entry) { return entry->second.*time; });
+  return entries;
+}
+
 /// Takes `next` into `outage` if it belongs there. Two incidents never join.
 bool absorb(Outage& outage, const Outage& next) {
   if (!outage.incident_id.empty())
@@ -57,7 +66,8 @@ std::vector<Outage> outages_in(const History& history) {
     at(failures.first).causes[cause] += failures.count;
     at(failures.first).operations[operation][action] += failures.count;
   }
-  for (const auto& [id, request] : history.requests) {
+  for (const auto* entry : in_order(history.requests, &History::Request::first_seen)) {
+    const auto& [id, request] = *entry;
     if (request.operation.empty()) continue;
     Outage& outage = at(request.first_seen);
     ++outage.requests[name(request.state)];
@@ -66,7 +76,8 @@ std::vector<Outage> outages_in(const History& history) {
     if (!is_finished(request.state))
       outage.still_open.push_back({"request", id, request.operation, name(request.state)});
   }
-  for (const auto& [id, finding] : history.findings) {
+  for (const auto* entry : in_order(history.findings, &History::Finding::time)) {
+    const auto& [id, finding] = *entry;
     ++at(finding.time).findings;
     if (!history.acknowledged.contains(id))
       at(finding.time).still_open.push_back({"finding", id, finding.operation, "open"});
