@@ -97,7 +97,8 @@ Result AnswerReader::read_opa(const json::Value& answer) const {
   }
   const json::Value& result = answer["result"];
   if (result.is(Kind::absent)) {
-    return unrecognized("the result is undefined: no rule matched, or pdp.url names no rule");
+    return unrecognized(fmt::format("the result is undefined: no rule matched, or {} names no rule",
+                                    pass_ == nullptr ? "pdp.url" : "snapshot.query"));
   }
   // An allow must be exact in every part. A denial stands however it is decorated.
   const bool denies = result["allow"].boolean() == false;

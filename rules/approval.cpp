@@ -61,7 +61,8 @@ Result Approval::answer(CannotDetermine outage, Instant now) const {
   if (outage.fault == Fault::not_the_pdps_health && outage.cause == cause::pdp_overloaded)
     return outage;
   Decided decided{Allowed{Permit(Authority::escalation, now + Permit::lifetime)}, {}, {}};
-  decided.approved = {authority_, std::move(outage.cause)};
+  decided.approved =
+      std::make_shared<ApprovedDecision>(ApprovedDecision{authority_, std::move(outage.cause)});
   return decided;
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -38,8 +39,9 @@ struct Decided {
   std::variant<Allowed, Denied, Pending> verdict;
   std::string reason;
   std::string policy_revision;
-  std::optional<LocalDecision> local{};
-  std::optional<ApprovedDecision> approved{};
+  /// Both are null for the PDP's own decision.
+  std::shared_ptr<const LocalDecision> local{};
+  std::shared_ptr<const ApprovedDecision> approved{};
 };
 
 using Result = std::variant<Decided, CannotDetermine>;

@@ -27,7 +27,8 @@ const rules::EscalationAuthority* own_authority(const Call& call, const store::R
 void write_request(const store::Record& record, json::Writer& out) {
   const json::Value who = record.who();
   gateway::write_status(record, out);
-  for (const char* name : {"subject", "issuer", "tenant"}) out.key(name).value(who[name]);
+  for (const std::string_view name : {"subject", "issuer", "tenant"})
+    out.key(name).value(who[name]);
   out.member_or_null("authority", record.authority).member_or_null("cause", record.cause);
   out.member_or_null("accepted_at", record.accepted)
       .member_or_null("execution_id", record.execution_id);
@@ -40,22 +41,20 @@ void write_contents(const gateway::KeptRequest& kept, bool in_full, json::Writer
     out.raw("null");
     return;
   }
-  const auto write_text = [&](std::string_view name, std::string_view bytes) {
-    text::is_utf8(bytes) ? out.member(name, bytes) : out.key(name).raw("null");
-  };
+
   out.begin_object().member("method", request.method).member("path", request.target.path);
   rules::write_captures(request.resource, out.key("resource"));
   if (in_full) {
-    write_text("query", request.target.query);
+    out.member("query", text::printable(request.target.query));
     const std::string head = gateway::without_fields(kept.outgoing_head(), rules::is_credential);
-    write_text("content_type", gateway::field_of(head, "content-type"));
+    out.member("content_type", text::printable(gateway::field_of(head, "content-type")));
     out.key("headers").begin_array();
     gateway::for_each_field(head, [&](std::string_view name, std::string_view value) {
       out.begin_object().member("name", name).member("value", text::printable(value)).end_object();
     });
     out.end_array();
     out.key("body_bytes").number(std::ssize(kept.body()));
-    write_text("body", kept.body());
+    text::is_utf8(kept.body()) ? out.member("body", kept.body()) : out.key("body").raw("null");
   }
   out.end_object();
 }

@@ -110,17 +110,6 @@ void write_operation(const Call& call, const rules::Operation& operation, bool p
   out.end_object().end_object();
 }
 
-void write_snapshot(const std::optional<rules::SnapshotFacts>& snapshot, json::Writer& out) {
-  if (!snapshot) {
-    out.raw("null");
-    return;
-  }
-  out.begin_object().key("revision").number(snapshot->revision).member("digest", snapshot->digest);
-  out.key("age_seconds")
-      .raw(snapshot->age ? formats::in_seconds(*snapshot->age) : "null")
-      .end_object();
-}
-
 }  // namespace
 
 io::Task<Answer> show_status(Call& call) {
@@ -148,7 +137,11 @@ io::Task<Answer> show_status(Call& call) {
     out.key("incident").raw("null");
   }
   write_steps(recovery, out);
-  write_snapshot(snapshot, out.key("snapshot"));
+  if (snapshot) {
+    gateway::write_snapshot(*snapshot, out);
+  } else {
+    out.key("snapshot").raw("null");
+  }
   out.key("operations").begin_array();
   for (const rules::Operation& operation : call.rules().operations) {
     if (operation.index > rules::Rules::public_routes)

@@ -64,9 +64,10 @@ void read_workers(const yaml::Value& value, std::size_t& workers) {
 }
 
 void read_limits(const yaml::Value& value, Config& config) {
-  const yaml::Mapping keys = value.mapping(
-      {"head", "fields", "head_timeout", "idle_timeout", "connections", "buffered_body",
-       "buffered_total", "stored_response", "kept", "kept_per_subject", "reviews"});
+  const yaml::Mapping keys =
+      value.mapping({"head", "fields", "head_timeout", "idle_timeout", "connections",
+                     "buffered_body", "buffered_total", "stored_response", "kept",
+                     "kept_per_subject", "reviews", "reviews_per_subject"});
   gateway::Settings& gateway = config.gateway;
   yaml::assign(config.server.head.bytes, keys["head"].size(256, mebibyte));
   yaml::assign(config.server.head.fields, keys["fields"].count(1, 10'000));
@@ -78,6 +79,8 @@ void read_limits(const yaml::Value& value, Config& config) {
   yaml::assign(gateway.buffered_total, keys["buffered_total"].size(1, 64 * gibibyte));
   yaml::assign(gateway.stored_response, keys["stored_response"].size(0, 64 * mebibyte));
   yaml::assign(gateway.store.reviews, keys["reviews"].count(1, 1000 * a_million));
+  yaml::assign(gateway.store.reviews_per_subject,
+               keys["reviews_per_subject"].count(1, 1000 * a_million));
   yaml::assign(gateway.store.kept, keys["kept"].count(1, 1000 * a_million));
   yaml::assign(gateway.store.kept_per_subject, keys["kept_per_subject"].count(1, 1000 * a_million));
 }

@@ -53,10 +53,8 @@ io::Task<Ruling> Decider::decide(const Inquiry& inquiry, io::Waiter& waiter) {
 
 io::Task<rules::Result> Decider::ask_pdp(const Inquiry& inquiry, const pdp::Question& question,
                                          io::Waiter& waiter) {
-  rules::Result result = co_await pdp_.ask(question, inquiry.state().circuit, waiter);
-  if (const auto* decided = std::get_if<rules::Decided>(&result); decided != nullptr && local_)
-    local_->note_decision(inquiry, *decided);
-  co_return result;
+  io::Task<rules::Result> asking = pdp_.ask(question, inquiry.state().circuit, waiter);
+  return local_ ? local_->witness(inquiry, std::move(asking)) : std::move(asking);
 }
 
 }  // namespace holdfast::gateway

@@ -14,7 +14,9 @@ void write_snapshot(const rules::SnapshotFacts& snapshot, json::Writer& out) {
       .key("revision")
       .number(snapshot.revision)
       .member("digest", snapshot.digest);
-  out.key("age_seconds").raw(formats::in_seconds(snapshot.age.value_or(Duration(0)))).end_object();
+  out.key("age_seconds")
+      .raw(snapshot.age ? formats::in_seconds(*snapshot.age) : "null")
+      .end_object();
 }
 
 void Degradation::enter(evidence::Sink& sink, std::string_view cause,

@@ -26,7 +26,8 @@ store::Review review_of(const pdp::Question& question, const rules::SnapshotFact
       .key("revision")
       .number(snapshot.revision)
       .end_object();
-  return {io::sha256(asked.view()), request.operation->name, asked.str() + '\n' + first.str()};
+  return {io::sha256(asked.view()), request.operation->name,
+          request.subject ? caller_digest(*request.subject) : "", asked.str() + '\n' + first.str()};
 }
 
 KeptQuestion::KeptQuestion(const store::Review& review, std::shared_ptr<Edition> edition)

@@ -37,11 +37,6 @@ std::shared_ptr<const rules::Subject> read_subject(const json::Value& facts) {
   return subject;
 }
 
-CannotDetermine unreadable() {
-  return {rules::cause::store_unavailable, rules::Fault::not_the_pdps_health,
-          "no key in store.encryption_key_file decrypts the request"};
-}
-
 }  // namespace
 
 void write_identifiers(const rules::Request& request, json::Writer& out) {
@@ -180,6 +175,11 @@ void KeptRequest::capture_anew() {
   if (today.operation != request.operation) return;
   request.pattern = today.pattern;
   request.resource = std::move(today.resource);
+}
+
+CannotDetermine unreadable() {
+  return {rules::cause::store_unavailable, rules::Fault::not_the_pdps_health,
+          "no key in store.encryption_key_file decrypts the request"};
 }
 
 CannotDetermine no_longer_askable() {

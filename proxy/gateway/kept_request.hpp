@@ -61,6 +61,8 @@ class KeptRequest {
   bool keeps_credentials_ = false;
 };
 
+rules::CannotDetermine unreadable();
+
 /// The rules have changed under a stored request. That does not end it, since they can change back.
 rules::CannotDetermine no_longer_askable();
 

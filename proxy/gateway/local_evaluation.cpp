@@ -22,10 +22,14 @@ io::Task<rules::Result> LocalEvaluation::decide(const Inquiry& inquiry, pdp::Que
     co_return refuse(inquiry, std::move(outage), *failed);
   const auto& pass = std::get<rules::GatePass>(gate);
 
+  io::Allowance::Share slot(shared_.local_in_flight);
+  if (!slot.take(1))
+    co_return refuse(inquiry, std::move(outage), bound::decision, "pdp.max_in_flight is reached");
   json::Writer body;
   pdp::write_opa_question(question, body);
   const Instant deadline = now + shared_.settings.pdp.total_timeout;
   rules::Result result = co_await evaluator_.ask(*active, pass, body.view(), waiter, deadline);
+  slot.release();
   if (const auto* failure = std::get_if<CannotDetermine>(&result)) {
     co_return refuse(inquiry, std::move(outage), bound::decision,
                      failure->cause + " " + failure->detail);
@@ -36,7 +40,8 @@ io::Task<rules::Result> LocalEvaluation::decide(const Inquiry& inquiry, pdp::Que
     if (unkept) co_return refuse(inquiry, std::move(outage), bound::review, *unkept);
   }
   inquiry.state().degradation.enter(sink_, outage.cause, facts);
-  decided.local = {facts, std::move(outage)};
+  decided.local =
+      std::make_shared<rules::LocalDecision>(rules::LocalDecision{facts, std::move(outage)});
   co_return result;
 }
 
@@ -62,7 +67,7 @@ io::Task<std::optional<std::string>> LocalEvaluation::keep_for_review(
   const auto kept = co_await store_.write(waiter, store::keep_for_review, std::move(review));
   if (const auto* failure = std::get_if<CannotDetermine>(&kept))
     co_return failure->cause + " " + failure->detail;
-  if (!std::get<bool>(kept)) co_return "limits.reviews is reached";
+  if (!std::get<bool>(kept)) co_return "limits.reviews or limits.reviews_per_subject is reached";
   co_return std::nullopt;
 }
 
@@ -76,9 +81,14 @@ CannotDetermine LocalEvaluation::refuse(const Inquiry& inquiry, CannotDetermine 
   return outage;
 }
 
-void LocalEvaluation::note_decision(const Inquiry& inquiry, const rules::Decided& decided) {
-  snapshots_.witness(decided.policy_revision);
-  inquiry.state().degradation.leave(sink_, "pdp.recovered");
+io::Task<rules::Result> LocalEvaluation::witness(const Inquiry& inquiry,
+                                                 io::Task<rules::Result> asking) {
+  rules::Result result = co_await asking;
+  if (const auto* decided = std::get_if<rules::Decided>(&result)) {
+    snapshots_.witness(decided->policy_revision);
+    inquiry.state().degradation.leave(sink_, "pdp.recovered");
+  }
+  co_return result;
 }
 
 }  // namespace holdfast::gateway

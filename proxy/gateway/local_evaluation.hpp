@@ -25,8 +25,8 @@ class LocalEvaluation {
                                  const rules::LocalBounds& bounds, rules::CannotDetermine outage,
                                  io::Waiter& waiter);
 
-  /// The PDP itself has decided.
-  void note_decision(const Inquiry& inquiry, const rules::Decided& decided);
+  /// Passes on the PDP's own result, and notes it if it is a decision.
+  io::Task<rules::Result> witness(const Inquiry& inquiry, io::Task<rules::Result> asking);
 
  private:
   static io::Task<std::optional<std::string>> refresh_inputs(const Inquiry& inquiry,

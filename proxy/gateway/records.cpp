@@ -72,7 +72,7 @@ std::string decision_record(const Inquiry& inquiry, const Report& report) {
   out.member_or_null("result", name(report.result)).member("disposition", name(report.disposition));
   out.member("rules_version", inquiry.rules().version)
       .key("degraded")
-      .boolean(report.local.has_value());
+      .boolean(report.local != nullptr);
   if (report.local) write_snapshot(report.local->snapshot, out);
   write_treatment(inquiry, report, out);
   out.member_if_any("reason", report.reason);

@@ -20,8 +20,8 @@ struct Report {
   std::string reason;
   std::string policy_revision;
   std::optional<rules::CannotDetermine> failure;
-  std::optional<rules::LocalDecision> local;
-  std::optional<rules::ApprovedDecision> approved;
+  std::shared_ptr<const rules::LocalDecision> local;
+  std::shared_ptr<const rules::ApprovedDecision> approved;
   /// For operators; a rejection's is also the caller's.
   std::string detail;
 

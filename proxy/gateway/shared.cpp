@@ -10,7 +10,8 @@ Shared::Shared(Settings chosen, io::Reloader& reloader, formats::Problems& probl
           settings.loops()),
       store(settings.store, reloader, problems),
       headers(settings),
-      body_memory(settings.buffered_total) {
+      body_memory(settings.buffered_total),
+      local_in_flight(settings.pdp.max_in_flight) {
   if (settings.snapshot) snapshots.emplace(*settings.snapshot, reloader, problems);
   if (settings.identity) identity.emplace(*settings.identity, reloader, problems);
   if (settings.upstream.assertion)

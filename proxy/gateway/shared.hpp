@@ -30,6 +30,8 @@ struct Shared {
   std::optional<snapshot::Snapshots> snapshots;
   HeaderPolicy headers;
   io::Allowance body_memory;
+  /// Questions to the snapshot's evaluator, which shares the pod's memory.
+  io::Allowance local_in_flight;
   metrics::CauseLabels cause_labels;
 };
 

@@ -25,7 +25,9 @@ bool all_utf8(const std::vector<percent::FormField>& fields) {
 std::optional<Rejection> show_query(rules::Request& request) {
   if (request.target.query.empty()) return std::nullopt;
   request.query = percent::form_fields(std::string_view(request.target.query).substr(1));
-  if (!all_utf8(request.query)) return Rejection{400, "The query is not valid UTF-8."};
+  // It is stored and shown as it came, so half of a character cannot be escaped and half not.
+  if (!text::is_utf8(request.target.query) || !all_utf8(request.query))
+    return Rejection{400, "The query is not valid UTF-8."};
   return std::nullopt;
 }
 

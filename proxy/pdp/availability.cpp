@@ -26,6 +26,11 @@ void Availability::note_refusal() {
   if (!refused_) refused_ = true;
 }
 
+bool Availability::is_deciding_others() const {
+  const std::scoped_lock lock(mutex_);
+  return failures_in_a_row_ <= 1;
+}
+
 rules::Signs Availability::take_signs() {
   const std::scoped_lock lock(mutex_);
   settled_ = false;

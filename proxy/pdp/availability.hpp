@@ -18,6 +18,9 @@ class Availability {
   void note_failure(const rules::CannotDetermine& failure, bool circuit_is_open);
   void note_refusal();
 
+  /// Whether the PDP decided one of the last two questions, so that a failure now is that
+  /// question's own.
+  [[nodiscard]] bool is_deciding_others() const;
   /// What has been noted since the last call.
   rules::Signs take_signs();
 
@@ -25,7 +28,7 @@ class Availability {
   /// Set while one more decision would change nothing, so that it takes no lock.
   std::atomic<bool> settled_ = false;
   std::atomic<bool> refused_ = false;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   int failures_in_a_row_ = 0;
   rules::Signs signs_;
 };

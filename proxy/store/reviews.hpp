@@ -14,12 +14,15 @@ struct Review {
   /// A digest of the service and the question, so that each distinct question is kept once.
   std::string id;
   std::string operation;
+  /// A digest of the issuer and the subject; empty with no identity.
+  std::string caller;
   /// Nothing if no key decrypts it.
   std::optional<std::string> question;
+  /// Only those that were the question's own, rather than an outage's.
   std::int64_t failures = 0;
 };
 
-/// False if `limits.reviews` is reached.
+/// False if `limits.reviews` or the caller's share of it is reached.
 bool keep_for_review(Transaction& transaction, const Review& review);
 
 struct ReviewTurn {
@@ -30,6 +33,9 @@ struct ReviewTurn {
 
 /// Shares `recovery.rate` with re-evaluation. The review falls due again after a back-off.
 ReviewTurn take_review(Transaction& transaction);
+
+/// For a turn that came to nothing although the PDP is well.
+void count_review_failure(Transaction& transaction, const Review& review);
 
 struct ReviewOutcome {
   Review review;

@@ -100,6 +100,8 @@ CREATE TABLE holdfast_findings (
                                                              R"(
 ALTER TABLE holdfast_requests ADD COLUMN authority TEXT NOT NULL DEFAULT '';
 ALTER TABLE holdfast_services ADD COLUMN replay_paused BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE holdfast_reviews ADD COLUMN caller TEXT NOT NULL DEFAULT '';
+UPDATE holdfast_reviews SET failures = 0;
 DROP INDEX holdfast_expiry;
 CREATE INDEX holdfast_expiry ON holdfast_requests (service, expires_at)
   WHERE state IN ('awaiting_authorization', 'awaiting_authority') AND expires_at IS NOT NULL;

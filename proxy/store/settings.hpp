@@ -22,6 +22,7 @@ struct Settings {
   std::int64_t kept = 100'000;
   std::int64_t kept_per_subject = 100;
   std::int64_t reviews = 100'000;
+  std::int64_t reviews_per_subject = 10'000;
   /// Re-evaluations a second, across all replicas.
   double recovery_rate = 10;
   bool notifies = false;

@@ -213,3 +213,51 @@ def test_what_cannot_be_kept_for_review_is_not_allowed(start_local, store, pdp, 
     assert_bound_failed(proxy, read(proxy, "/history/3"), "review.unavailable")
     assert [read(proxy, "/history/1").status, read(proxy, sub="mallory").status] == [200, 403]
     assert upstream.seen == ["GET /history/1", "GET /history/2", "GET /history/1"]
+
+
+def test_a_query_that_could_not_be_stored_as_it_came_is_refused(start_local, pdp, upstream):
+    proxy = start_local()
+    pdp.fail()
+    token = credentials.bearer()["Authorization"].encode()
+    head = b"GET /history/1?q=%C3\xa9 HTTP/1.1\r\nHost: a\r\nAuthorization: " + token
+    assert proxy.send(head + b"\r\n\r\n").status == 400 and upstream.requests == []
+
+
+def test_one_caller_cannot_use_up_everyones_reviews(start_local, pdp, upstream):
+    proxy = start_local(limits={"reviews": 5, "reviews_per_subject": 2})
+    pdp.fail()
+    assert [read(proxy, f"/history/{n}", sub="eve").status for n in range(3)] == [200, 200, 503]
+    assert read(proxy, sub="ada").status == 200 and len(upstream.requests) == 3
+    pdp.recover()
+    wait_for(lambda: len(proxy.evidence(attempt="review")) == 3)
+    pdp.fail()
+    assert read(proxy, "/history/9", sub="eve").status == 200
+
+
+def test_an_outage_does_not_use_up_a_reviews_tries(start_local, store, pdp):
+    proxy = start_local()
+    pdp.fail()
+    assert [read(proxy).status for _ in range(3)] == [200] * 3
+    asked = len(pdp.requests)
+    wait_for(lambda: len(pdp.requests) >= asked + 2)
+    assert store.run("SELECT failures FROM holdfast_reviews") == [(0,)]
+
+
+@pytest.mark.parametrize("obstacle", ["undefined", "a lost key", "an error for it alone"])
+def test_a_review_that_can_never_be_answered_becomes_a_finding(
+    start_local, store, folder, pdp, obstacle
+):
+    replace(folder / "store.key", encryption_key("a"))
+    proxy = start_local(
+        store={"encryption_key_file": "store.key"}, pdp={"breaker": {"minimum_calls": 9999}}
+    )
+    pdp.fail()
+    assert [read(proxy, "/history/stuck").status for _ in range(3)] == [200] * 3
+    store.run("UPDATE holdfast_reviews SET failures = 10")
+    if obstacle == "a lost key":
+        proxy.change(folder / "store.key", encryption_key("b"))
+    answer = wire.json_response({}) if obstacle == "undefined" else wire.response(500)
+    pdp.behave = lambda request: answer if b"stuck" in request.body else pdp.relay(request)
+    (finding,) = wait_for(lambda: read(proxy) and proxy.evidence("finding"))
+    assert (finding["operation"], finding["result"]) == ("history", "cannot_determine")
+    wait_for(lambda: proxy.metric("holdfast_reviews_pending") == 0)

@@ -143,12 +143,18 @@ def test_a_drill_shows_each_treatment_and_calls_no_url_in_the_rules(folder, upst
             "match": "/deferred/{id}.csv",
             "send": {"body": "form", "headers": ["cookie"]},
             "inputs": {"record": named},
-            "execution": {"require_idempotency_key": True, "reconcile": upstream.url + "/{execution_id}"},
+            "execution": {
+                "require_idempotency_key": True,
+                "reconcile": upstream.url + "/{execution_id}",
+            },
             "outage": {"treatment": "defer", "max_deferral": "1h", "credentials": "keep"},
         },
     }
     authorities = {"a": {"members": {"subjects": ["ada"]}, "checklist": {"seen": "Seen."}}}
-    replace(folder / "rules.yaml", {"version": "1", "operations": operations, "authorities": authorities})
+    replace(
+        folder / "rules.yaml",
+        {"version": "1", "operations": operations, "authorities": authorities},
+    )
 
     code, results = drilled(folder / "rules.yaml")
 
