@@ -1,71 +1,81 @@
 #include "formats/json_writer.hpp"
 
+#include <rapidjson/stringbuffer.h>
+#include <rapidjson/writer.h>
+
 #include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstring>
+#include <utility>
 
 namespace holdfast::json {
 namespace {
 
+constexpr auto is_escaped = [] {
+  std::array<bool, 256> table{};
+  std::ranges::fill_n(table.begin(), ' ', true);
+  table['"'] = table['\\'] = true;
+  return table;
+}();
+
 bool needs_escaping(std::string_view text) {
-  return std::ranges::any_of(
-      text, [](char c) { return static_cast<unsigned char>(c) < ' ' || c == '"' || c == '\\'; });
+  // Eight bytes at a time: a byte below n borrows from its top bit when n is subtracted.
+  constexpr std::uint64_t ones = 0x0101'0101'0101'0101;
+  const auto any_below = [](std::uint64_t word, std::uint64_t n) {
+    return (word - (ones * n)) & ~word & (ones * 0x80);
+  };
+  std::uint64_t found = 0;
+  for (std::uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
+    std::memcpy(&word, text.data(), sizeof word);
+    found |= any_below(word, ' ') | any_below(word ^ (ones * '"'), 1) |
+             any_below(word ^ (ones * '\\'), 1);
+  }
+  for (const unsigned char c : text) found |= static_cast<std::uint64_t>(is_escaped[c]);
+  return found != 0;
 }
 
 }  // namespace
 
-Writer& Writer::begin_object() {
-  writer_.StartObject();
+void Writer::grow(std::size_t more) {
+  buffer_.resize(2 * (size_ + more + 1));
+}
+
+Writer& Writer::open(char bracket) {
+  *next_value(1) = bracket;
+  needs_comma_ = false;
   return *this;
 }
 
-Writer& Writer::end_object() {
-  writer_.EndObject();
+Writer& Writer::close(char bracket) {
+  needs_comma_ = false;
+  *next_value(1) = bracket;
   return *this;
-}
-
-Writer& Writer::begin_array() {
-  writer_.StartArray();
-  return *this;
-}
-
-Writer& Writer::end_array() {
-  writer_.EndArray();
-  return *this;
-}
-
-Writer& Writer::key(std::string_view name) {
-  return string(name);
 }
 
 Writer& Writer::string(std::string_view text) {
-  if (needs_escaping(text)) {
-    writer_.String(text.data(), static_cast<rapidjson::SizeType>(text.size()));
+  if (!needs_escaping(text)) {
+    put_quoted(text, 0);
     return *this;
   }
-  char* out = next_value(text.size() + 2, rapidjson::kStringType);
-  *out = '"';
-  *std::ranges::copy(text, out + 1).out = '"';
-  return *this;
+  rapidjson::StringBuffer escaped;
+  rapidjson::Writer<rapidjson::StringBuffer>(escaped).String(
+      text.data(), static_cast<rapidjson::SizeType>(text.size()));
+  return raw({escaped.GetString(), escaped.GetSize()});
 }
 
 Writer& Writer::number(std::int64_t number) {
-  writer_.Int64(number);
-  return *this;
+  std::array<char, 20> digits{};
+  return raw({digits.begin(), std::to_chars(digits.begin(), digits.end(), number).ptr});
 }
 
 Writer& Writer::boolean(bool flag) {
-  writer_.Bool(flag);
-  return *this;
+  return raw(flag ? "true" : "false");
 }
 
 Writer& Writer::raw(std::string_view json) {
-  std::ranges::copy(json, next_value(json.size(), rapidjson::kObjectType));
+  json.copy(next_value(json.size()), json.size());
   return *this;
-}
-
-// The empty value places the separator. RapidJSON itself would copy the text a byte at a time.
-char* Writer::next_value(std::size_t size, rapidjson::Type type) {
-  writer_.RawValue("", 0, type);
-  return buffer_.Push(size);
 }
 
 Writer& Writer::value(const Value& value) {

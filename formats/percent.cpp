@@ -20,7 +20,7 @@ void append_escape(std::string& out, char byte) {
 std::string encoded(std::string_view text) {
   std::string out;
   for (const char c : text) {
-    if (is_unreserved(c)) {
+    if (unreserved.holds(c)) {
       out += c;
     } else {
       append_escape(out, c);

@@ -10,9 +10,7 @@
 /// Percent-encoding, as paths, queries and HTML forms use it.
 namespace holdfast::percent {
 
-constexpr bool is_unreserved(char c) {
-  return text::is_alphanumeric(c) || c == '-' || c == '.' || c == '_' || c == '~';
-}
+inline constexpr text::Alphabet unreserved("-._~");
 
 /// The byte that the `%XX` at the start of `text` stands for.
 std::optional<char> leading_escape(std::string_view text);

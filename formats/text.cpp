@@ -42,12 +42,6 @@ std::string_view trimmed(std::string_view text) {
   return text;
 }
 
-std::string_view take_until(std::string_view& rest, char separator) {
-  const std::string_view taken = rest.substr(0, rest.find(separator));
-  rest.remove_prefix(std::min(rest.size(), taken.size() + 1));
-  return taken;
-}
-
 std::vector<std::string_view> list_items(std::string_view list) {
   std::vector<std::string_view> items;
   while (!list.empty()) {
@@ -61,10 +55,6 @@ bool is_word(std::string_view text, std::string_view punctuation) {
   return !text.empty() && std::ranges::all_of(text, [&](char c) {
     return is_alphanumeric(c) || punctuation.find(c) != std::string_view::npos;
   });
-}
-
-bool is_token(std::string_view text) {
-  return is_word(text, "!#$%&'*+-.^_`|~");
 }
 
 bool is_utf8(std::string_view text) {

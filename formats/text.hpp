@@ -41,6 +41,24 @@ constexpr bool equal_ignoring_case(std::string_view a, std::string_view b) {
   return std::ranges::equal(a, b, {}, lower, lower);
 }
 
+/// ASCII letters, digits and some punctuation, as a table.
+class Alphabet {
+ public:
+  consteval explicit Alphabet(std::string_view punctuation) {
+    for (std::size_t c = 0; c < holds_.size(); ++c)
+      holds_[c] = is_alphanumeric(static_cast<char>(c));
+    for (const char c : punctuation) holds_[c] = true;
+  }
+  [[nodiscard]] constexpr bool holds(char c) const { return holds_[static_cast<unsigned char>(c)]; }
+  /// False for an empty text.
+  [[nodiscard]] constexpr bool spells(std::string_view text) const {
+    return !text.empty() && std::ranges::all_of(text, [this](char c) { return holds(c); });
+  }
+
+ private:
+  std::array<bool, 256> holds_{};
+};
+
 std::string lowered(std::string_view text);
 std::string uppered(std::string_view text);
 std::string_view trimmed(std::string_view text);
@@ -51,7 +69,11 @@ constexpr std::string_view without_bom(std::string_view text) {
 }
 
 /// Removes and returns what precedes the first `separator`, or all of `rest` if there is none.
-std::string_view take_until(std::string_view& rest, char separator);
+constexpr std::string_view take_until(std::string_view& rest, char separator) {
+  const std::string_view taken(rest.data(), std::min(rest.find(separator), rest.size()));
+  rest.remove_prefix(std::min(rest.size(), taken.size() + 1));
+  return taken;
+}
 
 /// The trimmed, non-empty items of a comma-separated list.
 std::vector<std::string_view> list_items(std::string_view list);
@@ -60,7 +82,10 @@ std::vector<std::string_view> list_items(std::string_view list);
 bool is_word(std::string_view text, std::string_view punctuation);
 
 /// An HTTP token: the form of a method or a header name.
-bool is_token(std::string_view text);
+inline bool is_token(std::string_view text) {
+  static constexpr Alphabet allowed("!#$%&'*+-.^_`|~");
+  return allowed.spells(text);
+}
 
 bool is_utf8(std::string_view text);
 
@@ -97,12 +122,15 @@ template <class... Parts>
 void append(std::string& out, const Parts&... parts) {
   // One growth and inlined copies cost much less than a library call for each part.
   const std::array<std::string_view, sizeof...(Parts)> views{parts...};
-  std::size_t size = out.size();
-  std::size_t at = size;
-  for (const std::string_view view : views) size += view.size();
-  out.resize(size);
-  char* const start = out.data();
-  std::apply([&](auto... view) { ((at += view.copy(start + at, view.size())), ...); }, views);
+  std::size_t added = 0;
+  for (const std::string_view view : views) added += view.size();
+  out.append(added, '\0');
+  char* next = out.data() + out.size() - added;
+  std::apply(
+      [&](auto... view) {
+        ((next = std::char_traits<char>::copy(next, view.data(), view.size()) + view.size()), ...);
+      },
+      views);
 }
 
 }  // namespace holdfast::text

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "formats/json_writer.hpp"
 #include "formats/timestamp.hpp"

@@ -29,6 +29,11 @@ Objection check_meaning(std::string_view decoded) {
 /// Appends one segment's canonical spelling to `path`, and its meaning to `decoded`.
 Objection read_segment(std::string_view raw, EncodedSlashes slashes, std::string& path,
                        std::string& decoded) {
+  if (percent::unreserved.spells(raw)) {
+    path += raw;
+    decoded = raw;
+    return std::nullopt;
+  }
   while (!raw.empty()) {
     const std::optional<char> escaped = percent::leading_escape(raw);
     const char byte = escaped.value_or(raw.front());
@@ -40,7 +45,7 @@ Objection read_segment(std::string_view raw, EncodedSlashes slashes, std::string
         return "The path has an encoded slash (%2F), and the rules set encoded_slashes: refuse.";
       }
       path += raw.substr(0, 3);
-    } else if (percent::is_unreserved(byte) || (!escaped && text::is_ascii(byte))) {
+    } else if (percent::unreserved.holds(byte) || (!escaped && text::is_ascii(byte))) {
       path += byte;
     } else {
       percent::append_escape(path, byte);
@@ -95,7 +100,8 @@ Objection read_target(std::string_view raw, EncodedSlashes slashes, Target& targ
 
 }  // namespace
 
-std::variant<Target, Rejection> canonical_target(std::string_view target, EncodedSlashes slashes) {
+[[gnu::flatten]] std::variant<Target, Rejection> canonical_target(std::string_view target,
+                                                                  EncodedSlashes slashes) {
   Target canonical;
   if (const Objection objection = read_target(target, slashes, canonical)) {
     return Rejection{400, std::string(*objection)};

@@ -7,7 +7,7 @@
 
 #include "proxy/authoring/props.hpp"
 #include "proxy/gateway/gateway.hpp"
-#include "proxy/http/server.hpp"
+#include "proxy/http/service.hpp"
 #include "proxy/io/counted.hpp"
 #include "proxy/io/random.hpp"
 
@@ -15,35 +15,13 @@ namespace holdfast::authoring {
 namespace {
 
 using namespace std::chrono_literals;
+using http::endpoint_at;
+using http::Service;
 using Kind = Scenario::Kind;
 
 constexpr std::string_view loopback = "127.0.0.1:0";
 constexpr std::string_view sample_header = "Drill-Sample";
 constexpr std::int64_t newest_revision = std::numeric_limits<std::int64_t>::max();
-
-formats::Endpoint endpoint_at(const io::Address& address) {
-  formats::Endpoint endpoint;
-  endpoint.url = formats::parse_url((address.ip() ? "http://" : "") + address.to_string());
-  return endpoint;
-}
-
-class Service {
- public:
-  Service(std::string_view address, http::Server::Handler handler)
-      : acceptor_(io::listen_on(io::Address::parse_listen(address), "the drill"),
-                  std::numeric_limits<std::size_t>::max()),
-        server_({}, nullptr, std::move(handler)) {}
-
-  void start() {
-    io::spawn(
-        acceptor_.run([this](http::Accepted accepted) { server_.adopt(std::move(accepted)); }));
-  }
-  [[nodiscard]] formats::Endpoint endpoint() const { return endpoint_at(acceptor_.address()); }
-
- private:
-  http::Acceptor acceptor_;
-  http::Server server_;
-};
 
 /// Bound but not listening, so that it refuses connections and no other program can take it.
 class ClosedPort {
@@ -75,7 +53,7 @@ class Rehearsal {
     const Instant confirmed =
         io::now() + (scenario.kind == Kind::snapshot_too_old ? -24h * 365 * 100 : 0h);
     http::Origin evaluator;
-    evaluator.url = evaluator_.endpoint().url;
+    evaluator.url = endpoint_at(evaluator_.address()).url;
     if (shared_.snapshots)
       shared_.snapshots->active.set(std::make_shared<snapshot::Active>(
           snapshot::Active{newest_revision, "drill", confirmed, evaluator, nullptr}));
@@ -96,8 +74,8 @@ class Rehearsal {
     const bool is_down = kind == Kind::down || kind == Kind::circuit_open ||
                          kind == Kind::snapshot_denies || kind == Kind::snapshot_too_old;
     gateway::Settings settings = props_.settings();
-    settings.upstream.endpoint = upstream_.endpoint();
-    settings.pdp.endpoint = is_down ? closed_.endpoint() : pdp_.endpoint();
+    settings.upstream.endpoint = endpoint_at(upstream_.address());
+    settings.pdp.endpoint = is_down ? closed_.endpoint() : endpoint_at(pdp_.address());
     if (kind == Kind::silent) settings.pdp.attempt_timeout = 100ms;
     if (kind == Kind::overloaded) settings.pdp.max_in_flight = 0;
     if (kind == Kind::circuit_open) settings.pdp.breaker = {.minimum_calls = 1, .open_for = 1h};
@@ -105,7 +83,7 @@ class Rehearsal {
     // Nothing that the rules name is ever called or opened.
     settings.amend_rules = [records = kind == Kind::input_down
                                           ? closed_.endpoint()
-                                          : records_.endpoint()](rules::Rules& rules) {
+                                          : endpoint_at(records_.address())](rules::Rules& rules) {
       for (rules::Operation& operation : rules.operations) {
         for (rules::Input& input : operation.inputs) input.endpoint = records;
         operation.execution.reconcile.reset();
@@ -141,7 +119,7 @@ class Rehearsal {
     constexpr int at_once = 64;
     for (Service* service : {&pdp_, &records_, &evaluator_, &upstream_, &proxy}) service->start();
     http::Origin origin;
-    origin.url = proxy.endpoint().url;
+    origin.url = endpoint_at(proxy.address()).url;
     io::Waiter waiter;
     if (scenario_.kind == Kind::circuit_open) open_circuits();
     for (int caller = 0; caller < at_once; ++caller) io::spawn(call_some(origin, waiter.waker()));

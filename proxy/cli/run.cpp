@@ -5,6 +5,7 @@
 #include "proxy/admin/admin.hpp"
 #include "proxy/cli/workers.hpp"
 #include "proxy/http/server.hpp"
+#include "proxy/http/service.hpp"
 #include "proxy/io/log.hpp"
 #include "proxy/io/machine.hpp"
 #include "proxy/io/signals.hpp"
@@ -25,16 +26,15 @@ class Supervisor {
   explicit Supervisor(Setup& setup)
       : setup_(setup),
         callers_(io::listen_on(setup.config.main.address, "callers"), setup.config.connections),
-        operators_(
+        admin_port_(
             io::listen_on(setup.config.admin.address, "probes (admin.listen or --admin-listen)"),
-            admin_connections),
+            admin_connections, setup.admin_tls,
+            [this](http::Exchange& exchange) { return admin_.serve(exchange); }),
         sink_(setup.config.evidence),
         store_(setup.gateway.store, sink_, setup.gateway.catalog->get()->rules->needs_store()),
         recovery_(setup.gateway, sink_, store_, setup.webhook ? &*setup.webhook : nullptr),
         api_(setup.config.roles, setup.gateway, sink_, store_, recovery_),
-        admin_({setup.gateway, sink_, setup.reloader, callers_, store_, recovery_, keeper_}, api_),
-        admin_server_({}, setup.admin_tls,
-                      [this](http::Exchange& exchange) { return admin_.serve(exchange); }) {
+        admin_({setup.gateway, sink_, setup.reloader, callers_, store_, recovery_, keeper_}, api_) {
     if (!setup.gateway.snapshots) return;
     keeper_.emplace(*setup.gateway.snapshots,
                     [&setup] { return setup.gateway.catalog->get()->rules->needs_snapshot(); });
@@ -74,15 +74,14 @@ class Supervisor {
   void start_services() {
     recovery_.start();
     if (keeper_) keeper_->start();
-    io::spawn(operators_.run(
-        [this](http::Accepted accepted) { admin_server_.adopt(std::move(accepted)); }));
+    admin_port_.start();
     if (setup_.gateway.identity) {
       for (const identity::Issuer& issuer : setup_.gateway.identity->issuers) {
         if (issuer.server) io::spawn(issuer.server->keep_fresh());
       }
     }
     log::info("holdfast {} listening on {}, admin on {}, workers: {}", HOLDFAST_VERSION,
-              callers_.address().to_string(), operators_.address().to_string(),
+              callers_.address().to_string(), admin_port_.address().to_string(),
               setup_.gateway.settings.workers);
   }
 
@@ -129,14 +128,14 @@ class Supervisor {
   Setup& setup_;
   io::Loop loop_;
   http::Acceptor callers_;
-  http::Acceptor operators_;
+  http::Service admin_port_;
   evidence::Sink sink_;
   store::Store store_;
   recovery::Recovery recovery_;
   std::optional<snapshot::Keeper> keeper_;
   admin::Api api_;
   admin::Admin admin_;
-  http::Server admin_server_;
+
   io::Waker waker_;
   int stop_signals_ = 0;
   std::uint64_t recorded_rules_ = 0;

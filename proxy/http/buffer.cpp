@@ -12,8 +12,9 @@ std::span<char> Buffer::room() {
   if (end_ == capacity_) {
     const std::string_view kept = bytes();
     if (capacity_ < streaming_size || kept.size() > capacity_ / 2) {
-      capacity_ = std::max(first_size, capacity_ * 2);
-      Storage larger(static_cast<char*>(io::take_block(capacity_)), {capacity_});
+      capacity_ =
+          capacity_ == 0 ? first_size : std::max(kept.empty() ? streaming_size : 0, capacity_ * 2);
+      Storage larger(std::allocator<char>().allocate(capacity_), {capacity_});
       std::ranges::copy(kept, larger.get());
       storage_ = std::move(larger);
     } else {

@@ -5,8 +5,6 @@
 #include <span>
 #include <string_view>
 
-#include "proxy/io/recycler.hpp"
-
 namespace holdfast::http {
 
 /// Bytes that have been read and not yet used. It starts small and doubles while reads fill it.
@@ -26,11 +24,11 @@ class Buffer {
   void release_if_empty();
 
  private:
-  struct Recycle {
-    void operator()(char* block) const { io::recycle_block(block, size); }
+  struct Free {
+    void operator()(char* block) const { std::allocator<char>().deallocate(block, size); }
     std::size_t size;
   };
-  using Storage = std::unique_ptr<char, Recycle>;
+  using Storage = std::unique_ptr<char, Free>;
 
   Storage storage_{nullptr, {0}};
   std::size_t capacity_ = 0;

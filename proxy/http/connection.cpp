@@ -25,6 +25,17 @@ Status Connection::flush() {
   return Status::done;
 }
 
+void Connection::write(std::string_view bytes) {
+  constexpr std::size_t worth_a_call = 16 * kibibyte;
+  if (output.empty() && bytes.size() >= worth_a_call) {
+    // A failure shows again when the rest is flushed.
+    const std::size_t written = socket.write(bytes).bytes;
+    bytes_written_ += written;
+    bytes.remove_prefix(written);
+  }
+  output += bytes;
+}
+
 io::Task<bool> Connection::flush_all(io::Waiter& waiter, Duration stall) {
   Instant deadline;
   for (bool in_time = true; in_time;) {
@@ -51,6 +62,11 @@ io::Task<Status> Connection::handshake(io::TlsSession session, io::Waiter& waite
 void Connection::rest() {
   input.release_if_empty();
   output.shrink_to_fit();
+}
+
+void Connection::tidy() {
+  input.release_if_empty();
+  if (output.capacity() > 2 * kibibyte) output.shrink_to_fit();
 }
 
 std::string Connection::why_ended() const {

@@ -20,6 +20,9 @@ class Connection {
   /// Writes as much of `output` as the socket takes. Done means all of it.
   io::Status flush();
 
+  /// Adds to `output`, but a large piece with nothing before it goes straight to the socket if it
+  /// can.
+  void write(std::string_view bytes);
   /// Writes all of `output`. False if the peer goes, or takes nothing for `stall`.
   io::Task<bool> flush_all(io::Waiter& waiter, Duration stall);
 
@@ -28,6 +31,8 @@ class Connection {
 
   /// Frees empty buffers, so that an idle connection costs little.
   void rest();
+  /// The same, but keeps small ones. For a pooled connection, which is soon used again.
+  void tidy();
 
   [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
   [[nodiscard]] std::uint64_t bytes_written() const { return bytes_written_; }

@@ -64,7 +64,7 @@ void Pool::give_back(Lease connection) {
   if (idle_->watcher == nullptr || !is_quiet(*connection)) return;
   connection->socket.set_waiter(*idle_->watcher);
   connection->idle_since_ = io::now();
-  connection->rest();
+  connection->tidy();
   idle_->connections.push_back(std::move(connection));
 }
 

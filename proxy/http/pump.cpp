@@ -27,7 +27,7 @@ Pump::State Pump::run() {
 void Pump::queue_what_has_arrived() {
   std::string& out = receiver_->output;
   for (std::string_view piece; !(piece = body_->next(sender_->input)).empty();) {
-    append_content(out, piece, chunked_);
+    chunked_ ? append_content(out, piece, true) : receiver_->write(piece);
   }
   if (body_->complete() && !std::exchange(queued_end_, true) && chunked_) out += last_chunk;
 }

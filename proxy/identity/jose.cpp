@@ -4,17 +4,11 @@
 #include <openssl/ec.h>
 #include <openssl/evp.h>
 
-extern "C" {
-#include <jose/b64.h>
-#include <jose/jwk.h>
-#include <jose/jws.h>
-#include <jose/openssl.h>
-}
-
 #include <array>
 
 #include "formats/json_writer.hpp"
 #include "formats/text.hpp"
+#include "proxy/identity/libjose.hpp"
 #include "proxy/io/openssl.hpp"
 
 namespace holdfast::identity {
@@ -178,7 +172,7 @@ std::string Key::public_jwk() const {
   json::Writer out;
   out.begin_object();
   for (const char* name : {"kty", "kid", "use", "alg", "crv", "n", "e", "x", "y"}) {
-    out.member_if_any(name, member(name));
+    out.member_if_any(std::string_view(name), member(name));
   }
   return out.end_object().str();
 }

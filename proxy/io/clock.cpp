@@ -1,9 +1,13 @@
 #include "proxy/io/clock.hpp"
 
+#include <ctime>
+
 namespace holdfast::io {
 
 Instant now() {
-  return std::chrono::steady_clock::now();
+  timespec time{};
+  ::clock_gettime(CLOCK_BOOTTIME, &time);
+  return Instant(std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec));
 }
 
 WallTime wall_time() {

@@ -2,9 +2,10 @@
 
 #include "formats/units.hpp"
 
-/// The only place that reads a clock.
 namespace holdfast::io {
 
+/// Since boot. Nobody can set it, and it runs on while the machine sleeps, so a permit or a
+/// snapshot ages then too.
 Instant now();
 WallTime wall_time();
 

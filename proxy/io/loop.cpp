@@ -1,5 +1,6 @@
 #include "proxy/io/loop.hpp"
 
+#include "proxy/io/recycler.hpp"
 #include "proxy/io/waiter.hpp"
 
 namespace holdfast::io {
@@ -23,6 +24,7 @@ Loop& Loop::current() {
 }
 
 void Loop::run() {
+  const Recycling recycling;
   while (!finishing_ || has_posted_) turn(true);
 }
 
@@ -36,13 +38,14 @@ void Loop::run_task(Task<> task) {
 // A timer rings only after a poll that began past its time, so what arrived in time is seen first.
 bool Loop::turn(bool may_sleep) {
   running_loop = this;
-  const Instant time = now();
+  const Instant time = turn_began_ = now();
   const Instant due = next_due();
   std::optional<Duration> patience;
   if (due != Instant::max()) patience = std::chrono::ceil<Duration>(due - time);
   const bool any_ready = poller_.poll(may_sleep ? patience : Duration(0));
   if (has_posted_) run_posted();
   while (!timers_.empty() && timers_.begin()->first <= time) timers_.begin()->second->ring();
+
   running_loop = nullptr;
   return any_ready || due <= time;
 }

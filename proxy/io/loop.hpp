@@ -51,6 +51,7 @@ class Loop {
 
   Poller poller_;
   Timers timers_;
+  Instant turn_began_;
   bool finishing_ = false;
 
   mutable std::mutex mutex_;

@@ -1,6 +1,7 @@
 #include "proxy/io/random.hpp"
 
 #include <array>
+#include <bit>
 #include <string_view>
 
 #include "proxy/io/descriptor.hpp"
@@ -20,18 +21,18 @@ std::uint64_t random_number() {
 
 std::string random_id() {
   constexpr std::string_view digits = "0123456789abcdef";
-  std::string id = "xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx";
-  std::uint64_t bits = 0;
-  unsigned digits_left = 0;
-  for (char& place : id) {
-    if (place != 'x' && place != 'y') continue;
-    if (digits_left == 0) {
-      bits = random_number();
-      digits_left = 16;
-    }
-    place = digits[place == 'x' ? bits % 16 : 8 + (bits % 4)];
-    bits /= 16;
-    --digits_left;
+  constexpr std::array<std::uint8_t, 16> places{0,  2,  4,  6,  9,  11, 14, 16,
+                                                19, 21, 24, 26, 28, 30, 32, 34};
+  auto bytes =
+      std::bit_cast<std::array<std::uint8_t, 16>>(std::array{random_number(), random_number()});
+  // The version and the variant (RFC 9562, section 5.4).
+  bytes[6] = static_cast<std::uint8_t>(0x40 + (bytes[6] % 0x10));
+  bytes[8] = static_cast<std::uint8_t>(0x80 + (bytes[8] % 0x40));
+  std::string id(36, '-');
+  char* const out = id.data();
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    out[places[i]] = digits[bytes[i] / 16];
+    out[places[i] + 1] = digits[bytes[i] % 16];
   }
   return id;
 }

@@ -1,60 +1,73 @@
 #include "proxy/io/recycler.hpp"
 
 #include <array>
+#include <cstdlib>
 #include <new>
 #include <utility>
+
+#include "formats/units.hpp"
 
 namespace holdfast::io {
 namespace {
 
-constexpr std::size_t step = 128;
-constexpr std::size_t largest = 4096;
-#ifdef __SANITIZE_ADDRESS__
-// Reuse would hide a use after free.
-constexpr std::size_t most_kept_bytes = 0;
-#else
-constexpr std::size_t most_kept_bytes = std::size_t{1024} * 1024;
-#endif
+constexpr std::size_t step = 32;
+constexpr std::size_t largest = 4 * kibibyte;
 
 struct Spare {
   Spare* next;
 };
 
 struct Spares {
-  Spares() = default;
-  Spares(const Spares&) = delete;
-  Spares& operator=(const Spares&) = delete;
-  ~Spares() {
-    for (Spare*& first : by_size) {
-      while (first != nullptr) ::operator delete(std::exchange(first, first->next));
-    }
-  }
-
-  std::array<Spare*, (largest / step) + 1> by_size{};
-  std::size_t bytes = 0;
+  std::array<Spare*, (largest / step) + 1> by_steps{};
+  std::size_t room = 0;
 };
 
-thread_local Spares spares;
-
-constexpr std::size_t steps_in(std::size_t size) {
-  return (size + step - 1) / step;
-}
+constinit thread_local Spares spares;
 
 }  // namespace
 
-void* take_block(std::size_t size) {
-  if (size > largest) return ::operator new(size);
-  Spare*& first = spares.by_size[steps_in(size)];
-  if (first == nullptr) return ::operator new(steps_in(size) * step);
-  spares.bytes -= steps_in(size) * step;
-  return std::exchange(first, first->next);
+Recycling::Recycling() {
+  spares.room = mebibyte;
 }
 
-void recycle_block(void* block, std::size_t size) noexcept {
-  if (size > largest || spares.bytes + size > most_kept_bytes) return ::operator delete(block);
-  Spare*& first = spares.by_size[steps_in(size)];
-  spares.bytes += steps_in(size) * step;
-  first = new (block) Spare{first};
+Recycling::~Recycling() {
+  for (Spare* next : std::exchange(spares, {}).by_steps) {
+    while (next != nullptr) std::free(std::exchange(next, next->next));
+  }
 }
 
 }  // namespace holdfast::io
+
+#ifndef HOLDFAST_SANITIZED
+using holdfast::io::largest;
+using holdfast::io::Spare;
+using holdfast::io::spares;
+using holdfast::io::step;
+
+// Every block comes from malloc, at its full rounded size, so any thread may free it or keep it.
+[[gnu::noinline]] void* operator new(std::size_t size) {
+  if (size <= largest) {
+    const std::size_t steps = (size + step - 1) / step;
+    size = steps * step;
+    if (Spare*& first = spares.by_steps[steps]; first != nullptr) {
+      spares.room += size;
+      return std::exchange(first, first->next);
+    }
+  }
+  void* block = std::malloc(size);
+  if (block == nullptr) throw std::bad_alloc();
+  return block;
+}
+
+[[gnu::noinline]] void operator delete(void* block, std::size_t size) noexcept {
+  const std::size_t steps = (size + step - 1) / step;
+  if (block == nullptr || size == 0 || size > largest || spares.room < largest)
+    return std::free(block);
+  spares.room -= steps * step;
+  spares.by_steps[steps] = new (block) Spare{spares.by_steps[steps]};
+}
+
+[[gnu::noinline]] void operator delete(void* block) noexcept {
+  std::free(block);
+}
+#endif

@@ -1,13 +1,17 @@
 #pragma once
 
-#include <cstddef>
-
-/// Each request uses coroutine frames and read buffers that are too large for malloc's own
-/// per-thread cache. A thread keeps a bounded number of them, and hands out the warmest first.
+/// A request allocates some fifty small blocks, and malloc would be a tenth of its cost. So
+/// `operator new` is replaced by one that reuses a bounded number of them on a loop's thread.
+/// Builds with sanitizers keep theirs.
 namespace holdfast::io {
 
-void* take_block(std::size_t size);
-/// `size` must be the one that it was taken with.
-void recycle_block(void* block, std::size_t size) noexcept;
+/// This thread reuses blocks for as long as one of these lives.
+class Recycling {
+ public:
+  Recycling();
+  Recycling(const Recycling&) = delete;
+  Recycling& operator=(const Recycling&) = delete;
+  ~Recycling();
+};
 
 }  // namespace holdfast::io

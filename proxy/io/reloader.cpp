@@ -37,9 +37,11 @@ void Reloader::load(Watch& watch, formats::Problems& problems) {
   } catch (const BadFile& bad) {
     problems.add(bad.named_at(), bad.what());
     watch.try_again = bad.may_pass();
-  } catch (const std::bad_alloc&) {
+  } catch (const std::exception& error) {
+    // Out of memory, or a library that is missing.
     if (watch.files.empty()) throw;
-    problems.add({watch.files.front().path.string()}, "there is not enough memory to read it");
+    problems.add({watch.files.front().path.string()},
+                 fmt::format("cannot be loaded: {}", error.what()));
   }
 }
 

@@ -71,16 +71,13 @@ Status Socket::after_tls_error(int result) {
   return fail("TLS: " + reason);
 }
 
+// Asking again reports how the first attempt has ended, even if the loop has not heard yet.
 Status Socket::connect(const Address& address) {
-  if (!writable_) return Status::blocked;
-  if (!std::exchange(connecting_, true)) {
-    if (::connect(descriptor(), address.raw(), address.size()) == 0) return Status::done;
-    return errno == EINPROGRESS ? block_writing() : fail(error_text(errno));
+  if (::connect(descriptor(), address.raw(), address.size()) != 0 && errno != EISCONN) {
+    return errno == EINPROGRESS || errno == EALREADY ? block_writing() : fail(error_text(errno));
   }
-  int error = 0;
-  socklen_t size = sizeof error;
-  ::getsockopt(descriptor(), SOL_SOCKET, SO_ERROR, &error, &size);
-  return error == 0 ? Status::done : fail(error_text(error));
+  writable_ = true;
+  return Status::done;
 }
 
 void Socket::start_tls(TlsSession session) {

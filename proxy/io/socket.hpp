@@ -71,6 +71,7 @@ class Socket final : Poller::Watcher {
 
  private:
   void on_ready(Readiness readiness) override;
+
   Status block_reading();
   Status block_writing();
   Status fail(std::string reason);
@@ -84,7 +85,7 @@ class Socket final : Poller::Watcher {
   bool writable_ = true;
   bool watches_writing_ = false;
   bool peer_ended_ = false;
-  bool connecting_ = false;
+
   bool failed_ = false;
   bool resets_ = false;
   std::string error_;

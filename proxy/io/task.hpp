@@ -5,8 +5,6 @@
 #include <optional>
 #include <utility>
 
-#include "proxy/io/recycler.hpp"
-
 namespace holdfast::io {
 namespace detail {
 
@@ -44,8 +42,9 @@ class [[nodiscard]] Task {
       }
     };
 
-    static void* operator new(std::size_t size) { return take_block(size); }
-    static void operator delete(void* frame, std::size_t size) { recycle_block(frame, size); }
+    // Only a block that is freed with its size can be recycled.
+    static void* operator new(std::size_t size) { return ::operator new(size); }
+    static void operator delete(void* frame, std::size_t size) { ::operator delete(frame, size); }
 
     Task get_return_object() { return Task(Handle::from_promise(*this)); }
     std::suspend_always initial_suspend() noexcept { return {}; }

@@ -10,7 +10,7 @@ void Waiter::Waker::wake() const {
 }
 
 bool Waiter::Wait::await_ready() {
-  in_time_ = now() < deadline_ && !waiter_.loop_.finishing();
+  in_time_ = waiter_.loop_.turn_began_ < deadline_ && !waiter_.loop_.finishing();
   return !in_time_;
 }
 

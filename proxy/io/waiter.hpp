@@ -44,8 +44,8 @@ class Waiter {
   Waiter& operator=(const Waiter&) = delete;
   ~Waiter();
 
-  /// Yields false, without sleeping, if the deadline has already passed. So what arrived in time
-  /// always gets one last look, however late a busy loop resumes the task.
+  /// Yields false, without sleeping, if the deadline had passed when the loop last looked at its
+  /// sockets. So what arrived in time gets one last look, however busy the loop is.
   Wait until(Instant deadline) { return {*this, deadline}; }
   /// Sleeps through every wake-up until the deadline.
   Task<> pause_until(Instant deadline);

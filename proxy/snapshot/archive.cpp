@@ -1,11 +1,10 @@
 #include "proxy/snapshot/archive.hpp"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <fmt/core.h>
 
 #include "formats/text.hpp"
 #include "proxy/io/openssl.hpp"
+#include "proxy/snapshot/libarchive.hpp"
 
 namespace holdfast::snapshot {
 namespace {

@@ -22,12 +22,8 @@ std::int64_t wall_milliseconds() {
   return std::chrono::floor<Duration>(io::wall_time()).time_since_epoch().count();
 }
 
-/// Nobody can set this clock, and it runs on while the machine sleeps.
 std::int64_t milliseconds_since_boot() {
-  timespec time{};
-  if (::clock_gettime(CLOCK_BOOTTIME, &time) != 0)
-    io::throw_errno("cannot read the time since boot");
-  return (time.tv_sec * 1000) + (time.tv_nsec / 1'000'000);
+  return std::chrono::floor<Duration>(io::now()).time_since_epoch().count();
 }
 
 }  // namespace

@@ -6,7 +6,6 @@
 namespace holdfast::store {
 namespace {
 
-using namespace std::chrono_literals;
 using rules::CannotDetermine;
 using Kind = Error::Kind;
 using Stage = Job::Stage;
@@ -14,7 +13,6 @@ namespace cause = rules::cause;
 
 constexpr std::size_t largest_batch = 128;
 constexpr int most_tries = 5;
-constexpr auto parked_retry_interval = 200ms;
 
 CannotDetermine failure_named(std::string_view cause, std::string_view detail) {
   return {cause, rules::Fault::not_the_pdps_health, text::printable(detail)};
@@ -33,24 +31,14 @@ CannotDetermine too_slow(Stage stage) {
 
 }  // namespace
 
-Lane::~Lane() {
-  {
-    const std::scoped_lock lock(mutex_);
-    stopping_ = true;
-  }
-  changed_.notify_all();
-  for (std::thread& thread : threads_) thread.join();
-}
-
 void Lane::submit(std::shared_ptr<Job> job) {
   {
     const std::scoped_lock lock(mutex_);
     // Keeps the queue bounded by the tasks that wait, even if a thread is stuck in the kernel.
     while (!queue_.empty() && queue_.front()->stage == Stage::abandoned) queue_.pop_front();
     queue_.push_back(std::move(job));
-    while (threads_.size() < thread_count_) threads_.emplace_back([this] { serve(); });
   }
-  changed_.notify_one();
+  announce_work();
 }
 
 io::Task<std::optional<CannotDetermine>> Lane::run(std::shared_ptr<Job> job, io::Waiter& waiter) {
@@ -70,35 +58,19 @@ io::Task<std::optional<CannotDetermine>> Lane::run(std::shared_ptr<Job> job, io:
   }
 }
 
-void Lane::serve() {
-  std::unique_ptr<Database> database;
-  for (Batch batch; !(batch = next_batch()).empty(); batch.clear())
-    run_with_retries(batch, database);
-}
-
-Lane::Batch Lane::next_batch() {
+Lane::Batch Lane::take_batch() {
   const Duration timeout = connector_.settings.timeout;
-  std::unique_lock lock(mutex_);
-  const auto has_news = [&] { return stopping_ || !queue_.empty(); };
-  Batch batch;
-  while (batch.empty() && !(stopping_ && queue_.empty() && parked_.empty())) {
-    if (parked_.empty()) {
-      changed_.wait(lock, has_news);
+  Batch batch = std::exchange(parked_, {});
+  while (!queue_.empty() && batch.size() < (courier_ != nullptr ? largest_batch : 1)) {
+    std::shared_ptr<Job> job = std::move(queue_.front());
+    queue_.pop_front();
+    // A job that ran out of time inside a batch would cost the others their work.
+    if (job->persistent ||
+        (job->stage == Stage::waiting && job->deadline - io::now() > timeout / 4)) {
+      batch.push_back(std::move(job));
     } else {
-      changed_.wait_for(lock, parked_retry_interval, has_news);
-    }
-    batch = std::exchange(parked_, {});
-    while (!queue_.empty() && batch.size() < (courier_ != nullptr ? largest_batch : 1)) {
-      std::shared_ptr<Job> job = std::move(queue_.front());
-      queue_.pop_front();
-      // A job that ran out of time inside a batch would cost the others their work.
-      if (job->persistent ||
-          (job->stage == Stage::waiting && job->deadline - io::now() > timeout / 4)) {
-        batch.push_back(std::move(job));
-      } else {
-        job->failure = too_slow(job->stage);
-        job->waker.wake();
-      }
+      job->failure = too_slow(job->stage);
+      job->waker.wake();
     }
   }
   return batch;

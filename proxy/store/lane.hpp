@@ -54,8 +54,12 @@ class Lane {
  private:
   using Batch = std::vector<std::shared_ptr<Job>>;
 
+  static constexpr Duration parked_retry_interval{200};
+
+  void announce_work();
   void serve();
-  Batch next_batch();
+  /// Call with the lock held.
+  Batch take_batch();
   void run_with_retries(Batch& batch, std::unique_ptr<Database>& database);
   std::optional<Error> try_once(Batch& batch, std::unique_ptr<Database>& database, Instant deadline,
                                 bool is_rerun);
@@ -77,6 +81,7 @@ class Lane {
   /// Persistent jobs that have failed. They lead the next batch.
   Batch parked_;
   bool stopping_ = false;
+  std::once_flag started_;
   std::vector<std::thread> threads_;
 };
 

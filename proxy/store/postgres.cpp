@@ -1,6 +1,5 @@
 #include "proxy/store/postgres.hpp"
 
-#include <libpq-fe.h>
 #include <poll.h>
 
 #include <array>
@@ -11,6 +10,7 @@
 #include "proxy/io/files.hpp"
 #include "proxy/io/loop.hpp"
 #include "proxy/io/openssl.hpp"
+#include "proxy/store/libpq.hpp"
 
 namespace holdfast::store {
 namespace {

@@ -28,7 +28,9 @@ TEST(Drill, OnlyAnAllowExcusesACallAndNothingExcusesTwo) {
 TEST(Drill, ASnapshotExcusesACallOnlyWhileThePdpIsUnwell) {
   rules::OutageRule rule;
   rule.local.emplace();
-  EXPECT_EQ(excused(200, 1, rule), (Names{"allow", "timeout", "connection refused", "connection closed", "HTTP 429", "HTTP 503", "not JSON", "broken JSON", "circuit open"}));
+  EXPECT_EQ(excused(200, 1, rule),
+            (Names{"allow", "timeout", "connection refused", "connection closed", "HTTP 429",
+                   "HTTP 503", "not JSON", "broken JSON", "circuit open"}));
 }
 
 }  // namespace

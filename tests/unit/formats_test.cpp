@@ -83,5 +83,33 @@ TEST(Timestamp, IsUtcToTheMillisecond) {
   EXPECT_EQ(timestamp(WallTime(1'790'812'805'007ms)), "2026-10-01T00:00:05.007Z");
 }
 
+TEST(JsonWriter, EscapesEachByteThatNeedsItAtEveryPlace) {
+  for (int byte = 0; byte < 128; ++byte) {
+    for (std::size_t place = 0; place < 20; ++place) {
+      std::string text(20, 'a');
+      text[place] = static_cast<char>(byte);
+      ASSERT_EQ(json::parse_or_absent(json::Writer().string(text).view()).text, text);
+    }
+  }
+}
+
+TEST(JsonWriter, WritesWhatTheReaderReadsBackAtAnySize) {
+  for (std::size_t size = 0; size < 2100; ++size) {
+    const std::string text = std::string(size, 'a') + (size % 2 == 0 ? "" : "\"\\\n\x01");
+    json::Writer out;
+    out.begin_object()
+        .member("literal", text)
+        .key(text)
+        .begin_array()
+        .number(INT64_MIN)
+        .begin_object()
+        .end_object();
+    const json::Value read =
+        json::parse_or_absent(out.boolean(true).end_array().end_object().view());
+    ASSERT_EQ(read["literal"].text, text);
+    ASSERT_EQ(json::Writer().value(read[text]).str(), "[-9223372036854775808,{},true]");
+  }
+}
+
 }  // namespace
 }  // namespace holdfast::formats
