@@ -6,13 +6,25 @@ add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE cli GTest::gmock_main rapidcheck)
 # Optimising the tests' own code would take longer than running it.
 target_compile_options(unit_tests PRIVATE -O0)
+target_link_options(unit_tests PRIVATE -O0)
 add_test(NAME unit_tests COMMAND unit_tests)
 
-# Links all of each folder against only what the folder declares.
+# Its own definitions of the clock, the log, the sink and the store's threads keep the real ones out.
+file(GLOB sources CONFIGURE_DEPENDS simulation/*.cpp)
+add_executable(simulation ${sources})
+target_link_libraries(simulation PRIVATE admin authoring)
+target_link_options(simulation PRIVATE LINKER:--wrap=send,--wrap=sqlite3_step,--wrap=getentropy)
+
+add_subdirectory(fuzz)
+
+# Links all of each folder against only what the folder declares. Link-time optimisation would drop
+# the unused code first, so this is done in the builds without it.
+if(CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE)
+  return()
+endif()
 file(CONFIGURE OUTPUT empty_main.cpp CONTENT "int main() {}\n")
 get_property(folders GLOBAL PROPERTY holdfast_folders)
 foreach(folder IN LISTS folders)
   add_executable(${folder}_alone ${CMAKE_CURRENT_BINARY_DIR}/empty_main.cpp)
   target_link_libraries(${folder}_alone PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,${folder}>")
-  set_target_properties(${folder}_alone PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
 endforeach()

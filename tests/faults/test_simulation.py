@@ -1,0 +1,68 @@
+"""The real decision path and store, under seeded faults on a virtual clock."""
+
+import json
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from checker import check
+from support.proxy import BINARY, SANITIZED
+
+SIMULATION = Path(BINARY).with_name("tests") / "simulation"
+SEEDS_AT_ONCE = 40 if SANITIZED else 250
+FAULTS = {
+    "crash",
+    "pause",
+    "stop",
+    "clock step",
+    "reload",
+    "store down",
+    "slow store",
+    "failed commit",
+    "lost acknowledgement",
+    "sink stuck",
+    "pdp down",
+    "upstream down",
+}
+OUTCOMES = {
+    "completed",
+    "denied",
+    "expired",
+    "cancelled",
+    "indeterminate",
+    "not_delivered",
+    "execution.interrupted",
+    "reconciled",
+    "pdp",
+    "local",
+    "escalation",
+    "repeat",
+    "snapshot.too-old",
+}
+
+
+def simulate(first, count):
+    run = subprocess.run([SIMULATION, str(first), str(count)], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    return run.stdout.splitlines()
+
+
+@pytest.mark.parametrize("first", range(0, 8 * SEEDS_AT_ONCE, SEEDS_AT_ONCE))
+def test_no_seed_breaks_the_invariant(first):
+    histories = list(map(json.loads, simulate(first, SEEDS_AT_ONCE)))
+    assert len(histories) == SEEDS_AT_ONCE
+    assert {h["name"]: found for h in histories if (found := check(h))} == {}
+
+    # Seeds that met no trouble would prove nothing.
+    met = Counter()
+    for history in histories:
+        met.update(history["faults"])
+        met.update(arrival["authority"] for arrival in history["upstream"])
+        for field in ("state", "reason", "disposition", "failed_bound"):
+            met.update(record.get(field) for record in history["evidence"])
+    assert (FAULTS | OUTCOMES) - set(met) == set()
+
+
+def test_a_seed_replays_exactly():
+    assert simulate(0, 20)[17:] == simulate(17, 1) + simulate(18, 2)

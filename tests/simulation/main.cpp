@@ -1,0 +1,59 @@
+// Usage: simulation FIRST_SEED [COUNT]. Prints each seed's history as a line, for
+// tests/faults/checker.py. With one seed, the proxy's log goes to stderr.
+#include <fmt/core.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <span>
+
+#include "proxy/authoring/props.hpp"
+#include "proxy/identity/key_set.hpp"
+#include "tests/simulation/machine.hpp"
+#include "tests/simulation/story.hpp"
+
+namespace {
+
+using namespace holdfast;
+
+/// In a process of its own, so that nothing carries over and a seed replays exactly.
+bool run_seed(std::uint64_t seed, const authoring::Props& props) {
+  const std::filesystem::path folder = props.file("run").path;
+  std::filesystem::remove_all(folder);
+  std::filesystem::create_directory(folder);
+  const pid_t child = ::fork();
+  if (child == 0) {
+    // The parent's poller would be shared with every other child.
+    simulation::Machine& machine = simulation::Machine::get();
+    std::destroy_at(&machine.world);
+    std::construct_at(&machine.world);
+    constexpr unsigned longest_seconds = 120;
+    ::alarm(longest_seconds);
+    fmt::print("{}\n", simulation::tell_story(seed, props.settings(), folder));
+    std::_Exit(std::fflush(stdout));
+  }
+  int status = 0;
+  return ::waitpid(child, &status, 0) == child && status == 0;
+}
+
+}  // namespace
+
+int main(int count, char** values) {
+  const std::span arguments(values, count);
+  const auto first = text::to_number<std::uint64_t>(count > 1 ? arguments[1] : "");
+  const auto seeds = text::to_number<std::uint64_t>(count > 2 ? arguments[2] : "1");
+  if (!first || !seeds) {
+    fmt::print(stderr, "usage: simulation FIRST_SEED [COUNT]\n");
+    return 2;
+  }
+  simulation::Machine::get().prints_log = seeds == 1U;
+  const authoring::Props props;
+  // OpenSSL sets itself up once, here, rather than in each child.
+  identity::read_key_file(props.file("bundle.pub"));
+  int exit_code = 0;
+  for (std::uint64_t seed = *first; seed < *first + *seeds; ++seed) {
+    if (run_seed(seed, props)) continue;
+    fmt::print(stderr, "seed {}: the simulation did not reach its end\n", seed);
+    exit_code = 1;
+  }
+  return exit_code;
+}

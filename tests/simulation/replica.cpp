@@ -1,0 +1,55 @@
+#include "tests/simulation/replica.hpp"
+
+#include "tests/simulation/machine.hpp"
+
+namespace holdfast::simulation {
+namespace {
+
+gateway::Shared& checked(gateway::Shared& shared, const formats::Problems& problems) {
+  if (!problems.empty()) throw std::runtime_error(problems.sorted().front().to_string());
+  return shared;
+}
+
+io::Task<> serve_api(admin::Api& api, http::Exchange& exchange) {
+  http::Response response = co_await api.serve(exchange);
+  co_await exchange.respond(std::move(response));
+}
+
+}  // namespace
+
+Replica::Replica(const gateway::Settings& settings, const std::filesystem::path& folder)
+    : folder_(folder),
+      shared_(settings, reloader_, problems_),
+      store_(checked(shared_, problems_).store, sink_, true),
+      recovery_(shared_, sink_, store_, nullptr),
+      api_({rules::Membership{{"operator"}, {}, {}}, settings.trusted_proxies}, shared_, sink_,
+           store_, recovery_),
+      gateway_(shared_, sink_, store_, 0),
+      callers_("unix:" + (folder / "proxy").string(),
+               [this](http::Exchange& exchange) { return gateway_.serve(exchange); }),
+      admin_port_("unix:" + (folder / "admin").string(),
+                  [this](http::Exchange& exchange) { return serve_api(api_, exchange); }) {
+  Machine::get().proxy->loop.post([this] {
+    recovery_.start();
+    callers_.start();
+    admin_port_.start();
+  });
+}
+
+void Replica::set_snapshot(std::int64_t revision, Instant confirmed) {
+  http::Origin evaluator;
+  evaluator.url.socket_path = folder_ / "evaluator";
+  if (shared_.snapshots)
+    shared_.snapshots->active.set(std::make_shared<snapshot::Active>(
+        snapshot::Active{revision, "simulated", confirmed, evaluator, nullptr}));
+}
+
+bool Replica::has_settled() const {
+  using State = rules::RequestState;
+  const store::Overview& held = recovery_.overview();
+  return held.total(State::awaiting_authorization) + held.total(State::awaiting_authority) +
+             held.total(State::executing) ==
+         0;
+}
+
+}  // namespace holdfast::simulation

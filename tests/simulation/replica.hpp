@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+
+#include "proxy/admin/api.hpp"
+#include "proxy/gateway/gateway.hpp"
+#include "proxy/http/service.hpp"
+
+namespace holdfast::simulation {
+
+/// One run of the proxy, put together as `holdfast run` does it, on the machine's proxy process.
+class Replica {
+ public:
+  Replica(const gateway::Settings& settings, const std::filesystem::path& folder);
+
+  void reload() { reloader_.reload_everything(); }
+  /// What a verified sync would do.
+  void set_snapshot(std::int64_t revision, Instant confirmed);
+  void stop_taking_turns() { recovery_.stop_taking_turns(); }
+  /// Whether nothing waits, executes or is left to record.
+  [[nodiscard]] bool has_settled() const;
+
+ private:
+  std::filesystem::path folder_;
+  io::Reloader reloader_;
+  formats::Problems problems_;
+  gateway::Shared shared_;
+  evidence::Sink sink_{{}};
+  store::Store store_;
+  recovery::Recovery recovery_;
+  admin::Api api_;
+  gateway::Gateway gateway_;
+  http::Service callers_;
+  http::Service admin_port_;
+};
+
+}  // namespace holdfast::simulation

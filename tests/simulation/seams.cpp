@@ -1,0 +1,177 @@
+// What the simulation links in place of the clock, chance, threads and the disk. All else is real.
+#include <sqlite3.h>
+#include <sys/socket.h>
+#include <span>
+
+#include "formats/timestamp.hpp"
+#include "proxy/evidence/sink.hpp"
+#include "proxy/io/log.hpp"
+#include "proxy/store/lane.hpp"
+#include "tests/simulation/machine.hpp"
+
+namespace {
+
+using namespace std::chrono_literals;
+using holdfast::simulation::Machine;
+
+Machine& machine() {
+  return Machine::get();
+}
+
+bool caller_is_dead() {
+  return machine().is_proxy_running() && machine().proxy->is_dead;
+}
+
+}  // namespace
+
+namespace holdfast {
+
+Instant io::now() {
+  return machine().now;
+}
+
+WallTime io::wall_time() {
+  return WallTime(1'800'000'000s) + machine().now.time_since_epoch() + machine().wall_clock_step;
+}
+
+void log::write(Level /*level*/, std::string_view message) {
+  const bool is_bug = message.find("internal error") != std::string_view::npos;
+  if (is_bug || machine().prints_log)
+    fmt::print(stderr, "{:.3f} {}\n", machine().seconds(), message);
+  if (is_bug) std::abort();
+}
+
+namespace evidence {
+
+struct Sink::State {
+  std::uint64_t sequence = 0;
+};
+
+Sink::Sink(const Settings& /*settings*/) : state_(std::make_shared<State>()) {}
+Sink::~Sink() = default;
+
+// NOLINTBEGIN(readability-convert-member-functions-to-static): the header declares them.
+bool Sink::has_room() const {
+  return !machine().sink_is_stuck;
+}
+
+void Sink::await_written(Duration /*longest*/) const {}
+// NOLINTEND(readability-convert-member-functions-to-static)
+
+void Sink::write(std::string_view event, IfFull if_full) {
+  if (if_full == IfFull::keep || has_room()) write_durably(event, io::wall_time());
+}
+
+std::uint64_t Sink::write_durably(std::string_view event, WallTime time) {
+  if (!caller_is_dead())
+    machine().evidence.push_back(
+        fmt::format(R"({{"time":"{}",{})", formats::timestamp(time), event.substr(1)));
+  return ++state_->sequence;
+}
+
+std::uint64_t Sink::last_written() const {
+  return state_->sequence;
+}
+
+}  // namespace evidence
+
+namespace store {
+namespace {
+
+struct Thread {
+  std::unique_ptr<Database> database;
+  bool is_busy = false;
+};
+
+std::map<const Lane*, Thread> threads;
+
+}  // namespace
+
+Lane::~Lane() {
+  stopping_ = true;
+  while (!queue_.empty() || !parked_.empty()) serve();
+  threads.erase(this);
+}
+
+// The delay lets jobs gather, so that they share a commit and its fate.
+void Lane::announce_work() {
+  machine().proxy->chores.emplace(io::now() + machine().up_to(4ms), [this] { serve(); });
+}
+
+void Lane::serve() {
+  Thread& thread = threads[this];
+  if (std::exchange(thread.is_busy, true)) return;
+  if (Batch batch = take_batch(); !batch.empty()) run_with_retries(batch, thread.database);
+  thread.is_busy = false;
+  if (!queue_.empty()) announce_work();
+  if (!parked_.empty() && !machine().proxy->loop.finishing()) {
+    machine().proxy->chores.emplace(io::now() + parked_retry_interval, [this] { serve(); });
+  }
+}
+
+}  // namespace store
+}  // namespace holdfast
+
+// NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
+extern "C" {
+
+ssize_t __real_send(int socket, const void* bytes, std::size_t size, int flags);
+int __real_sqlite3_step(sqlite3_stmt* statement);
+
+int __wrap_getentropy(void* into, std::size_t size) {
+  for (unsigned char& byte : std::span(static_cast<unsigned char*>(into), size))
+    byte = static_cast<unsigned char>(machine().below(256));
+  return 0;
+}
+
+ssize_t __wrap_send(int socket, const void* bytes, std::size_t size, int flags) {
+  if (!machine().is_proxy_running()) return __real_send(socket, bytes, size, flags);
+  machine().pass_step();
+  if (caller_is_dead()) {
+    errno = EPIPE;
+    return -1;
+  }
+  const ssize_t sent = __real_send(socket, bytes, size, flags);
+  machine().pass_step();
+  return sent;
+}
+
+int __wrap_sqlite3_step(sqlite3_stmt* statement) {
+  Machine& self = machine();
+  const std::string_view sql = sqlite3_sql(statement);
+  const bool commits = sql == "COMMIT";
+  // The loop goes on meanwhile, and may give up waiting.
+  if ((commits || sql.starts_with("BEGIN")) && self.one_in(2 * self.odds_of_store_fault)) {
+    self.note("slow store");
+    self.run_for(self.up_to(1s));
+  }
+  if (commits) self.pass_step();
+  if (caller_is_dead() || self.store_is_down) return SQLITE_IOERR_WRITE;
+  if (!commits) return __real_sqlite3_step(statement);
+
+  if (self.one_in(self.odds_of_store_fault)) {
+    self.note("failed commit");
+    return self.one_in(2) ? SQLITE_FULL : SQLITE_IOERR_FSYNC;
+  }
+  const int code = __real_sqlite3_step(statement);
+  self.pass_step();
+  if (!self.one_in(self.odds_of_store_fault)) return code;
+  self.note("lost acknowledgement");
+  // Then it cannot be read back either.
+  if (self.one_in(3)) {
+    self.store_is_down = true;
+    self.world.chores.emplace(self.now + self.up_to(1s), [&self] { self.store_is_down = false; });
+  }
+  return SQLITE_IOERR_FSYNC;
+}
+
+// Processes crash here, but the machine never does, so nothing needs flushing.
+int fsync(int /*descriptor*/) {
+  return 0;
+}
+
+int fdatasync(int /*descriptor*/) {
+  return 0;
+}
+}
+// NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,113 @@
+#include "tests/simulation/surroundings.hpp"
+
+namespace holdfast::simulation {
+namespace {
+
+constexpr std::string_view yes = R"({"result":true})";
+
+io::Task<> reply(http::Exchange& exchange, int status, std::string_view body) {
+  return exchange.respond({status, "Content-Type: application/json\r\n", std::string(body)});
+}
+
+io::Task<> take(http::Exchange& exchange, Duration time) {
+  return exchange.waiter().pause_until(io::now() + time);
+}
+
+}  // namespace
+
+Surroundings::Surroundings(const std::filesystem::path& folder, History& history)
+    : history_(history),
+      pdp_("unix:" + (folder / "pdp").string(),
+           [this](http::Exchange& exchange) { return as_pdp(exchange); }),
+      evaluator_("unix:" + (folder / "evaluator").string(),
+                 [this](http::Exchange& exchange) { return as_evaluator(exchange); }),
+      upstream_("unix:" + (folder / "upstream").string(),
+                [this](http::Exchange& exchange) { return as_upstream(exchange); }) {}
+
+void Surroundings::start() {
+  for (http::Service* service : {&pdp_, &evaluator_, &upstream_}) service->start();
+}
+
+bool Surroundings::was_delivered(const std::string& execution_id) {
+  return delivered_.contains(execution_id);
+}
+
+io::Task<json::Value> Surroundings::read_question(http::Exchange& exchange) {
+  io::Allowance::Share share(memory_);
+  co_await exchange.read_body(mebibyte, share);
+  co_return json::parse_or_absent(exchange.body())["input"];
+}
+
+io::Task<> Surroundings::as_pdp(http::Exchange& exchange) {
+  Machine& machine = Machine::get();
+  const json::Value question = co_await read_question(exchange);
+  const Health health =
+      machine.one_in(odds_of_stray_failure) ? static_cast<Health>(machine.below(7)) : pdp_health;
+  const bool is_late = health == Health::late || health == Health::silent;
+  const Duration delay = machine.up_to(20ms) + (is_late ? attempt_timeout + 1ms : 0ms);
+  co_await take(exchange, delay);
+  if (health == Health::silent || health == Health::hangs_up) co_return;
+  if (health == Health::errs) co_return co_await reply(exchange, 503, yes);
+  if (health == Health::babbles)
+    co_return co_await reply(exchange, 200, yes.substr(0, yes.size() - 1));
+  if (health == Health::fails_to_evaluate)
+    co_return co_await reply(exchange, 500, R"({"code":"eval_conflict_error"})");
+
+  std::string_view answer = machine.one_in(25) ? "pending" : "allowed";
+  if (revoked.contains(question["subject"]["id"].text)) answer = "denied";
+  const bool is_disturbed = io::now() < disturbed_until;
+  // An answer that came too late for certain is left out, so that acting on it is a violation.
+  if (!is_late || is_disturbed) {
+    json::Writer out;
+    History::begin(out)
+        .member("intent", question["resource"]["intent"].text)
+        .member("answer", answer);
+    out.member("decision_id", question["context"]["decision_id"].text)
+        .key("in_doubt")
+        .boolean(is_disturbed);
+    history_.pdp.push_back(out.end_object().str());
+  }
+  const std::string body = answer == "pending"
+                               ? R"({"result":{"pending":"later"}})"
+                               : fmt::format(R"({{"result":{}}})", answer == "allowed");
+  co_await reply(exchange, 200, body);
+}
+
+io::Task<> Surroundings::as_evaluator(http::Exchange& exchange) {
+  const json::Value question = co_await read_question(exchange);
+  const std::string body =
+      fmt::format(R"({{"result":{},"provenance":{{"bundles":{{"b":{{"revision":"{}"}}}}}}}})",
+                  question["subject"]["id"].text != "user-0", snapshot_revision);
+  co_await reply(exchange, 200, body);
+}
+
+io::Task<> Surroundings::as_upstream(http::Exchange& exchange) {
+  Machine& machine = Machine::get();
+  const http::Head& head = exchange.head();
+  std::string_view path = std::string_view(head.target).substr(1);
+  const std::string_view operation = text::take_until(path, '/');
+  if (operation == "executions") {
+    const int status = machine.one_in(3) ? 404 : 200;
+    const std::string body = fmt::format(R"({{"delivered":{}}})", was_delivered(std::string(path)));
+    co_return co_await reply(exchange, status, body);
+  }
+
+  delivered_.emplace(head["holdfast-execution-id"]);
+  json::Writer out;
+  History::begin(out)
+      .member("intent", path)
+      .member("operation", operation)
+      .member("method", head.method);
+  out.member("decision_id", head["holdfast-decision-id"])
+      .member("authority", head["holdfast-authority"]);
+  history_.upstream.push_back(
+      out.member_or_null("execution_id", head["holdfast-execution-id"]).end_object().str());
+
+  const Duration delay = machine.up_to(machine.one_in(5) ? response_timeout + 500ms : 30ms);
+  co_await take(exchange, delay);
+  constexpr auto statuses = std::to_array({0, 500, 502, 201, 201, 201, 201, 201, 201, 201});
+  const int status = statuses.at(machine.below(statuses.size()));
+  if (status != 0) co_await reply(exchange, status, "{}");
+}
+
+}  // namespace holdfast::simulation

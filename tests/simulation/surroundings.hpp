@@ -1,0 +1,54 @@
+#pragma once
+
+#include <filesystem>
+#include <set>
+
+#include "proxy/http/service.hpp"
+#include "tests/simulation/history.hpp"
+
+namespace holdfast::simulation {
+
+inline constexpr Duration attempt_timeout = 300ms;
+inline constexpr Duration response_timeout = 3s;
+
+/// The PDP, the snapshot's evaluator and the upstream, each on a unix socket of its name.
+class Surroundings {
+ public:
+  enum class Health : std::uint8_t {
+    well,
+    silent,
+    late,
+    hangs_up,
+    errs,
+    babbles,
+    fails_to_evaluate
+  };
+
+  Surroundings(const std::filesystem::path& folder, History& history);
+  void start();
+
+  /// Answers truthfully, and holds to a "no" from then on.
+  bool was_delivered(const std::string& execution_id);
+
+  Health pdp_health = Health::well;
+  std::uint64_t odds_of_stray_failure = 0;
+  /// Until then the proxy may have missed an answer that was given in time.
+  Instant disturbed_until;
+  std::set<std::string> revoked;
+  std::int64_t snapshot_revision = 41;
+
+ private:
+  io::Task<> as_pdp(http::Exchange& exchange);
+  io::Task<> as_evaluator(http::Exchange& exchange);
+  io::Task<> as_upstream(http::Exchange& exchange);
+  io::Task<json::Value> read_question(http::Exchange& exchange);
+
+  History& history_;
+  io::Allowance memory_{mebibyte};
+  std::set<std::string> delivered_;
+  http::Service pdp_;
+  http::Service evaluator_;
+  http::Service upstream_;
+};
+
+}  // namespace holdfast::simulation
