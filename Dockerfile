@@ -1,7 +1,7 @@
 # The libraries that Holdfast links are Debian 12's, so both bases must be that release.
-ARG BUILD_IMAGE=docker.io/library/debian:bookworm-slim
-ARG BASE_IMAGE=docker.io/library/debian:bookworm-slim
-ARG OPA_IMAGE=docker.io/openpolicyagent/opa:1.17.0-static
+ARG BUILD_IMAGE=debian:bookworm-slim
+ARG BASE_IMAGE=debian:bookworm-slim
+ARG OPA_IMAGE=openpolicyagent/opa:1.17.0-static
 
 FROM ${OPA_IMAGE} AS opa
 

@@ -50,14 +50,15 @@ build_deb() {
 
 # build_image [--bootstrap] [BUILDAH BUILD OPTIONS]
 build_image() {
-  local image=localhost/holdfast:latest bases=()
+  local image=localhost/holdfast:latest bases=(--build-arg OPA_IMAGE=localhost/holdfast-opa)
   need_packages buildah "${TEST_PACKAGES[@]}" python3-yaml
   need_opa
+  wrap_opa
   if [[ ${1:-} == --bootstrap ]]; then
     shift
-    bootstrap_bases
-    bases=(--pull=never --build-arg OPA_IMAGE=localhost/holdfast-opa
-      --build-arg BUILD_IMAGE=localhost/holdfast-base --build-arg BASE_IMAGE=localhost/holdfast-base)
+    bootstrap_base
+    bases+=(--pull=never --build-arg BUILD_IMAGE=localhost/holdfast-base
+      --build-arg BASE_IMAGE=localhost/holdfast-base)
   fi
   buildah build --tag "$image" "${bases[@]}" "$@" .
   # Without root, an image can be mounted only inside buildah's own user namespace.
@@ -67,17 +68,21 @@ build_image() {
   echo "Built $image"
 }
 
-# Stand-ins for the two public images, from this machine's Debian mirror and its own opa.
-bootstrap_bases() {
+# The opa that the tests use, as an image. buildah would not guess which registry has OPA's own.
+wrap_opa() {
+  local container
+  container=$(buildah from scratch)
+  buildah copy --quiet "$container" "$(readlink -f "$(command -v opa)")" /opa
+  buildah commit --quiet --rm "$container" localhost/holdfast-opa >/dev/null
+}
+
+# A stand-in for Debian's image, from this machine's own mirror.
+bootstrap_base() {
   if [[ $EUID -ne 0 ]]; then
     echo "--bootstrap needs root, for debootstrap." >&2
     return 1
   fi
   local container mirror root
-  container=$(buildah from scratch)
-  buildah copy --quiet "$container" "$(readlink -f "$(command -v opa)")" /opa
-  buildah commit --quiet --rm "$container" localhost/holdfast-opa >/dev/null
-
   buildah inspect --type image localhost/holdfast-base &>/dev/null && return
   need_packages debootstrap
   # shellcheck disable=SC2016 # apt expands it

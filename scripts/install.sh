@@ -6,8 +6,9 @@ BUILD_PACKAGES=(g++ cmake ninja-build ccache pkg-config libboost1.81-dev libcli1
   rapidjson-dev libarchive-dev)
 TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev curl libpcre2-8-0 postgresql python3
   python3-cryptography python3-jwt python3-psycopg2 python3-pytest python3-pytest-xdist
-  python3-websockets)
-LINT_PACKAGES=(clang-format-19 clang-tidy-19 shellcheck black python3-mypy python3-pyflakes)
+  python3-websockets python3-jsonschema python3-yaml python3-selenium chromium chromium-driver
+  openssl)
+LINT_PACKAGES=(clang-format-19 clang-tidy-19 shellcheck black python3-mypy python3-pyflakes node-typescript)
 OPA_VERSION=1.17.0
 
 # Debian's own Python, which is the one that sees Debian's Python packages.

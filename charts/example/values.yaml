@@ -1,5 +1,5 @@
 replicas: 1
-image: docker.io/nginxinc/nginx-unprivileged:1.28-alpine
+image: nginxinc/nginx-unprivileged:1.28-alpine
 
 holdfast:
   upstreamPort: 8081
