@@ -77,8 +77,6 @@ holdfast_folder(rules formats)
 holdfast_folder(metrics rules prometheus-cpp::core)
 holdfast_folder(proxy/io formats OpenSSL::SSL spdlog::spdlog Threads::Threads)
 holdfast_folder(proxy/http io Boost::headers)
-# For its loops over every byte of a head, which only -O3 vectorises.
-set_source_files_properties(proxy/http/head_parser.cpp PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 holdfast_folder(proxy/evidence io)
 holdfast_folder(proxy/identity http rules PkgConfig::jansson)
 holdfast_folder(proxy/inputs http rules)

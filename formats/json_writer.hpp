@@ -18,9 +18,7 @@ class Writer {
  public:
   /// A member's name. One that is written in the source is known to need no escaping.
   struct Name {
-    template <std::size_t Size>
-    consteval Name(const char (&literal)[Size])
-        : text(literal), is_plain(true) {  // NOLINT(*-avoid-c-arrays)
+    consteval Name(const char* literal) : text(literal), is_plain(true) {
       if (text.find_first_of("\"\\\n") != std::string_view::npos) throw "this name needs escaping";
     }
     Name(std::string_view any) : text(any) {}

@@ -38,7 +38,8 @@ constexpr bool is_control(char c) {
 }
 
 constexpr bool equal_ignoring_case(std::string_view a, std::string_view b) {
-  return std::ranges::equal(a, b, {}, lower, lower);
+  return std::ranges::equal(
+      a, b, [](char x, char y) { return x == y || ((x ^ y) == 32 && is_letter(x)); });
 }
 
 /// ASCII letters, digits and some punctuation, as a table.
@@ -70,7 +71,7 @@ constexpr std::string_view without_bom(std::string_view text) {
 
 /// Removes and returns what precedes the first `separator`, or all of `rest` if there is none.
 constexpr std::string_view take_until(std::string_view& rest, char separator) {
-  const std::string_view taken(rest.data(), std::min(rest.find(separator), rest.size()));
+  const std::string_view taken = rest.substr(0, rest.find(separator));
   rest.remove_prefix(std::min(rest.size(), taken.size() + 1));
   return taken;
 }

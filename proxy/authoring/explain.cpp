@@ -170,8 +170,9 @@ void print_text(const Explanation& found) {
     if (request.operation->index == rules::Rules::public_routes)
       add("Question", "none: it is forwarded with no identity");
   }
-  for (const auto& [name, value] : request.resource) add("Resource", name + " = " + value);
-  for (const auto& [name, url] : found.inputs) add("Input", name + " from " + url);
+  for (const auto& [name, value] : request.resource)
+    add("Resource", fmt::format("{} = {}", name, value));
+  for (const auto& [name, url] : found.inputs) add("Input", fmt::format("{} from {}", name, url));
   if (found.rejection)
     add("Refused",
         {fmt::format("{}: {}", found.rejection->status, found.rejection->detail), Tone::bad});

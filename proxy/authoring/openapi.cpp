@@ -145,7 +145,8 @@ class Translator {
     try {
       if (!path.starts_with('/')) throw BadValue("a path must start with '/'");
       for (const std::string& base : base_paths(item, operation)) {
-        std::string pattern = method + as_pattern_path(base + path);
+        std::string pattern =
+            fmt::format("{}{}{}", method, as_pattern_path(base), as_pattern_path(path));
         if (const auto tie = router_.add(rules::parse_pattern(pattern), patterns_.size())) {
           throw BadValue("it matches exactly the same requests as " + patterns_[*tie]);
         }

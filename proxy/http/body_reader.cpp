@@ -62,11 +62,15 @@ std::string_view BodyReader::next(Buffer& input) {
   std::string_view piece = input.bytes();
   if (!ends_by_closing_) {
     piece = piece.substr(0, remaining_);
-    remaining_ -= piece.size();
-    if (remaining_ == 0) progress_ = Progress::complete;
+    skip(piece.size());
   }
   input.consume(piece.size());
   return piece;
+}
+
+void BodyReader::skip(std::uint64_t size) {
+  remaining_ -= size;
+  if (remaining_ == 0) progress_ = Progress::complete;
 }
 
 std::string_view BodyReader::next_of_chunks(Buffer& input) {

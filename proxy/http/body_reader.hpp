@@ -29,6 +29,10 @@ class BodyReader {
   /// Consumes and returns the next piece of content in `input`. Empty when `input` has no more.
   std::string_view next(Buffer& input);
 
+  /// How much is still to come of a body with a `Content-Length`; zero for any other.
+  [[nodiscard]] std::uint64_t remaining() const { return remaining_; }
+  /// For part of that which went past the input buffer.
+  void skip(std::uint64_t size);
   /// The peer has closed, which ends this body or cuts it short.
   void end_of_input();
 

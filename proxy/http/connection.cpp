@@ -1,5 +1,7 @@
 #include "proxy/http/connection.hpp"
 
+#include "proxy/io/splice.hpp"
+
 namespace holdfast::http {
 
 using io::Status;
@@ -34,6 +36,13 @@ void Connection::write(std::string_view bytes) {
     bytes.remove_prefix(written);
   }
   output += bytes;
+}
+
+std::size_t Connection::splice_to(Connection& receiver, std::size_t most) {
+  const io::Spliced moved = io::splice(socket, receiver.socket, most, receiver.output);
+  bytes_read_ += moved.read;
+  receiver.bytes_written_ += moved.written;
+  return moved.read;
 }
 
 io::Task<bool> Connection::flush_all(io::Waiter& waiter, Duration stall) {

@@ -23,6 +23,9 @@ class Connection {
   /// Adds to `output`, but a large piece with nothing before it goes straight to the socket if it
   /// can.
   void write(std::string_view bytes);
+  /// Passes up to `most` bytes on without copying them, if it can, and says how many. Its `input`
+  /// and the receiver's `output` must be empty.
+  std::size_t splice_to(Connection& receiver, std::size_t most);
   /// Writes all of `output`. False if the peer goes, or takes nothing for `stall`.
   io::Task<bool> flush_all(io::Waiter& waiter, Duration stall);
 

@@ -1,6 +1,9 @@
 #include "proxy/http/head_parser.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
 #include <utility>
 
 #include "formats/endpoint.hpp"
@@ -23,15 +26,16 @@ Unacceptable bad(std::string_view detail) {
 
 /// A head may hold no control character but tabs, and the CRLF that ends each line.
 bool has_stray_control(std::string_view bytes, std::size_t lines) {
+  using Block = unsigned char __attribute__((vector_size(16)));
   std::size_t controls = 0;
-  // Counted in single bytes, which the compiler does sixteen at a time.
-  for (constexpr std::size_t block = 240; !bytes.empty();
-       bytes.remove_prefix(std::min(block, bytes.size()))) {
-    std::uint8_t in_block = 0;
-    for (const char c : bytes.substr(0, block))
-      in_block += static_cast<std::uint8_t>(text::is_control(c) && c != '\t');
-    controls += in_block;
+  for (Block block; bytes.size() >= sizeof block; bytes.remove_prefix(sizeof block)) {
+    std::memcpy(&block, bytes.data(), sizeof block);
+    const auto found = std::bit_cast<std::array<std::uint64_t, 2>>(
+        (((block < ' ') & (block != '\t')) | (block == 0x7f)) & 1);
+    // The product's top byte is the sum of all the bytes.
+    controls += ((found[0] + found[1]) * 0x0101'0101'0101'0101U) >> 56U;
   }
+  for (const char c : bytes) controls += text::is_control(c) && c != '\t' ? 1 : 0;
   return controls != 2 * lines;
 }
 

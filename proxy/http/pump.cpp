@@ -16,12 +16,21 @@ Pump::State Pump::run() {
     if (written != Status::done) return state_ = State::receiver_failed;
     if (queued_end_) return state_ = State::finished;
 
+    if (splice_some()) continue;
     const Status read = sender_->fill();
     if (read == Status::blocked) return state_ = State::awaiting_sender;
     if (read == Status::failed) return state_ = State::sender_failed;
     if (read == Status::closed) body_->end_of_input();
   }
   return state_;
+}
+
+bool Pump::splice_some() {
+  constexpr std::size_t worth_two_calls = 32 * kibibyte;
+  if (chunked_ || body_->remaining() < worth_two_calls) return false;
+  const std::size_t moved = sender_->splice_to(*receiver_, body_->remaining());
+  if (moved > 0) body_->skip(moved);
+  return moved > 0;
 }
 
 void Pump::queue_what_has_arrived() {

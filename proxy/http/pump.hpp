@@ -31,6 +31,7 @@ class Pump {
 
  private:
   void queue_what_has_arrived();
+  bool splice_some();
 
   Connection* sender_ = nullptr;
   BodyReader* body_ = nullptr;

@@ -14,6 +14,7 @@ namespace holdfast::identity {
 
 inline constexpr io::Symbol library_file = "libjose.so.0";
 
+// NOLINTBEGIN(readability-identifier-naming): the library's names.
 HOLDFAST_LATE(library_file, jose_b64_dec_buf);
 HOLDFAST_LATE(library_file, jose_b64_enc);
 HOLDFAST_LATE(library_file, jose_cfg);
@@ -24,5 +25,7 @@ HOLDFAST_LATE(library_file, jose_jws_sig);
 HOLDFAST_LATE(library_file, jose_jws_ver);
 HOLDFAST_LATE(library_file, jose_openssl_jwk_from_EVP_PKEY);
 HOLDFAST_LATE(library_file, jose_openssl_jwk_to_EVP_PKEY);
+
+// NOLINTEND(readability-identifier-naming)
 
 }  // namespace holdfast::identity

@@ -6,7 +6,7 @@ namespace holdfast::io {
 
 Instant now() {
   timespec time{};
-  ::clock_gettime(CLOCK_BOOTTIME, &time);
+  static_cast<void>(::clock_gettime(CLOCK_BOOTTIME, &time));
   return Instant(std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec));
 }
 

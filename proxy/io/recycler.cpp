@@ -51,6 +51,7 @@ using holdfast::io::step;
     size = steps * step;
     if (Spare*& first = spares.by_steps[steps]; first != nullptr) {
       spares.room += size;
+      __builtin_prefetch(first->next);
       return std::exchange(first, first->next);
     }
   }

@@ -31,7 +31,7 @@ class Waiter {
     Wait(Waiter& waiter, Instant deadline) : waiter_(waiter), deadline_(deadline) {}
     bool await_ready();
     void await_suspend(std::coroutine_handle<> task);
-    [[nodiscard]] bool await_resume() const { return in_time_; }
+    bool await_resume() const { return in_time_; }
 
    private:
     Waiter& waiter_;

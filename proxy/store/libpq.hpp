@@ -9,6 +9,7 @@ namespace holdfast::store {
 
 inline constexpr io::Symbol library_file = "libpq.so.5";
 
+// NOLINTBEGIN(readability-identifier-naming): the library's names.
 HOLDFAST_LATE(library_file, PQclear);
 HOLDFAST_LATE(library_file, PQconnectdbParams);
 HOLDFAST_LATE(library_file, PQconninfoFree);
@@ -36,5 +37,7 @@ HOLDFAST_LATE(library_file, PQsetnonblocking);
 HOLDFAST_LATE(library_file, PQsocket);
 HOLDFAST_LATE(library_file, PQstatus);
 HOLDFAST_LATE(library_file, PQunescapeBytea);
+
+// NOLINTEND(readability-identifier-naming)
 
 }  // namespace holdfast::store

@@ -74,7 +74,7 @@ Store::Reply<Changed> Store::dismiss(Dismissal dismissal, io::Waiter& waiter) {
 }
 
 Store::Reply<std::optional<rules::RequestState>> Store::end(Ending ending, io::Waiter& waiter) {
-  return on(writer_, true, waiter, store::end, std::move(ending));
+  return on(writer_, true, waiter, &store::end, std::move(ending));
 }
 
 void Store::end_later(Ending ending) {

@@ -78,7 +78,7 @@ class Store {
 
  private:
   template <class Function, class... Arguments>
-  auto on(Lane& lane, bool persistent, io::Waiter& waiter, Function function,
+  auto on(Lane& lane, bool persistent, io::Waiter& waiter, const Function& function,
           Arguments... arguments) {
     static_assert((!std::is_same_v<Arguments, std::string_view> && ...));
     using Returned = std::invoke_result_t<Function, Transaction&, const Arguments&...>;

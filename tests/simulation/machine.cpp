@@ -1,6 +1,7 @@
 #include "tests/simulation/machine.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace holdfast::simulation {
 
@@ -45,7 +46,7 @@ void Machine::as_proxy(const std::function<void()>& work) {
 }
 
 void Machine::pass_step() {
-  if (steps_until_crash > 0 && --steps_until_crash == 0) crash();
+  if (std::exchange(steps_until_crash, std::max(steps_until_crash - 1, 0)) == 1) crash();
 }
 
 void Machine::crash() {

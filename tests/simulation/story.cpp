@@ -247,7 +247,7 @@ class Story {
 
 }  // namespace
 
-std::string tell_story(std::uint64_t seed, gateway::Settings settings,
+std::string tell_story(std::uint64_t seed, const gateway::Settings& settings,
                        const std::filesystem::path& folder) {
   Machine::get().seed(seed);
   // Its tasks are still waiting when the history is complete, so it is never destroyed.

@@ -3,7 +3,9 @@
 import asyncio
 import hashlib
 import queue
+import random
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import websockets
@@ -252,3 +254,16 @@ def test_a_caller_that_leaves_a_quiet_stream_is_not_the_upstreams_failure(start,
     wait_for(lambda: proxy.metric("holdfast_connections") == 0)
     labels = {"operation": "unclassified", "outcome": "indeterminate"}
     assert proxy.metric("holdfast_upstream_failures_total", **labels) == 0
+
+
+def test_large_bodies_at_once_arrive_whole_and_unmixed(start, upstream):
+    upstream.behave = lambda request: wire.response(200, request.body[::-1])
+    proxy = start(workers=1)
+
+    def echo(seed):
+        body = random.Random(seed).randbytes(3_000_001)
+        with proxy.connect() as connection:
+            return [connection.ask("POST", "/a", body=body).body == body[::-1] for _ in range(2)]
+
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(echo, range(6))) == [[True, True]] * 6
