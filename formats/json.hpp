@@ -55,8 +55,8 @@ std::variant<Value, Error> parse(std::string_view text, Keep keep = Keep::everyt
                                  Numbers numbers = Numbers::any);
 
 /// For a caller to whom a bad text is the same as one that lacks what it looks for.
-inline Value parse_or_absent(std::string_view text) {
-  auto parsed = parse(text);
+inline Value parse_or_absent(std::string_view text, Keep keep = Keep::everything) {
+  auto parsed = parse(text, keep);
   auto* value = std::get_if<Value>(&parsed);
   return value != nullptr ? std::move(*value) : Value();
 }

@@ -25,14 +25,12 @@ CannotDetermine unrecognized(std::string detail) {
 
 /// OPA's code for a failed evaluation. Its messages can quote inputs, so they are left out.
 std::optional<std::string> evaluation_error(std::string_view body) {
-  const auto parsed = json::parse(body);
-  const auto* error = std::get_if<json::Value>(&parsed);
-  if (error == nullptr) return std::nullopt;
+  const json::Value error = json::parse_or_absent(body);
   const auto is_evaluation = [](const json::Value& entry) {
     return entry["code"].text.starts_with("eval_");
   };
-  if (is_evaluation(*error)) return clipped((*error)["code"].text);
-  for (const json::Value& entry : (*error)["errors"].children) {
+  if (is_evaluation(error)) return clipped(error["code"].text);
+  for (const json::Value& entry : error["errors"].children) {
     if (!is_evaluation(entry)) continue;
     const json::Value& place = entry["location"];
     if (!place.is_set()) return clipped(entry["code"].text);

@@ -26,10 +26,8 @@ Template::Part parse_placeholder(std::string_view name) {
 }
 
 std::string body_field(const Request& request, std::string_view name) {
-  const auto parsed = json::parse(request.body);
-  const auto* body = std::get_if<json::Value>(&parsed);
-  if (body == nullptr) return {};
-  const json::Value* field = &(*body)[name];
+  const json::Value body = json::parse_or_absent(request.body);
+  const json::Value* field = &body[name];
   // A form is shown with a list of values for each name.
   if (request.operation->shown_body == BodyFormat::form && field->children.size() == 1)
     field = field->children.data();

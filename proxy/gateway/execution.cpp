@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "proxy/gateway/kept_request.hpp"
+#include "proxy/gateway/kept_answer.hpp"
 #include "proxy/gateway/outgoing.hpp"
 #include "proxy/io/random.hpp"
 

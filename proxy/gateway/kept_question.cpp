@@ -1,6 +1,6 @@
 #include "proxy/gateway/kept_question.hpp"
 
-#include "proxy/gateway/kept_request.hpp"
+#include "proxy/gateway/kept_identity.hpp"
 #include "proxy/gateway/shown.hpp"
 #include "proxy/io/digest.hpp"
 
@@ -36,12 +36,10 @@ KeptQuestion::KeptQuestion(const store::Review& review, std::shared_ptr<Edition>
   inquiry.set_operation(review.operation, former_operation_);
   const std::string packed = review.question.value_or("");
   std::string_view lines = packed;
-  const auto asked = json::parse(text::take_until(lines, '\n'));
-  const auto first = json::parse(lines);
-  readable_ = asked.index() == 0 && first.index() == 0;
-  if (!readable_) return;
+  const json::Value facts = json::parse_or_absent(text::take_until(lines, '\n'));
+  const json::Value first = json::parse_or_absent(lines);
+  if (!facts.is_set() || !first.is_set()) return;
 
-  const auto& facts = std::get<json::Value>(asked);
   rules::Request& request = inquiry.request;
   read_identifiers(facts, request, pattern_);
   request.target.path = facts["path"].text;
@@ -51,8 +49,8 @@ KeptQuestion::KeptQuestion(const store::Review& review, std::shared_ptr<Edition>
   readable_ = !show_query(request);
   inputs_ = rules::read_captures(facts["inputs"]);
   resource_id_ = facts["resource_id"].text;
-  inquiry.first_decision_id = std::get<json::Value>(first)["decision_id"].text;
-  snapshot_revision = std::get<json::Value>(first)["revision"].text;
+  inquiry.first_decision_id = first["decision_id"].text;
+  snapshot_revision = first["revision"].text;
 }
 
 std::optional<pdp::Question> KeptQuestion::question() const {

@@ -1,88 +1,14 @@
 #include "proxy/gateway/kept_request.hpp"
 
-#include <fmt/core.h>
-
+#include "proxy/gateway/kept_identity.hpp"
 #include "proxy/gateway/outgoing.hpp"
 #include "proxy/gateway/shown.hpp"
 #include "proxy/io/digest.hpp"
-#include "proxy/io/random.hpp"
 #include "rules/credentials.hpp"
 
 namespace holdfast::gateway {
-namespace {
 
 using rules::CannotDetermine;
-
-/// Each part is counted, so that no two lists give the same digest.
-std::string digest_of(std::initializer_list<std::string_view> parts) {
-  std::string joined;
-  for (const std::string_view part : parts)
-    text::append(joined, std::to_string(part.size()), ":", part);
-  return io::sha256(joined);
-}
-
-void write_subject(const rules::Subject& subject, json::Writer& out) {
-  out.member("subject", subject.id)
-      .member("issuer", subject.issuer)
-      .member_or_null("tenant", subject.tenant);
-}
-
-std::shared_ptr<const rules::Subject> read_subject(const json::Value& facts) {
-  auto subject = std::make_shared<rules::Subject>();
-  subject->id = facts["subject"].text;
-  subject->issuer = facts["issuer"].text;
-  subject->tenant = facts["tenant"].text;
-  subject->claims = facts["claims"].text;
-  subject->key_digest = facts["key_digest"].text;
-  return subject;
-}
-
-}  // namespace
-
-void write_identifiers(const rules::Request& request, json::Writer& out) {
-  if (request.subject) {
-    write_subject(*request.subject, out);
-    out.member("claims", request.subject->claims)
-        .member_if_any("key_digest", request.subject->key_digest);
-  }
-  out.member("method", request.method)
-      .member("route", request.pattern->path)
-      .member("client_ip", request.client_ip);
-  rules::write_captures(request.resource, out.key("resource"));
-}
-
-void read_identifiers(const json::Value& facts, rules::Request& request, rules::Pattern& pattern) {
-  if (facts["subject"].is_set()) request.subject = read_subject(facts);
-  request.method = facts["method"].text;
-  pattern.path = facts["route"].text;
-  request.pattern = &pattern;
-  request.client_ip = facts["client_ip"].text;
-  request.resource = rules::read_captures(facts["resource"]);
-}
-
-std::string caller_digest(const rules::Subject& subject) {
-  return digest_of({subject.issuer, subject.id});
-}
-
-store::Record new_record(const Visit& visit, const Shared& shared) {
-  const http::Head& head = visit.exchange.head();
-  const rules::Request& request = visit.inquiry.request;
-  store::Record record;
-  record.id = io::random_id();
-  record.operation = request.operation->name;
-  record.caller = caller_digest(*request.subject);
-  record.fingerprint =
-      digest_of({head.method, request.target.path, request.target.query, head["content-type"],
-                 visit.body_sha256, request.subject->tenant});
-  record.has_idempotency_key = !visit.idempotency_key.empty();
-  record.repeat_key =
-      digest_of({shared.store.settings.service, record.caller, record.operation,
-                 visit.idempotency_key, record.has_idempotency_key ? "" : record.fingerprint});
-  json::Writer summary;
-  write_subject(*request.subject, summary.begin_object());
-  record.summary = summary.end_object().str();
-  return record;
-}
 
 std::string pack(const Visit& visit, const Shared& shared, bool for_replay) {
   const rules::Request& request = visit.inquiry.request;
@@ -124,11 +50,9 @@ KeptRequest::KeptRequest(const store::Contents& contents, std::shared_ptr<Editio
 }
 
 std::optional<Ruling> KeptRequest::unpack(std::string_view packed) {
-  const auto parsed = json::parse(text::take_until(packed, '\n'));
+  const json::Value facts = json::parse_or_absent(text::take_until(packed, '\n'));
   const std::size_t head_end = packed.find("\r\n\r\n");
-  if (!std::holds_alternative<json::Value>(parsed) || head_end == std::string_view::npos)
-    return unreadable();
-  const auto& facts = std::get<json::Value>(parsed);
+  if (!facts.is_set() || head_end == std::string_view::npos) return unreadable();
   head_ = packed.substr(0, head_end + 2);
   body_ = packed.substr(head_end + 4);
   body_sha256_ = facts["body_sha256"].text;
@@ -199,24 +123,6 @@ bool KeptRequest::is_asked_like(const rules::Request& other) const {
 
 std::string KeptRequest::outgoing_head() const {
   return keeps_credentials_ ? head_ : without_fields(head_, rules::is_credential);
-}
-
-std::string pack_answer(const http::Head& response, std::string_view body) {
-  std::string packed = fmt::format("{}\r\n", response.status);
-  for (const auto& [name, value] : response.fields) {
-    if (is_reserved(name) || rules::is_credential(name) || text::equal_ignoring_case(name, "date"))
-      continue;
-    http::append_field(packed, name, value);
-  }
-  text::append(packed, "\r\n", body);
-  return packed;
-}
-
-http::Response unpack_answer(std::string_view packed) {
-  const std::size_t head_end = packed.find("\r\n\r\n");
-  std::string_view head = packed.substr(0, head_end + 2);
-  const int status = text::to_number<int>(text::trimmed(text::take_until(head, '\n'))).value_or(0);
-  return {status, std::string(head), std::string(packed.substr(head_end + 4))};
 }
 
 }  // namespace holdfast::gateway

@@ -9,16 +9,6 @@
 /// A request as the store holds it: one line of JSON, the outgoing head, and the body.
 namespace holdfast::gateway {
 
-/// Who asked for what, as members of a stored JSON object.
-void write_identifiers(const rules::Request& request, json::Writer& out);
-void read_identifiers(const json::Value& facts, rules::Request& request, rules::Pattern& pattern);
-
-/// A digest of the issuer and the subject.
-std::string caller_digest(const rules::Subject& subject);
-
-/// The record that this request would have. It holds what tells a repeat from a new request.
-store::Record new_record(const Visit& visit, const Shared& shared);
-
 /// Leaves credentials out, unless the rule keeps them or shows them to the PDP. A request that is
 /// not `for_replay` is stored only to be asked about again, so its body is left out too unless the
 /// PDP is shown it.
@@ -65,10 +55,5 @@ rules::CannotDetermine unreadable();
 
 /// The rules have changed under a stored request. That does not end it, since they can change back.
 rules::CannotDetermine no_longer_askable();
-
-/// An upstream's answer as the store holds it: the status, header lines without credentials, a
-/// blank line and the body.
-std::string pack_answer(const http::Head& response, std::string_view body);
-http::Response unpack_answer(std::string_view packed);
 
 }  // namespace holdfast::gateway

@@ -1,6 +1,8 @@
 #include "proxy/gateway/once.hpp"
 
 #include "proxy/gateway/execution.hpp"
+#include "proxy/gateway/kept_answer.hpp"
+#include "proxy/gateway/kept_identity.hpp"
 #include "proxy/gateway/kept_request.hpp"
 #include "proxy/gateway/outgoing.hpp"
 
@@ -184,25 +186,6 @@ class Once {
 io::Task<bool> conclude_once(Context& context, Visit& visit, Verdict& verdict) {
   Once once(context, visit, verdict);
   co_return co_await once.conclude();
-}
-
-io::Task<> answer_from_store(Context& context, Visit& visit, Report& report,
-                             const store::Contents& contents) {
-  report.disposition = Disposition::repeat;
-  if (report.result != ResultName::allowed || !contents.response) {
-    report.status = 409;
-    return context.refuse(visit, report);
-  }
-  http::Response response = unpack_answer(*contents.response);
-  http::append_field(response.headers, "Holdfast-Decision-Id", visit.inquiry.decision_id);
-  http::append_field(response.headers, "Holdfast-Request-Id", contents.record.id);
-  http::append_field(response.headers, "Holdfast-Disposition", name(report.disposition));
-  // The answer's own freshness would let a cache serve it without a current allow.
-  http::append_field(response.headers, "Cache-Control", "no-store");
-  report.status = response.status;
-  context.recorder.decision(visit.inquiry, report);
-  context.recorder.count(visit.inquiry, report);
-  return visit.exchange.respond(std::move(response));
 }
 
 }  // namespace holdfast::gateway

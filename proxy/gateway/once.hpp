@@ -9,9 +9,4 @@ namespace holdfast::gateway {
 /// before that, and must be asked for again.
 io::Task<bool> conclude_once(Context& context, Visit& visit, Verdict& verdict);
 
-/// Answers for a completed request with what the upstream said then, if the report is an allow and
-/// the answer was stored, and otherwise with its state.
-io::Task<> answer_from_store(Context& context, Visit& visit, Report& report,
-                             const store::Contents& contents);
-
 }  // namespace holdfast::gateway

@@ -1,8 +1,9 @@
 #include "proxy/gateway/status_resource.hpp"
 
 #include "formats/timestamp.hpp"
+#include "proxy/gateway/kept_answer.hpp"
+#include "proxy/gateway/kept_identity.hpp"
 #include "proxy/gateway/kept_request.hpp"
-#include "proxy/gateway/once.hpp"
 #include "proxy/gateway/outgoing.hpp"
 #include "proxy/gateway/shown.hpp"
 #include "rules/credentials.hpp"

@@ -115,9 +115,7 @@ std::optional<KeyServer::Fault> KeyServer::adopt(Document key_set, Instant asked
   auto& text = std::get<std::string>(key_set);
   // Unchanged keys keep their version, and so keep the workers' verified tokens.
   if (text.empty() || text != adopted_text_) {
-    const auto parsed = json::parse(text, json::Keep::objects_only);
-    const auto* document = std::get_if<json::Value>(&parsed);
-    if (document == nullptr || !(*document)["keys"].is(json::Kind::array)) {
+    if (!json::parse_or_absent(text, json::Keep::objects_only)["keys"].is(json::Kind::array)) {
       return Fault{"its answer is not a JWK set"};
     }
     // An empty set is adopted too: it is how an issuer withdraws its last key.

@@ -34,12 +34,10 @@ KeySet keys_in_pem(std::string_view pem) {
 }  // namespace
 
 KeySet keys_in_jwks(std::string_view text) {
-  const auto parsed = json::parse(text);
+  const json::Value document = json::parse_or_absent(text);
   KeySet keys;
-  if (const auto* document = std::get_if<json::Value>(&parsed)) {
-    add(keys, Key::from_jwk(*document));
-    for (const json::Value& jwk : (*document)["keys"].children) add(keys, Key::from_jwk(jwk));
-  }
+  add(keys, Key::from_jwk(document));
+  for (const json::Value& jwk : document["keys"].children) add(keys, Key::from_jwk(jwk));
   return keys;
 }
 

@@ -14,12 +14,10 @@ Finding finding_in(const http::Fetched& fetched, const std::string& body_sha256)
   if (const auto* failure = std::get_if<http::Failure>(&fetched)) return failure->detail;
   const auto& [head, body] = std::get<http::Reply>(fetched);
   if (head.status != 200) return fmt::format("it answered {}", head.status);
-  const auto parsed = json::parse(body);
-  const auto* answer = std::get_if<json::Value>(&parsed);
-  const std::optional<bool> delivered =
-      answer != nullptr ? (*answer)["delivered"].boolean() : std::nullopt;
+  const json::Value answer = json::parse_or_absent(body);
+  const std::optional<bool> delivered = answer["delivered"].boolean();
   if (!delivered) return std::string("its answer has no boolean 'delivered'");
-  const json::Value& digest = (*answer)["body_sha256"];
+  const json::Value& digest = answer["body_sha256"];
   if (digest.is_set() && text::lowered(digest.text) != body_sha256) {
     return std::string("its body_sha256 is not that of what was sent");
   }

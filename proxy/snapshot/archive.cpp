@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "formats/text.hpp"
-#include "proxy/io/openssl.hpp"
+#include "proxy/io/c_library.hpp"
 #include "proxy/snapshot/libarchive.hpp"
 
 namespace holdfast::snapshot {

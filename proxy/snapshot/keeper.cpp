@@ -22,10 +22,8 @@ bool is_finishing() {
 bool serves(const http::Fetched& fetched, std::int64_t revision) {
   const auto* reply = std::get_if<http::Reply>(&fetched);
   if (reply == nullptr) return false;
-  const auto parsed = json::parse(reply->body);
-  const auto* answer = std::get_if<json::Value>(&parsed);
-  if (answer == nullptr) return false;
-  const std::vector<json::Value>& bundles = (*answer)["provenance"]["bundles"].children;
+  const json::Value answer = json::parse_or_absent(reply->body);
+  const std::vector<json::Value>& bundles = answer["provenance"]["bundles"].children;
   return bundles.size() == 1 && bundles.front()["revision"].text == std::to_string(revision);
 }
 

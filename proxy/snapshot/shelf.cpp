@@ -51,21 +51,20 @@ Shelf::Shelf(formats::FileRef directory) : directory_(std::move(directory)) {
 Memory Shelf::recall() const {
   const formats::FileRef file{directory_.path / memory_name, directory_.named_at};
   if (!fs::exists(file.path)) return {};
-  const auto parsed = json::parse(io::read_file(file));
-  const auto* saved = std::get_if<json::Value>(&parsed);
+  const json::Value saved = json::parse_or_absent(io::read_file(file));
   const auto number = [&](std::string_view name) {
-    return text::to_number<std::int64_t>((*saved)[name].text);
+    return text::to_number<std::int64_t>(saved[name].text);
   };
   // Starting afresh would forget the highest revision, and so admit a rollback.
-  if (saved == nullptr || number("v") != 1 || !number("revision")) {
+  if (number("v") != 1 || !number("revision")) {
     throw io::BadFile(file, "is damaged, or is from a newer Holdfast; remove it to start afresh");
   }
-  Memory memory{number("revision").value_or(-1), (*saved)["content"].text, (*saved)["digest"].text,
+  Memory memory{number("revision").value_or(-1), saved["content"].text, saved["digest"].text,
                 std::nullopt, number("pdp_revision").value_or(-1)};
   std::int64_t elapsed = wall_milliseconds() - number("saved_at_ms").value_or(0);
   const std::optional<std::int64_t> age = number("age_ms");
   if (!age || elapsed < 0) return memory;
-  if (!boot_id_.empty() && (*saved)["boot_id"].text == boot_id_) {
+  if (!boot_id_.empty() && saved["boot_id"].text == boot_id_) {
     elapsed = std::max(elapsed, milliseconds_since_boot() - number("since_boot_ms").value_or(0));
   }
   constexpr Duration beyond_any_bound = std::chrono::days(4000);

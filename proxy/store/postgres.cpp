@@ -7,9 +7,9 @@
 
 #include "formats/overloaded.hpp"
 #include "formats/text.hpp"
+#include "proxy/io/c_library.hpp"
 #include "proxy/io/files.hpp"
 #include "proxy/io/loop.hpp"
-#include "proxy/io/openssl.hpp"
 #include "proxy/store/libpq.hpp"
 
 namespace holdfast::store {

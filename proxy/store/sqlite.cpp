@@ -8,8 +8,8 @@
 #include <thread>
 
 #include "formats/overloaded.hpp"
+#include "proxy/io/c_library.hpp"
 #include "proxy/io/loop.hpp"
-#include "proxy/io/openssl.hpp"
 #include "proxy/store/schema.hpp"
 
 namespace holdfast::store {
