@@ -30,9 +30,11 @@ else()
   set(CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE ${HOLDFAST_LTO})
 endif()
 # g++ 12 reports impossible overlaps inside std::string (GCC bug 105329), and impossible sizes there
-# once <string> is precompiled.
+# once <string> is precompiled. It says so again when it optimises at link time.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  add_compile_options(-Wno-restrict -Wno-array-bounds -Wno-stringop-overflow -Wno-stringop-overread)
+  set(false_alarms -Wno-restrict -Wno-array-bounds -Wno-stringop-overflow -Wno-stringop-overread)
+  add_compile_options(${false_alarms})
+  add_link_options(${false_alarms})
 endif()
 
 find_package(Boost 1.81 REQUIRED CONFIG)

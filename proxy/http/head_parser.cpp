@@ -40,9 +40,8 @@ bool has_stray_control(std::string_view bytes, std::size_t lines) {
 }
 
 std::string_view take_line(std::string_view& rest) {
-  std::string_view line = text::take_until(rest, '\n');
-  line.remove_suffix(1);
-  return line;
+  const std::string_view line = text::take_until(rest, '\n');
+  return line.substr(0, line.size() - 1);
 }
 
 /// Reads RFC 9112's grammar with no leniency, and gathers the fields that describe only this hop.

@@ -1,6 +1,9 @@
 // Usage: simulation FIRST_SEED [COUNT]. Prints each seed's history as a line, for
 // tests/faults/checker.py. With one seed, the proxy's log goes to stderr.
 #include <fmt/core.h>
+#include <malloc.h>
+#include <openssl/evp.h>
+#include <sqlite3.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -8,6 +11,7 @@
 
 #include "proxy/authoring/props.hpp"
 #include "proxy/identity/key_set.hpp"
+#include "proxy/io/digest.hpp"
 #include "tests/simulation/machine.hpp"
 #include "tests/simulation/story.hpp"
 
@@ -35,6 +39,18 @@ bool run_seed(std::uint64_t seed, const authoring::Props& props) {
   return ::waitpid(child, &status, 0) == child && status == 0;
 }
 
+/// Does here, once, what each child would otherwise repeat, and turns off what one thread in one
+/// process has no use for.
+void prepare_libraries(const authoring::Props& props) {
+  identity::read_key_file(props.file("bundle.pub"));
+  io::hmac_sha256("key", "text");
+  EVP_CIPHER_free(EVP_CIPHER_fetch(nullptr, "AES-256-GCM", nullptr));
+  sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
+  sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+  sqlite3_vfs_register(sqlite3_vfs_find("unix-excl"), 1);
+  ::mallopt(M_TOP_PAD, 16 * mebibyte);
+}
+
 }  // namespace
 
 int main(int count, char** values) {
@@ -47,8 +63,7 @@ int main(int count, char** values) {
   }
   simulation::Machine::get().prints_log = seeds == 1U;
   const authoring::Props props;
-  // OpenSSL sets itself up once, here, rather than in each child.
-  identity::read_key_file(props.file("bundle.pub"));
+  prepare_libraries(props);
   int exit_code = 0;
   for (std::uint64_t seed = *first; seed < *first + *seeds; ++seed) {
     if (run_seed(seed, props)) continue;
