@@ -19,9 +19,14 @@ set(CMAKE_COMPILE_WARNING_AS_ERROR ${HOLDFAST_WERROR})
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion)
 add_compile_definitions(HOLDFAST_VERSION="${PROJECT_VERSION}" _GLIBCXX_ASSERTIONS)
 if(HOLDFAST_SANITIZE)
-  # g++ 12 warns about the standard library's own code once it is instrumented.
   add_compile_options(-fsanitize=${HOLDFAST_SANITIZE} -fno-sanitize-recover=all -O1 -g1
-                      -fno-omit-frame-pointer -Wno-maybe-uninitialized)
+                      -fno-omit-frame-pointer)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # g++ 12 warns about the standard library's own code once it is instrumented.
+    add_compile_options(-Wno-maybe-uninitialized)
+  else()
+    add_compile_options(-fsanitize-ignorelist=${PROJECT_SOURCE_DIR}/tests/fuzz/sanitizer-ignores.txt)
+  endif()
   add_link_options(-fsanitize=${HOLDFAST_SANITIZE})
   add_compile_definitions(HOLDFAST_SANITIZED)
 else()

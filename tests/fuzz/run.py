@@ -49,7 +49,7 @@ def write_seeds(folder):
         "token": [
             credentials.token(token_key, "ES256", **claims),
             json.dumps(credentials.claims(**claims)),
-            json.dumps({"keys": [credentials.jwk(token_key, kid="a", use="sig")]}),
+            json.dumps({"keys": [credentials.jwk(credentials.private_key(), kid="a", use="sig")]}),
         ],
         "rules_file": [text for text in examples if text.startswith("version:")],
         "config_file": [text for text in examples if not text.startswith("version:")],
