@@ -19,6 +19,18 @@ std::optional<Record> holder_of(Transaction& transaction, std::string_view repea
   return std::move(found.front());
 }
 
+/// As `holder_of`, but a new request, the usual kind, gets its caller's count in the same round
+/// trip.
+std::optional<Record> holder_on_arrival(Transaction& transaction, const Record& record) {
+  Rows rows = transaction.database.query(
+      "SELECT (SELECT total FROM holdfast_tallies WHERE service = $1 AND kind = $2 AND name = $3), "
+      "(SELECT 1 FROM holdfast_requests WHERE repeat_key = $4 AND repeat_key <> '')",
+      {transaction.settings.service, waiting_tally, record.caller, record.repeat_key});
+  transaction.learn_tally(waiting_tally, record.caller, rows.at(0).number());
+  if (rows.at(0).number() == 0) return std::nullopt;
+  return holder_of(transaction, record.repeat_key);
+}
+
 bool is_overdue(const Transaction& transaction, const Record& record) {
   return is_waiting(record.state) && record.expires_at <= transaction.now;
 }
@@ -42,7 +54,7 @@ void start_waiting(Transaction& transaction, Record& record, Duration wait) {
 
 Admitted admit(Transaction& transaction, const Admission& admission) {
   Record record = admission.record;
-  if (std::optional<Record> earlier = holder_of(transaction, record.repeat_key)) {
+  if (std::optional<Record> earlier = holder_on_arrival(transaction, record)) {
     if (earlier->id == record.id) return {Outcome::accepted, std::move(*earlier)};
     if (makes_a_repeat(transaction, *earlier)) return {Outcome::repeat, std::move(*earlier)};
     if (!expire_if_due(transaction, *earlier)) {

@@ -79,6 +79,10 @@ std::int64_t Transaction::tally(std::string_view kind, std::string_view name) {
   return *tally.stored + tally.change;
 }
 
+void Transaction::learn_tally(std::string_view kind, std::string_view name, std::int64_t stored) {
+  tallies_[{std::string(kind), std::string(name)}].stored = stored;
+}
+
 // A record can reach the sink twice, so it gets an id by which to tell.
 void Transaction::record(std::string_view events) {
   while (!events.empty()) {

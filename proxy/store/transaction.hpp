@@ -43,6 +43,8 @@ class Transaction {
   /// Counts are kept beside the rows, so that quotas and metrics cost the same at any size.
   void count(std::string_view kind, std::string_view name, std::int64_t change);
   std::int64_t tally(std::string_view kind, std::string_view name);
+  /// Saves `tally` its query, when another has just read the stored total.
+  void learn_tally(std::string_view kind, std::string_view name, std::int64_t stored);
 
   /// Makes what was counted so far visible to queries.
   void write_tallies();
