@@ -254,7 +254,9 @@ def test_status_says_what_each_operation_would_meet(start_local, publisher, pdp)
 
     break_down(proxy, pdp)
     defer(proxy, "/exports/1"), defer(proxy, "/exports/2"), admin.escalate(proxy)
-    during = operations(operator.await_status(lambda now: left(now).get("escalations")))
+    during = operations(
+        operator.await_status(lambda now: admin.is_open(now) and left(now).get("escalations"))
+    )
     assert {name: each["state"] for name, each in during.items()} == {
         **dict.fromkeys(["pay", "plain", "unclassified"], "rejecting"),
         **dict.fromkeys(["access", "stale"], "escalating"),

@@ -144,6 +144,7 @@ class Proxy:
     def stop(self):
         """Also fails the test on a crash, a sanitizer's report or an unexpected exception."""
         if self.killed:
+            assert "Sanitizer" not in self.log, self.log
             return
         self.process.terminate()
         try:
