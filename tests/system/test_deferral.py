@@ -129,6 +129,8 @@ def test_only_what_the_rule_defers_is_deferred(start_keeping, pdp, store, upstre
     refused = [post(proxy), proxy.get("/exports/1", upgrade)]
     refused += [post(proxy, path, headers=prefer) for path in ("/payments/1", "/plain", "/other")]
     assert [(r.status, "Kept" in r.json["detail"]) for r in refused] == [(503, False)] * 5
+    chosen = {**prefer, "Holdfast-Treatment": "defer"}
+    assert post(proxy, "/plain", headers=chosen).status == 503
     assert store.run("SELECT id FROM holdfast_requests") == []
     response = post(proxy, headers=prefer)
     assert (response.status, response.json["detail"]) == (202, "Kept for later.")
