@@ -6,7 +6,7 @@ add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE cli GTest::gmock_main rapidcheck)
 # Optimising the tests' own code would take longer than running it.
 target_compile_options(unit_tests PRIVATE -O0)
-target_link_options(unit_tests PRIVATE -O0)
+target_link_options(unit_tests PRIVATE -O0 LINKER:--wrap=fdatasync)
 add_test(NAME unit_tests COMMAND unit_tests)
 
 # Its own definitions of the clock, the log, the sink and the store's threads keep the real ones out.

@@ -44,15 +44,14 @@ bool Output::was_rotated() const {
 bool Output::write(std::string_view& lines) {
   // If the new file cannot be opened, the old one goes on taking records.
   if (!mid_line_ && was_rotated()) open();
-  const int target = file_ ? descriptor_.get() : STDOUT_FILENO;
   while (!lines.empty()) {
-    const ssize_t written = ::write(target, lines.data(), lines.size());
+    const ssize_t written = ::write(target(), lines.data(), lines.size());
     if (written > 0) {
       mid_line_ = lines[static_cast<std::size_t>(written) - 1] != '\n';
       lines.remove_prefix(static_cast<std::size_t>(written));
     } else if (errno == EAGAIN) {
       // Whoever started the process may have made its stdout non-blocking.
-      pollfd writable{.fd = target, .events = POLLOUT, .revents = 0};
+      pollfd writable{.fd = target(), .events = POLLOUT, .revents = 0};
       ::poll(&writable, 1, -1);
     } else if (errno != EINTR) {
       return false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cerrno>
 #include <optional>
 #include <string_view>
 
@@ -17,10 +18,11 @@ class Output {
   /// Removes from `lines` whatever it writes. False, with `errno` set, if that is not all of it.
   bool write(std::string_view& lines);
 
-  /// Does nothing for a pipe or a terminal.
-  void flush_to_disk() const { ::fdatasync(file_ ? descriptor_.get() : STDOUT_FILENO); }
+  /// False, with `errno` set, if the disk refuses. A pipe or a terminal has nothing to flush.
+  [[nodiscard]] bool flush_to_disk() const { return ::fdatasync(target()) == 0 || errno == EINVAL; }
 
  private:
+  [[nodiscard]] int target() const { return file_ ? descriptor_.get() : STDOUT_FILENO; }
   bool open();
   [[nodiscard]] bool was_rotated() const;
 

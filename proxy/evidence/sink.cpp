@@ -19,6 +19,7 @@ using namespace std::chrono_literals;
 
 constexpr auto gathering_time = 20ms;
 constexpr auto retry_interval = 100ms;
+constexpr auto longest_flush_interval = 30s;
 constexpr auto longest_final_flush = 2s;
 constexpr std::size_t largest_block = 256 * kibibyte;
 
@@ -40,10 +41,10 @@ struct Sink::State {
       changed.wait_for(lock, gathering_time, [&] { return closing || pending.size() >= block; });
       taken.swap(pending);
       const std::uint64_t last = sequence;
-      const bool flushes = std::exchange(wants_flush, false);
+      const std::string durable = std::exchange(pending_durable, {});
       lock.unlock();
       write_out(taken);
-      if (flushes) output.flush_to_disk();
+      if (!durable.empty()) flush_to_disk(durable);
       last_written = last;
       buffered -= taken.size();
       taken.clear();
@@ -63,7 +64,7 @@ struct Sink::State {
     formats::append_timestamp(pending, time);
     text::append(pending, instance_member, std::to_string(number), ",", event.substr(1), "\n");
     buffered += pending.size() - before;
-    wants_flush = wants_flush || durably;
+    if (durably) pending_durable.append(pending, before);
     const bool writer_has_news = before == 0 || (before < block && pending.size() >= block);
     lock.unlock();
     if (writer_has_news) changed.notify_all();
@@ -83,6 +84,18 @@ struct Sink::State {
     if (failing) log::info("evidence is being written again");
   }
 
+  /// Linux may drop the pages of a failed flush and let the next one pass, so `lines` go out again.
+  void flush_to_disk(std::string_view lines) {
+    Duration pause = retry_interval;
+    while (!output.flush_to_disk()) {
+      log::error("cannot flush evidence, and will write it again: {}", io::error_text(errno));
+      ++write_failures;
+      std::this_thread::sleep_for(pause);
+      pause = std::min<Duration>(2 * pause, longest_flush_interval);
+      write_out(lines);
+    }
+  }
+
   Output output;
   const std::size_t limit;
   const std::size_t block;
@@ -91,8 +104,9 @@ struct Sink::State {
   std::mutex mutex;
   std::condition_variable changed;
   std::string pending;
+  /// A copy of those pending lines that the store forgets once they count as written.
+  std::string pending_durable;
   std::uint64_t sequence = 0;
-  bool wants_flush = false;
 
   bool closing = false;
   bool closed = false;
