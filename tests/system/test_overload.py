@@ -183,7 +183,7 @@ def test_hostile_rules_leave_the_good_ones_in_force(start_capped, folder, upstre
     content, complaint = HOSTILE_RULES[name]
     proxy = start_capped()
     proxy.change(folder / "rules.yaml", "version: hostile/1\n" + content)
-    assert complaint in proxy.log[:10_000]
+    wait_for(lambda: complaint in proxy.log[:10_000], "the complaint")
     response = proxy.ask("POST", "/json", JSON, "{}")
     assert (response.status, proxy.record(response)["rules_version"]) == (200, "test/1")
     assert upstream.seen == ["POST /json"]
