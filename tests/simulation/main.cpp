@@ -48,7 +48,7 @@ void prepare_libraries(const authoring::Props& props) {
   sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
   sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   sqlite3_vfs_register(sqlite3_vfs_find("unix-excl"), 1);
-  ::mallopt(M_TOP_PAD, 16 * mebibyte);
+  ::mallopt(M_TOP_PAD, 16 * mebibyte);  // NOLINT(concurrency-mt-unsafe): there is one thread
 }
 
 }  // namespace
