@@ -65,5 +65,17 @@ def test_no_seed_breaks_the_invariant(first):
     assert (FAULTS | OUTCOMES) - set(met) <= ({"not_delivered"} if SANITIZED else set())
 
 
+RARE_SEEDS = {
+    "a lane wakes while another is slow to connect": 2075,
+    "a read outlasts its caller and all other work": 7758,
+}
+
+
+@pytest.mark.parametrize("name", RARE_SEEDS)
+def test_a_rare_turn_of_events(name):
+    (history,) = simulate(RARE_SEEDS[name], 1)
+    assert check(json.loads(history)) == []
+
+
 def test_a_seed_replays_exactly():
     assert simulate(0, 20)[17:] == simulate(17, 1) + simulate(18, 2)

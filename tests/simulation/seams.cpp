@@ -100,7 +100,13 @@ void Lane::announce_work() {
 
 void Lane::serve() {
   Thread& thread = threads[this];
-  if (std::exchange(thread.is_busy, true)) return;
+  if (thread.is_busy) return;
+  // A real thread would wait for the connector's mutex, which this one thread already holds.
+  const auto connects = [](const auto& other) {
+    return other.second.is_busy && !other.second.database;
+  };
+  if (std::ranges::any_of(threads, connects)) return announce_work();
+  thread.is_busy = true;
   if (Batch batch = take_batch(); !batch.empty()) run_with_retries(batch, thread.database);
   thread.is_busy = false;
   if (!queue_.empty()) announce_work();

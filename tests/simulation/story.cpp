@@ -230,6 +230,8 @@ class Story {
     go_on(lease + 500ms);
     machine_.world.loop.post([this] { io::spawn(people_.look_at_last()); });
     for (go_on(100ms); !people_.are_idle();) go_on(100ms);
+    // A read whose caller gave up is still recorded only with its response.
+    while (machine_.now <= surroundings_.upstream_busy_until) go_on(100ms);
   }
 
   Machine& machine_ = Machine::get();

@@ -104,6 +104,7 @@ io::Task<> Surroundings::as_upstream(http::Exchange& exchange) {
       out.member_or_null("execution_id", head["holdfast-execution-id"]).end_object().str());
 
   const Duration delay = machine.up_to(machine.one_in(5) ? response_timeout + 500ms : 30ms);
+  upstream_busy_until = std::max(upstream_busy_until, machine.now + delay);
   co_await take(exchange, delay);
   constexpr auto statuses = std::to_array({0, 500, 502, 201, 201, 201, 201, 201, 201, 201});
   const int status = statuses.at(machine.below(statuses.size()));

@@ -34,6 +34,7 @@ class Surroundings {
   std::uint64_t odds_of_stray_failure = 0;
   /// Until then the proxy may have missed an answer that was given in time.
   Instant disturbed_until;
+  Instant upstream_busy_until;
   std::set<std::string> revoked;
   std::int64_t snapshot_revision = 41;
 
