@@ -19,7 +19,7 @@ http::Response plain(int status, std::string_view line) {
 
 }  // namespace
 
-io::Task<> Admin::serve(http::Exchange& exchange) {
+net::Task<> Admin::serve(http::Downstream& exchange) {
   http::Response response;
   if (!exchange.problem() && exchange.head().target.starts_with("/v1/")) {
     response = co_await api_.serve(exchange);
@@ -29,7 +29,7 @@ io::Task<> Admin::serve(http::Exchange& exchange) {
   co_await exchange.respond(std::move(response));
 }
 
-http::Response Admin::response_to(const http::Exchange& exchange) const {
+http::Response Admin::response_to(const http::Downstream& exchange) const {
   if (const auto& problem = exchange.problem()) return plain(problem->status, problem->detail);
   const http::Head& head = exchange.head();
   if (head.method != "GET" && head.method != "HEAD") {
@@ -42,7 +42,7 @@ http::Response Admin::response_to(const http::Exchange& exchange) const {
   if (path == "/openapi.json")
     return typed(200, "application/json", std::string(embedded::openapi));
   if (path == "/healthz") return plain(200, "ok");
-  if (path == "/readyz" && observed_.keeper && !observed_.keeper->has_restored())
+  if (path == "/readyz" && observed_.snapshot_sync && !observed_.snapshot_sync->has_restored())
     return plain(503, "loading the stored snapshot");
   if (path == "/readyz") return shutting_down_ ? plain(503, "shutting down") : plain(200, "ok");
   if (path == "/metrics") {

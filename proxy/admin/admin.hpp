@@ -2,23 +2,23 @@
 
 #include "proxy/admin/api.hpp"
 #include "proxy/evidence/sink.hpp"
-#include "proxy/gateway/shared.hpp"
-#include "proxy/http/acceptor.hpp"
-#include "proxy/http/exchange.hpp"
+#include "proxy/decision/shared.hpp"
+#include "proxy/net/acceptor.hpp"
+#include "proxy/http/downstream.hpp"
 #include "proxy/recovery/recovery.hpp"
-#include "proxy/snapshot/keeper.hpp"
+#include "proxy/snapshot/snapshot_sync.hpp"
 
 namespace holdfast::admin {
 
 /// The parts of the process that the admin port reports on.
 struct Observed {
-  const gateway::Shared& gateway;
+  const decision::Shared& gateway;
   const evidence::Sink& evidence;
-  const io::Reloader& reloader;
-  const http::Acceptor& acceptor;
+  const support::Reloader& reloader;
+  const net::Acceptor& acceptor;
   const store::Store& store;
   const recovery::Recovery& recovery;
-  const std::optional<snapshot::Keeper>& keeper;
+  const std::optional<snapshot::SnapshotSync>& keeper;
 };
 
 /// Serves probes, metrics, the assertion's public keys, the console and the API.
@@ -26,13 +26,13 @@ class Admin {
  public:
   Admin(Observed observed, Api& api) : observed_(observed), api_(api) {}
 
-  io::Task<> serve(http::Exchange& exchange);
+  net::Task<> serve(http::Downstream& exchange);
 
   /// Readiness depends on nothing outside the process: a pod must be able to start in an outage.
   void announce_shutdown() { shutting_down_ = true; }
 
  private:
-  [[nodiscard]] http::Response response_to(const http::Exchange& exchange) const;
+  [[nodiscard]] http::Response response_to(const http::Downstream& exchange) const;
 
   Observed observed_;
   Api& api_;

@@ -35,7 +35,7 @@ std::optional<Refusal> check_role(Role role, const Call& call) {
   return Refusal(403, fmt::format("{} {}.", call.who.id, needed));
 }
 
-io::Task<Answer> show_caller(Call& call) {
+net::Task<Answer> show_caller(Call& call) {
   json::Writer out;
   out.begin_object()
       .member("subject", call.who.id)
@@ -46,7 +46,7 @@ io::Task<Answer> show_caller(Call& call) {
   co_return out.end_array().end_object().str();
 }
 
-io::Task<Answer> set_replay(Call& call) {
+net::Task<Answer> set_replay(Call& call) {
   if (!call.store.in_use())
     co_return Refusal(409, "No rule keeps requests, so there is no replay.");
   const store::Pause pause{call.action == "pause", call.action_record()};
@@ -119,7 +119,7 @@ struct Api::Route {
   std::string_view method;
   std::string_view path;
   Role role;
-  io::Task<Answer> (*answer)(Call&);
+  net::Task<Answer> (*answer)(Call&);
   std::string_view parameters{};
 };
 
@@ -155,7 +155,7 @@ const Api::Route* Api::find_route(std::string_view path, std::string& id) {
   return nullptr;
 }
 
-Api::Api(Settings settings, const gateway::Shared& shared, evidence::Sink& sink,
+Api::Api(Settings settings, const decision::Shared& shared, evidence::Sink& sink,
          store::Store& store, recovery::Recovery& recovery)
     : settings_(std::move(settings)),
       shared_(shared),
@@ -165,7 +165,7 @@ Api::Api(Settings settings, const gateway::Shared& shared, evidence::Sink& sink,
   if (shared.identity) authenticator_.emplace(*shared.identity);
 }
 
-io::Task<http::Response> Api::serve(http::Exchange& exchange) {
+net::Task<http::Response> Api::serve(http::Downstream& exchange) {
   const identity::Identified caller = co_await identify(exchange);
   if (const auto* rejection = std::get_if<rules::Rejection>(&caller))
     co_return problem(Refusal(*rejection));
@@ -173,7 +173,7 @@ io::Task<http::Response> Api::serve(http::Exchange& exchange) {
     co_return problem(Refusal(*failure));
   const rules::Subject& who = *std::get<identity::SubjectPtr>(caller);
   const bool is_operator = settings_.operators && settings_.operators->includes(who);
-  Call call{shared_, store_, recovery_, exchange.waiter(), recovery_.edition(), who, is_operator};
+  Call call{shared_, store_, recovery_, exchange.waiter(), recovery_.worker_rules(), who, is_operator};
 
   const http::Head& head = exchange.head();
   std::string_view query = head.target;
@@ -199,7 +199,7 @@ io::Task<http::Response> Api::serve(http::Exchange& exchange) {
   co_return problem(*refusal);
 }
 
-io::Task<Answer> Api::answer(const Route& route, Call& call, http::Exchange& exchange) {
+net::Task<Answer> Api::answer(const Route& route, Call& call, http::Downstream& exchange) {
   const bool acts = !call.action.empty();
   if (acts && is_from_another_origin(exchange.head(), trusts(exchange)))
     co_return Refusal(403, "A page on another origin cannot act here.");
@@ -208,18 +208,18 @@ io::Task<Answer> Api::answer(const Route& route, Call& call, http::Exchange& exc
   if (!refusal && acts && exchange.head().has_body()) refusal = co_await read_body(exchange, call);
   if (refusal) co_return std::move(*refusal);
   // A body can be slow, and the rules or the credential may have changed meanwhile.
-  if (call.who.expires && io::wall_time() >= *call.who.expires)
+  if (call.who.expires && support::wall_time() >= *call.who.expires)
     co_return Refusal(401, "The credential has expired.");
-  call.edition = recovery_.edition();
-  io::Task<Answer> answering = route.answer(call);
+  call.worker_rules = recovery_.worker_rules();
+  net::Task<Answer> answering = route.answer(call);
   co_return co_await answering;
 }
 
-bool Api::trusts(const http::Exchange& exchange) const {
-  return io::any_contains(settings_.trusted_proxies, exchange.peer().ip);
+bool Api::trusts(const http::Downstream& exchange) const {
+  return net::any_contains(settings_.trusted_proxies, exchange.peer().ip);
 }
 
-io::Task<identity::Identified> Api::identify(http::Exchange& exchange) {
+net::Task<identity::Identified> Api::identify(http::Downstream& exchange) {
   if (!authenticator_)
     co_return identity::unauthenticated(
         "The configuration has no 'identity', so nobody can sign in.");
@@ -227,10 +227,10 @@ io::Task<identity::Identified> Api::identify(http::Exchange& exchange) {
                                               exchange.waiter());
 }
 
-io::Task<std::optional<Refusal>> Api::read_body(http::Exchange& exchange, Call& call) {
+net::Task<std::optional<Refusal>> Api::read_body(http::Downstream& exchange, Call& call) {
   if (!formats::MediaType(exchange.head()["content-type"]).is_json())
     co_return Refusal(415, "The body must be application/json.");
-  io::Allowance::Share memory(body_memory_);
+  support::Quota::Share memory(body_memory_);
   const auto unread = co_await exchange.read_body(largest_body, memory);
   if (unread)
     co_return Refusal(unread->status, "The body must arrive whole, and be 16KiB at most.");

@@ -30,7 +30,7 @@ using Answer = std::variant<std::string, Refusal>;
 
 /// One call to `/v1/`, by an identified caller.
 struct Call {
-  [[nodiscard]] const rules::Rules& rules() const { return *edition->catalog->rules; }
+  [[nodiscard]] const rules::Rules& rules() const { return *worker_rules->rule_set->rules; }
   /// A parameter of the query; empty if it is not given.
   [[nodiscard]] std::string_view parameter(std::string_view name) const;
   [[nodiscard]] std::variant<store::Paging, Refusal> paging() const;
@@ -41,11 +41,11 @@ struct Call {
   void begin_record(std::string_view event, json::Writer& out) const;
   [[nodiscard]] std::string action_record() const;
 
-  const gateway::Shared& shared;
+  const decision::Shared& shared;
   store::Store& store;
   recovery::Recovery& recovery;
-  io::Waiter& waiter;
-  std::shared_ptr<gateway::Edition> edition;
+  net::Waiter& waiter;
+  std::shared_ptr<decision::WorkerRuleSet> worker_rules;
   const rules::Subject& who;
   bool is_operator = false;
 

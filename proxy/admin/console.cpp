@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "proxy/admin/embedded.hpp"
-#include "proxy/io/base64.hpp"
-#include "proxy/io/digest.hpp"
+#include "proxy/support/base64.hpp"
+#include "proxy/support/digest.hpp"
 
 namespace holdfast::admin {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 std::string fill(std::string& page, std::string_view element, std::string_view content) {
   const std::size_t start = page.find(fmt::format("<{0}></{0}>", element));
   page.insert(start + element.size() + 2, content);
-  return fmt::format("'sha256-{}'", io::to_base64(io::raw_sha256(content)));
+  return fmt::format("'sha256-{}'", support::to_base64(support::raw_sha256(content)));
 }
 
 }  // namespace

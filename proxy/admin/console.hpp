@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proxy/http/exchange.hpp"
+#include "proxy/http/downstream.hpp"
 
 namespace holdfast::admin {
 

@@ -1,7 +1,7 @@
 #include "proxy/admin/escalations.hpp"
 
 #include "proxy/admin/requests.hpp"
-#include "proxy/io/random.hpp"
+#include "proxy/support/random.hpp"
 
 namespace holdfast::admin {
 namespace {
@@ -17,7 +17,7 @@ struct Case {
   const EscalationAuthority* authority;
 };
 
-io::Task<std::variant<Case, Refusal>> open_case(Call& call) {
+net::Task<std::variant<Case, Refusal>> open_case(Call& call) {
   auto found = co_await find_request(call);
   if (const auto* refusal = std::get_if<Refusal>(&found)) co_return *refusal;
   auto& contents = std::get<store::Contents>(found);
@@ -80,7 +80,7 @@ std::variant<rules::Approval, Refusal> read_approval(const Call& call, const Cas
 }
 
 /// Why the approval sent nothing; nothing if it did send.
-std::optional<Refusal> why_unsent(const gateway::Report& report) {
+std::optional<Refusal> why_unsent(const decision::Report& report) {
   using rules::Disposition;
   const std::string because = report.reason.empty() ? "" : " (" + report.reason + ")";
   if (report.result == rules::ResultName::denied)
@@ -100,17 +100,17 @@ std::optional<Refusal> why_unsent(const gateway::Report& report) {
 
 }  // namespace
 
-io::Task<Answer> approve_request(Call& call) {
+net::Task<Answer> approve_request(Call& call) {
   const auto found = co_await open_case(call);
   if (const auto* refusal = std::get_if<Refusal>(&found)) co_return *refusal;
   const Case& opened = std::get<Case>(found);
   const auto approval = read_approval(call, opened);
   if (const auto* refusal = std::get_if<Refusal>(&approval)) co_return *refusal;
 
-  const std::string decision_id = io::random_id();
-  const recovery::Approved approved{std::get<rules::Approval>(approval), call.edition, decision_id,
+  const std::string decision_id = support::random_id();
+  const recovery::Approved approved{std::get<rules::Approval>(approval), call.worker_rules, decision_id,
                                     evidence_of(call, opened, decision_id)};
-  const std::optional<gateway::Report> report =
+  const std::optional<decision::Report> report =
       co_await call.recovery.carry_out(approved, opened.contents);
   if (!report)
     co_return Refusal(503, "This replica is shutting down. Nothing was sent, so try again.");
@@ -128,7 +128,7 @@ io::Task<Answer> approve_request(Call& call) {
   co_return request_json(record);
 }
 
-io::Task<Answer> deny_request(Call& call) {
+net::Task<Answer> deny_request(Call& call) {
   const auto found = co_await open_case(call);
   if (const auto* refusal = std::get_if<Refusal>(&found)) co_return *refusal;
   if (call.reason().empty())

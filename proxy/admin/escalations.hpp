@@ -5,7 +5,7 @@
 /// What an authority's members do with an escalated request.
 namespace holdfast::admin {
 
-io::Task<Answer> approve_request(Call& call);
-io::Task<Answer> deny_request(Call& call);
+net::Task<Answer> approve_request(Call& call);
+net::Task<Answer> deny_request(Call& call);
 
 }  // namespace holdfast::admin

@@ -24,7 +24,7 @@ std::string finding_json(const store::Finding& finding) {
 
 }  // namespace
 
-io::Task<Answer> list_findings(Call& call) {
+net::Task<Answer> list_findings(Call& call) {
   const auto paging = call.paging();
   if (const auto* refusal = std::get_if<Refusal>(&paging)) co_return *refusal;
   const std::string_view state = call.parameter("state");
@@ -44,7 +44,7 @@ io::Task<Answer> list_findings(Call& call) {
   co_return end_page(next, out);
 }
 
-io::Task<Answer> acknowledge_finding(Call& call) {
+net::Task<Answer> acknowledge_finding(Call& call) {
   const std::string evidence = call.action_record();
   store::Stored<store::Acknowledged> stored;
   if (call.store.in_use())

@@ -5,7 +5,7 @@
 /// `/v1/findings`.
 namespace holdfast::admin {
 
-io::Task<Answer> list_findings(Call& call);
-io::Task<Answer> acknowledge_finding(Call& call);
+net::Task<Answer> list_findings(Call& call);
+net::Task<Answer> acknowledge_finding(Call& call);
 
 }  // namespace holdfast::admin

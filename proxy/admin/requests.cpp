@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "formats/spelling.hpp"
-#include "proxy/gateway/kept_request.hpp"
-#include "proxy/gateway/outgoing.hpp"
-#include "proxy/gateway/status_resource.hpp"
+#include "proxy/durable/stored_request.hpp"
+#include "proxy/decision/own_headers.hpp"
+#include "proxy/durable/status_resource.hpp"
 #include "rules/credentials.hpp"
 
 namespace holdfast::admin {
@@ -26,7 +26,7 @@ const rules::EscalationAuthority* own_authority(const Call& call, const store::R
 
 void write_request(const store::Record& record, json::Writer& out) {
   const json::Value who = record.who();
-  gateway::write_status(record, out);
+  durable::write_status(record, out);
   for (const std::string_view name : {"subject", "issuer", "tenant"})
     out.key(name).value(who[name]);
   out.member_or_null("authority", record.authority).member_or_null("cause", record.cause);
@@ -35,8 +35,8 @@ void write_request(const store::Record& record, json::Writer& out) {
 }
 
 // Whoever approves must see all that will be sent. An operator has no need to.
-void write_contents(const gateway::KeptRequest& kept, bool in_full, json::Writer& out) {
-  const rules::Request& request = kept.inquiry.request;
+void write_contents(const durable::StoredRequest& kept, bool in_full, json::Writer& out) {
+  const rules::Request& request = kept.context.request;
   if (request.method.empty()) {
     out.raw("null");
     return;
@@ -95,7 +95,7 @@ Refusal wrong_state(std::string_view only, const store::Record& record) {
   return refusal;
 }
 
-io::Task<std::variant<store::Contents, Refusal>> find_request(Call& call) {
+net::Task<std::variant<store::Contents, Refusal>> find_request(Call& call) {
   if (!call.store.in_use()) co_return no_such_request();
   auto stored = co_await call.store.read(call.waiter, find_with_contents, call.id);
   if (const auto* failure = std::get_if<CannotDetermine>(&stored)) co_return Refusal(*failure);
@@ -107,7 +107,7 @@ io::Task<std::variant<store::Contents, Refusal>> find_request(Call& call) {
   co_return std::move(*contents);
 }
 
-io::Task<Answer> list_requests(Call& call) {
+net::Task<Answer> list_requests(Call& call) {
   const auto paging = call.paging();
   if (const auto* refusal = std::get_if<Refusal>(&paging)) co_return *refusal;
   const std::string_view state = call.parameter("state");
@@ -132,7 +132,7 @@ io::Task<Answer> list_requests(Call& call) {
   co_return end_page(next, out);
 }
 
-io::Task<Answer> show_request(Call& call) {
+net::Task<Answer> show_request(Call& call) {
   const auto found = co_await find_request(call);
   if (const auto* refusal = std::get_if<Refusal>(&found)) co_return *refusal;
   const auto& contents = std::get<store::Contents>(found);
@@ -150,12 +150,12 @@ io::Task<Answer> show_request(Call& call) {
     for (const auto& [id, wording] : authority->checklist)
       out.begin_object().member("id", id).member("text", wording).end_object();
   }
-  const gateway::KeptRequest kept(contents, call.edition, pdp::Attempt::deferred);
+  const durable::StoredRequest kept(contents, call.worker_rules, pdp::Attempt::deferred);
   write_contents(kept, own != nullptr, out.end_array().key("request"));
   co_return out.end_object().str();
 }
 
-io::Task<Answer> resolve_request(Call& call) {
+net::Task<Answer> resolve_request(Call& call) {
   const std::optional<bool> delivered = call.body["delivered"].boolean();
   if (!delivered || call.reason().empty()) {
     co_return Refusal(422, R"(Send {"delivered": true or false, "reason": "how you know"}.)");
@@ -167,12 +167,12 @@ io::Task<Answer> resolve_request(Call& call) {
   co_return answer_to(stored, "an indeterminate request");
 }
 
-io::Task<Answer> cancel_request(Call& call) {
+net::Task<Answer> cancel_request(Call& call) {
   return dismiss_request(
       call, {call.id, rules::RequestState::cancelled, "operator.cancelled", call.action_record()});
 }
 
-io::Task<Answer> dismiss_request(Call& call, store::Dismissal dismissal) {
+net::Task<Answer> dismiss_request(Call& call, store::Dismissal dismissal) {
   if (!call.store.in_use()) co_return no_such_request();
   const auto stored = co_await call.store.write(call.waiter, store::dismiss, std::move(dismissal));
   co_return answer_to(stored, "a request that is still waiting");

@@ -5,18 +5,18 @@
 /// `/v1/requests`.
 namespace holdfast::admin {
 
-io::Task<Answer> list_requests(Call& call);
-io::Task<Answer> show_request(Call& call);
-io::Task<Answer> resolve_request(Call& call);
-io::Task<Answer> cancel_request(Call& call);
+net::Task<Answer> list_requests(Call& call);
+net::Task<Answer> show_request(Call& call);
+net::Task<Answer> resolve_request(Call& call);
+net::Task<Answer> cancel_request(Call& call);
 
 rules::Requester requester_of(const store::Record& record);
 /// The request that the path names, if the caller may see it.
-io::Task<std::variant<store::Contents, Refusal>> find_request(Call& call);
+net::Task<std::variant<store::Contents, Refusal>> find_request(Call& call);
 std::string request_json(const store::Record& record);
 /// A 409: `only` says which requests the action is for.
 Refusal wrong_state(std::string_view only, const store::Record& record);
 /// Ends the wait of the request that the path names.
-io::Task<Answer> dismiss_request(Call& call, store::Dismissal dismissal);
+net::Task<Answer> dismiss_request(Call& call, store::Dismissal dismissal);
 
 }  // namespace holdfast::admin

@@ -5,10 +5,10 @@
 namespace holdfast::admin {
 namespace {
 
-void add_rules(const gateway::Catalog& catalog, metrics::Page& page) {
-  page.add(metrics::rules_info, 1.0, {{"version", catalog.rules->version}});
-  for (const rules::Operation& operation : catalog.rules->operations) {
-    const gateway::OperationState& state = catalog.state_of(operation);
+void add_rules(const decision::RuleSet& rule_set, metrics::Page& page) {
+  page.add(metrics::rules_info, 1.0, {{"version", rule_set.rules->version}});
+  for (const rules::Operation& operation : rule_set.rules->operations) {
+    const decision::OperationState& state = rule_set.state_of(operation);
     if (operation.index == rules::Rules::public_routes) {
       page.add_public_routes(state.counts.total());
       continue;
@@ -50,10 +50,10 @@ void add_snapshot(const Observed& observed, const rules::Rules& rules, metrics::
   }
   const rules::SnapshotFacts facts = active.value_or(rules::SnapshotFacts());
   const std::chrono::duration<double> confirmed =
-      (facts.age ? io::wall_time() - *facts.age : WallTime()).time_since_epoch();
+      (facts.age ? support::wall_time() - *facts.age : WallTime()).time_since_epoch();
   page.add(metrics::snapshot_revision, static_cast<double>(facts.revision));
   page.add(metrics::snapshot_confirmed, confirmed.count());
-  page.add(metrics::snapshot_sync_failures, observed.keeper ? observed.keeper->sync_failures() : 0);
+  page.add(metrics::snapshot_sync_failures, observed.snapshot_sync ? observed.snapshot_sync->sync_failures() : 0);
 }
 
 void add_identity(const identity::Methods& methods, metrics::Page& page) {
@@ -67,13 +67,13 @@ void add_identity(const identity::Methods& methods, metrics::Page& page) {
 }  // namespace
 
 std::string scrape(const Observed& observed) {
-  using Kind = io::Reloader::Kind;
-  const gateway::Shared& gateway = observed.gateway;
+  using Kind = support::Reloader::Kind;
+  const decision::Shared& gateway = observed.gateway;
   metrics::Page page;
-  const std::shared_ptr<const gateway::Catalog> catalog = gateway.catalog->get();
-  add_rules(*catalog, page);
-  add_snapshot(observed, *catalog->rules, page);
-  add_stored(*catalog->rules, observed.recovery.overview(), page);
+  const std::shared_ptr<const decision::RuleSet> rule_set = gateway.rule_set->get();
+  add_rules(*rule_set, page);
+  add_snapshot(observed, *rule_set->rules, page);
+  add_stored(*rule_set->rules, observed.recovery.overview(), page);
   page.add(metrics::incident_open, is_open(observed.recovery.incidents().latest()) ? 1.0 : 0.0);
   page.add(metrics::store_failures, observed.store.failures());
   page.add(metrics::notification_failures, observed.recovery.notification_failures());

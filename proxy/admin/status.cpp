@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "proxy/io/instance.hpp"
+#include "proxy/support/instance.hpp"
 
 namespace holdfast::admin {
 namespace {
@@ -90,7 +90,7 @@ void write_operation(const Call& call, const rules::Operation& operation, bool p
                      const std::optional<rules::SnapshotFacts>& snapshot, json::Writer& out) {
   constexpr auto circuit_names = std::to_array<std::string_view>({"closed", "open", "half_open"});
   const rules::OutageRule& rule = operation.outage;
-  const pdp::Circuit& circuit = call.edition->catalog->state_of(operation).circuit;
+  const pdp::Circuit& circuit = call.worker_rules->rule_set->state_of(operation).circuit;
   const Duration left = rule.local ? time_left(*rule.local, snapshot) : Duration(0);
   const Treatment applied = left > Duration(0) ? Treatment::evaluate_locally : rule.treatment;
 
@@ -98,7 +98,7 @@ void write_operation(const Call& call, const rules::Operation& operation, bool p
   out.member("treatment", name(rule.first_treatment()));
   out.member_or_null("fallback", rule.local ? name(rule.treatment) : "");
   out.member("state",
-             pdp_is_down || circuit.would_refuse(io::now()) ? state_in_outage(applied) : "normal");
+             pdp_is_down || circuit.would_refuse(support::now()) ? state_in_outage(applied) : "normal");
   out.member("circuit", circuit_names.at(static_cast<std::size_t>(circuit.state())));
   out.key("snapshot_seconds_left").raw(rule.local ? formats::in_seconds(left) : "null");
   out.key("requests").begin_object();
@@ -112,7 +112,7 @@ void write_operation(const Call& call, const rules::Operation& operation, bool p
 
 }  // namespace
 
-io::Task<Answer> show_status(Call& call) {
+net::Task<Answer> show_status(Call& call) {
   const recovery::Recovery& recovery = call.recovery;
   const std::optional<rules::Incident>& incident = recovery.incidents().latest();
   const bool pdp_is_down = incident && !incident->closed && !incident->recovered;
@@ -121,9 +121,9 @@ io::Task<Answer> show_status(Call& call) {
   json::Writer out;
   out.begin_object()
       .member("service", call.store.settings().service)
-      .member("instance", io::instance_name());
+      .member("instance", support::instance_name());
   out.member("version", HOLDFAST_VERSION)
-      .member_or_null("time", io::wall_time())
+      .member_or_null("time", support::wall_time())
       .member("rules_version", call.rules().version);
   const std::string_view store_health = recovery.store_is_failing() ? "failing" : "ok";
   out.member("store", call.store.in_use() ? store_health : "unused");
@@ -138,7 +138,7 @@ io::Task<Answer> show_status(Call& call) {
   }
   write_steps(recovery, out);
   if (snapshot) {
-    gateway::write_snapshot(*snapshot, out);
+    decision::write_snapshot(*snapshot, out);
   } else {
     out.key("snapshot").raw("null");
   }

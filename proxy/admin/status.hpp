@@ -5,6 +5,6 @@
 namespace holdfast::admin {
 
 /// `/v1/status`, as of the last look at the store. It is served even while the store is down.
-io::Task<Answer> show_status(Call& call);
+net::Task<Answer> show_status(Call& call);
 
 }  // namespace holdfast::admin

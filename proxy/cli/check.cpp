@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "proxy/authoring/rules_file.hpp"
+#include "proxy/tools/authoring/rules_file.hpp"
 #include "proxy/cli/setup.hpp"
-#include "proxy/io/files.hpp"
-#include "proxy/io/terminal.hpp"
+#include "proxy/support/files.hpp"
+#include "proxy/support/terminal.hpp"
 #include "rules/rules_yaml.hpp"
 
 namespace holdfast::cli {
@@ -26,7 +26,7 @@ Summary check_config(const CheckOptions& options, formats::Problems& problems) {
   config::Config config = config::read_config(options.config_file, problems);
   if (!options.rules_file.empty()) config.gateway.rules_file = {options.rules_file, {"--rules"}};
   const Setup setup(std::move(config), problems);
-  return problems.empty() ? summarize(*setup.gateway.catalog->get()->rules) : Summary();
+  return problems.empty() ? summarize(*setup.gateway.rule_set->get()->rules) : Summary();
 }
 
 std::string as_json(const Summary& summary, const formats::Problems& problems) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "proxy/cli/command.hpp"
-#include "proxy/clients/commands.hpp"
+#include "proxy/tools/clients/commands.hpp"
 
 namespace holdfast::cli {
 

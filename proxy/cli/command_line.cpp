@@ -2,16 +2,16 @@
 
 #include <fmt/core.h>
 
-#include "proxy/authoring/drill.hpp"
-#include "proxy/authoring/explain.hpp"
-#include "proxy/authoring/init.hpp"
+#include "proxy/tools/authoring/drill.hpp"
+#include "proxy/tools/authoring/explain.hpp"
+#include "proxy/tools/authoring/init.hpp"
 #include "proxy/cli/check.hpp"
 #include "proxy/cli/client_commands.hpp"
 #include "proxy/cli/drain.hpp"
 #include "proxy/cli/run.hpp"
-#include "proxy/io/files.hpp"
-#include "proxy/io/terminal.hpp"
-#include "proxy/report/report.hpp"
+#include "proxy/support/files.hpp"
+#include "proxy/support/terminal.hpp"
+#include "proxy/tools/report/report.hpp"
 
 namespace holdfast::cli {
 namespace {
@@ -40,7 +40,7 @@ int start(const RunOptions& options) {
               problems);
   try {
     if (problems.empty()) run(setup);
-  } catch (const io::BadFile& bad) {
+  } catch (const support::BadFile& bad) {
     problems.add(bad.named_at(), bad.what());
   }
   terminal::print(problems);

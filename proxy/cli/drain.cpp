@@ -5,7 +5,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "proxy/io/descriptor.hpp"
+#include "proxy/support/descriptor.hpp"
 
 namespace holdfast::cli {
 
@@ -17,7 +17,7 @@ int drain(int process, bool json) {
     throw std::runtime_error(fmt::format(
         "process {} is not this holdfast, run by this user; give its id with --pid", process));
   }
-  if (::kill(process, SIGUSR1) != 0) io::throw_errno("cannot signal it");
+  if (::kill(process, SIGUSR1) != 0) support::throw_errno("cannot signal it");
   if (json) {
     fmt::print("{{\"draining\":{}}}\n", process);
   } else {

@@ -4,11 +4,11 @@
 
 #include "proxy/admin/admin.hpp"
 #include "proxy/cli/workers.hpp"
-#include "proxy/http/server.hpp"
-#include "proxy/http/service.hpp"
-#include "proxy/io/log.hpp"
-#include "proxy/io/machine.hpp"
-#include "proxy/io/signals.hpp"
+#include "proxy/http1/server.hpp"
+#include "proxy/http1/service.hpp"
+#include "proxy/support/log.hpp"
+#include "proxy/support/machine.hpp"
+#include "proxy/net/signals.hpp"
 
 namespace holdfast::cli {
 namespace {
@@ -25,33 +25,33 @@ class Supervisor {
  public:
   explicit Supervisor(Setup& setup)
       : setup_(setup),
-        callers_(io::listen_on(setup.config.main.address, "callers"), setup.config.connections),
+        callers_(net::listen_on(setup.config.main.address, "callers"), setup.config.connections),
         admin_port_(
-            io::listen_on(setup.config.admin.address, "probes (admin.listen or --admin-listen)"),
+            net::listen_on(setup.config.admin.address, "probes (admin.listen or --admin-listen)"),
             admin_connections, setup.admin_tls,
-            [this](http::Exchange& exchange) { return admin_.serve(exchange); }),
+            [this](http::Downstream& exchange) { return admin_.serve(exchange); }),
         sink_(setup.config.evidence),
-        store_(setup.gateway.store, sink_, setup.gateway.catalog->get()->rules->needs_store()),
+        store_(setup.gateway.store, sink_, setup.gateway.rule_set->get()->rules->needs_store()),
         recovery_(setup.gateway, sink_, store_, setup.webhook ? &*setup.webhook : nullptr),
         api_(setup.config.roles, setup.gateway, sink_, store_, recovery_),
-        admin_({setup.gateway, sink_, setup.reloader, callers_, store_, recovery_, keeper_}, api_) {
+        admin_({setup.gateway, sink_, setup.reloader, callers_, store_, recovery_, snapshot_sync_}, api_) {
     if (!setup.gateway.snapshots) return;
-    keeper_.emplace(*setup.gateway.snapshots,
-                    [&setup] { return setup.gateway.catalog->get()->rules->needs_snapshot(); });
+    snapshot_sync_.emplace(*setup.gateway.snapshots,
+                    [&setup] { return setup.gateway.rule_set->get()->rules->needs_snapshot(); });
   }
 
   void run() {
-    const io::Signals signals(loop_, {SIGTERM, SIGINT, SIGHUP, SIGUSR1},
+    const support::Signals signals(loop_, {SIGTERM, SIGINT, SIGHUP, SIGUSR1},
                               [this](int number) { on_signal(number); });
     record_rules_if_new();
     Workers workers(setup_, sink_, store_, callers_);
-    loop_.post([&] { io::spawn(supervise(workers)); });
+    loop_.post([&] { net::spawn(supervise(workers)); });
     loop_.run();
   }
 
  private:
-  io::Task<> supervise(Workers& workers) {
-    io::Waiter waiter;
+  net::Task<> supervise(Workers& workers) {
+    net::Waiter waiter;
     waker_ = waiter.waker();
     start_services();
     co_await reload_until(waiter, Instant::max(), 1);
@@ -59,11 +59,11 @@ class Supervisor {
     log::info("shutting down");
     admin_.announce_shutdown();
     recovery_.stop_taking_turns();
-    co_await reload_until(waiter, io::now() + setup_.config.shutdown_delay, 2);
+    co_await reload_until(waiter, support::now() + setup_.config.shutdown_delay, 2);
     workers.drain();
-    const Instant deadline = io::now() + setup_.config.shutdown_drain;
-    while (!(callers_.idle() && recovery_.idle()) && io::now() < deadline && stop_signals_ < 2) {
-      co_await waiter.until(io::now() + drain_poll_interval);
+    const Instant deadline = support::now() + setup_.config.shutdown_drain;
+    while (!(callers_.idle() && recovery_.idle()) && support::now() < deadline && stop_signals_ < 2) {
+      co_await waiter.until(support::now() + drain_poll_interval);
     }
     if (const std::size_t open = callers_.open_connections(); open > 0) {
       log::warning("closing connections that did not drain: {}", open);
@@ -73,11 +73,11 @@ class Supervisor {
 
   void start_services() {
     recovery_.start();
-    if (keeper_) keeper_->start();
+    if (snapshot_sync_) snapshot_sync_->start();
     admin_port_.start();
     if (setup_.gateway.identity) {
       for (const identity::Issuer& issuer : setup_.gateway.identity->issuers) {
-        if (issuer.server) io::spawn(issuer.server->keep_fresh());
+        if (issuer.server) net::spawn(issuer.server->keep_fresh());
       }
     }
     log::info("holdfast {} listening on {}, admin on {}, workers: {}", HOLDFAST_VERSION,
@@ -85,22 +85,22 @@ class Supervisor {
               setup_.gateway.settings.workers);
   }
 
-  io::Task<> reload_until(io::Waiter& waiter, Instant end, int stop_signals) {
-    for (Instant next_poll = io::now(); io::now() < end && stop_signals_ < stop_signals;) {
-      if (io::now() >= next_poll) {
+  net::Task<> reload_until(net::Waiter& waiter, Instant end, int stop_signals) {
+    for (Instant next_poll = support::now(); support::now() < end && stop_signals_ < stop_signals;) {
+      if (support::now() >= next_poll) {
         setup_.reloader.poll();
         record_rules_if_new();
         end_idle_degradation();
-        next_poll = io::now() + file_poll_interval;
+        next_poll = support::now() + file_poll_interval;
       }
       co_await waiter.until(std::min(end, next_poll));
     }
   }
 
   void end_idle_degradation() {
-    if (!keeper_) return;
-    const std::shared_ptr<const gateway::Catalog> catalog = setup_.gateway.catalog->get();
-    for (const auto& state : catalog->states) state->degradation.leave_if_idle(sink_);
+    if (!snapshot_sync_) return;
+    const std::shared_ptr<const decision::RuleSet> rule_set = setup_.gateway.rule_set->get();
+    for (const auto& state : rule_set->states) state->degradation.leave_if_idle(sink_);
   }
 
   void on_signal(int number) {
@@ -117,26 +117,26 @@ class Supervisor {
   }
 
   void record_rules_if_new() {
-    const io::Latest<gateway::Catalog>& catalog = *setup_.gateway.catalog;
-    if (std::exchange(recorded_rules_, catalog.version()) == catalog.version()) return;
+    const support::Latest<decision::RuleSet>& rule_set = *setup_.gateway.rule_set;
+    if (std::exchange(recorded_rules_, rule_set.version()) == rule_set.version()) return;
     json::Writer out;
     out.begin_object().member("event", "rules_loaded");
-    out.member("rules_version", catalog.get()->rules->version).end_object();
+    out.member("rules_version", rule_set.get()->rules->version).end_object();
     sink_.write(out.view(), evidence::Sink::IfFull::keep);
   }
 
   Setup& setup_;
-  io::Loop loop_;
-  http::Acceptor callers_;
-  http::Service admin_port_;
+  net::Loop loop_;
+  net::Acceptor callers_;
+  http1::Service admin_port_;
   evidence::Sink sink_;
   store::Store store_;
   recovery::Recovery recovery_;
-  std::optional<snapshot::Keeper> keeper_;
+  std::optional<snapshot::SnapshotSync> snapshot_sync_;
   admin::Api api_;
   admin::Admin admin_;
 
-  io::Waker waker_;
+  net::Waker waker_;
   int stop_signals_ = 0;
   std::uint64_t recorded_rules_ = 0;
 };
@@ -146,9 +146,9 @@ class Supervisor {
 void run(Setup& setup) {
   // A closed pipe, a closed TLS peer or a file size limit must fail one write, not the process.
   for (const int number : {SIGPIPE, SIGXFSZ}) {
-    if (std::signal(number, SIG_IGN) == SIG_ERR) io::throw_errno("cannot ignore a signal");
+    if (std::signal(number, SIG_IGN) == SIG_ERR) support::throw_errno("cannot ignore a signal");
   }
-  if (const std::size_t limit = io::raise_descriptor_limit();
+  if (const std::size_t limit = support::raise_descriptor_limit();
       limit < 2 * setup.config.connections) {
     log::warning("only {} files may be open, and each of limits.connections ({}) can need two",
                  limit, setup.config.connections);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "proxy/config/config.hpp"
-#include "proxy/gateway/shared.hpp"
+#include "proxy/decision/shared.hpp"
 
 namespace holdfast::cli {
 
@@ -11,11 +11,11 @@ struct Setup {
   Setup(config::Config read, formats::Problems& problems);
 
   config::Config config;
-  io::Reloader reloader;
-  gateway::Shared gateway;
+  support::Reloader reloader;
+  decision::Shared gateway;
   /// Null for plain HTTP.
-  io::Reloading<io::TlsContext> main_tls;
-  io::Reloading<io::TlsContext> admin_tls;
+  support::Reloading<net::TlsContext> main_tls;
+  support::Reloading<net::TlsContext> admin_tls;
   std::optional<recovery::Webhook> webhook;
 };
 

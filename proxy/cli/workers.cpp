@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "proxy/gateway/gateway.hpp"
-#include "proxy/http/server.hpp"
+#include "proxy/http1/server.hpp"
 
 namespace holdfast::cli {
 
@@ -11,7 +11,7 @@ struct Workers::Worker {
   Worker(Setup& setup, evidence::Sink& sink, store::Store& store, std::size_t index)
       : gateway(setup.gateway, sink, store, index),
         server(setup.config.server, setup.main_tls,
-               [this](http::Exchange& exchange) { return gateway.serve(exchange); }),
+               [this](http::Downstream& exchange) { return gateway.serve(exchange); }),
         thread([this] { loop.run(); }) {}
 
   Worker(const Worker&) = delete;
@@ -24,19 +24,19 @@ struct Workers::Worker {
     thread.join();
   }
 
-  io::Loop loop;
+  net::Loop loop;
   gateway::Gateway gateway;
-  http::Server server;
+  http1::Server server;
   std::thread thread;
 };
 
-Workers::Workers(Setup& setup, evidence::Sink& sink, store::Store& store, http::Acceptor& acceptor)
+Workers::Workers(Setup& setup, evidence::Sink& sink, store::Store& store, net::Acceptor& acceptor)
     : acceptor_(acceptor) {
   for (std::size_t index = 0; index < setup.gateway.settings.workers; ++index) {
     workers_.push_back(std::make_unique<Worker>(setup, sink, store, index));
   }
   workers_.front()->loop.post([this] {
-    io::spawn(acceptor_.run([this](http::Accepted accepted) { deal(std::move(accepted)); }));
+    net::spawn(acceptor_.run([this](net::Accepted accepted) { deal(std::move(accepted)); }));
   });
 }
 
@@ -45,13 +45,13 @@ Workers::~Workers() {
   for (const auto& worker : workers_) worker->finish();
 }
 
-void Workers::deal(http::Accepted accepted) {
+void Workers::deal(net::Accepted accepted) {
   Worker& worker = *workers_[dealt_++ % workers_.size()];
   if (&worker == workers_.front().get()) {
     worker.server.adopt(std::move(accepted));
     return;
   }
-  worker.loop.post([&worker, dealt = std::make_shared<http::Accepted>(std::move(accepted))] {
+  worker.loop.post([&worker, dealt = std::make_shared<net::Accepted>(std::move(accepted))] {
     worker.server.adopt(std::move(*dealt));
   });
 }

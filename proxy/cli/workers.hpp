@@ -5,14 +5,14 @@
 
 #include "proxy/cli/setup.hpp"
 #include "proxy/evidence/sink.hpp"
-#include "proxy/http/acceptor.hpp"
+#include "proxy/net/acceptor.hpp"
 
 namespace holdfast::cli {
 
 /// The threads that serve callers. The first also accepts, and deals connections out in turn.
 class Workers {
  public:
-  Workers(Setup& setup, evidence::Sink& sink, store::Store& store, http::Acceptor& acceptor);
+  Workers(Setup& setup, evidence::Sink& sink, store::Store& store, net::Acceptor& acceptor);
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
 
@@ -25,9 +25,9 @@ class Workers {
  private:
   struct Worker;
 
-  void deal(http::Accepted accepted);
+  void deal(net::Accepted accepted);
 
-  http::Acceptor& acceptor_;
+  net::Acceptor& acceptor_;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::size_t dealt_ = 0;
 };

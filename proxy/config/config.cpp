@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "proxy/config/sections.hpp"
-#include "proxy/io/files.hpp"
-#include "proxy/io/machine.hpp"
+#include "proxy/support/files.hpp"
+#include "proxy/support/machine.hpp"
 
 namespace holdfast::config {
 namespace {
@@ -15,10 +15,10 @@ constexpr std::size_t most_workers = 256;
 constexpr std::size_t gibibyte = 1024 * mebibyte;
 constexpr std::size_t a_million = 1'000'000;
 
-std::vector<io::Network> read_networks(const yaml::Value& value) {
-  std::vector<io::Network> networks;
+std::vector<net::Network> read_networks(const yaml::Value& value) {
+  std::vector<net::Network> networks;
   for (const yaml::Value& item : value.items()) {
-    if (const auto network = item.as(io::Network::parse)) networks.push_back(*network);
+    if (const auto network = item.as(net::Network::parse)) networks.push_back(*network);
   }
   return networks;
 }
@@ -26,10 +26,10 @@ std::vector<io::Network> read_networks(const yaml::Value& value) {
 /// Each request would then come round again, until the connections ran out.
 bool upstream_is_itself(const Config& config) {
   const formats::Url& url = config.gateway.upstream.endpoint.url;
-  const io::Address& listen = config.main.address;
+  const net::Address& listen = config.main.address;
   if (!url.socket_path.empty()) return url.socket_path == listen.socket_path();
   const std::string host = url.host == "localhost" ? "127.0.0.1" : url.host;
-  const std::optional<io::Ip> own = listen.ip();
+  const std::optional<net::Ip> own = listen.ip();
   if (!own || url.port == 0 || url.port != listen.port()) return false;
   const bool listens_everywhere = own->to_string() == "0.0.0.0" || own->to_string() == "::";
   return host == own->to_string() || (listens_everywhere && host == "127.0.0.1");
@@ -39,7 +39,7 @@ constexpr std::string_view loop_complaint =
     "is the address that Holdfast itself listens on; give one of them another port";
 
 void read_listening(const yaml::Mapping& keys, Listening& listening) {
-  yaml::assign(listening.address, keys["listen"].as(io::Address::parse_listen));
+  yaml::assign(listening.address, keys["listen"].as(net::Address::parse_listen));
   if (!keys["tls"]) return;
   const yaml::Mapping tls = keys["tls"].mapping(
       {"cert_file", "key_file", "client_ca_file", "require_client_certificate"});
@@ -68,7 +68,7 @@ void read_limits(const yaml::Value& value, Config& config) {
       value.mapping({"head", "fields", "head_timeout", "idle_timeout", "connections",
                      "buffered_body", "buffered_total", "stored_response", "kept",
                      "kept_per_subject", "reviews", "reviews_per_subject"});
-  gateway::Settings& gateway = config.gateway;
+  decision::Settings& gateway = config.gateway;
   yaml::assign(config.server.head.bytes, keys["head"].size(256, mebibyte));
   yaml::assign(config.server.head.fields, keys["fields"].count(1, 10'000));
   yaml::assign(config.server.head_timeout, keys["head_timeout"].duration());
@@ -105,7 +105,7 @@ void read_admin(const yaml::Value& value, Config& config) {
         rules::read_membership(operators, operators.mapping({"claim", "contains", "subjects"}));
   }
   config.roles.trusted_proxies = read_networks(keys["trusted_proxies"]);
-  const io::Address& address = config.admin.address;
+  const net::Address& address = config.admin.address;
   if (address == config.main.address && (address.port() != 0 || !address.ip())) {
     keys["listen"].complain("is the address that callers use; give the admin port its own");
   }
@@ -116,7 +116,7 @@ void read_root(const yaml::Value& root, Config& config) {
       root.mapping({"listen", "tls", "workers", "service", "rules", "trusted_proxies", "upstream",
                     "pdp", "identity", "store", "recovery", "snapshot", "evidence", "notify",
                     "admin", "shutdown", "limits"});
-  gateway::Settings& gateway = config.gateway;
+  decision::Settings& gateway = config.gateway;
   read_listening(keys, config.main);
   read_workers(keys["workers"], gateway.workers);
   gateway.rules_file = keys["rules"].file();
@@ -144,9 +144,9 @@ void read_root(const yaml::Value& root, Config& config) {
 }  // namespace
 
 Config::Config() {
-  main.address = io::Address::parse_listen("127.0.0.1:8080");
-  admin.address = io::Address::parse_listen("127.0.0.1:9090");
-  gateway.workers = std::min(io::usable_cpus(), most_workers);
+  main.address = net::Address::parse_listen("127.0.0.1:8080");
+  admin.address = net::Address::parse_listen("127.0.0.1:9090");
+  gateway.workers = std::min(support::usable_cpus(), most_workers);
 }
 
 Config read_config(const std::string& file, formats::Problems& problems) {
@@ -154,10 +154,10 @@ Config read_config(const std::string& file, formats::Problems& problems) {
   config.gateway.store.sqlite = {
       std::filesystem::path(file).parent_path() / config.gateway.store.sqlite.path, {file}};
   try {
-    const yaml::Document document(io::read_file({file, {"--config"}}), file,
+    const yaml::Document document(support::read_file({file, {"--config"}}), file,
                                   yaml::Environment::expanded, problems);
     if (document.readable()) read_root(document.root(), config);
-  } catch (const io::BadFile& bad) {
+  } catch (const support::BadFile& bad) {
     problems.add(bad.named_at(), bad.what());
   }
   return config;
@@ -173,9 +173,9 @@ Config config_from_flags(const Flags& flags, formats::Problems& problems) {
     }
   };
   if (!flags.listen.empty())
-    read("--listen", flags.listen, config.main.address, io::Address::parse_listen);
+    read("--listen", flags.listen, config.main.address, net::Address::parse_listen);
   if (!flags.admin_listen.empty()) {
-    read("--admin-listen", flags.admin_listen, config.admin.address, io::Address::parse_listen);
+    read("--admin-listen", flags.admin_listen, config.admin.address, net::Address::parse_listen);
   }
   read("--upstream", flags.upstream, config.gateway.upstream.endpoint.url, parse_upstream_url);
   read("--pdp", flags.pdp, config.gateway.pdp.endpoint.url, parse_pdp_url);

@@ -5,16 +5,16 @@
 
 #include "proxy/admin/api.hpp"
 #include "proxy/evidence/sink.hpp"
-#include "proxy/gateway/settings.hpp"
-#include "proxy/http/exchange.hpp"
-#include "proxy/io/tls.hpp"
+#include "proxy/decision/settings.hpp"
+#include "proxy/http/downstream.hpp"
+#include "proxy/net/tls.hpp"
 #include "proxy/recovery/notifier.hpp"
 
 namespace holdfast::config {
 
 struct Listening {
-  io::Address address;
-  std::optional<io::ServerTls> tls;
+  net::Address address;
+  std::optional<net::ServerTls> tls;
 };
 
 /// The contents of `holdfast.yaml`.
@@ -23,11 +23,11 @@ struct Config {
 
   Listening main;
   Listening admin;
-  gateway::Settings gateway;
+  decision::Settings gateway;
   evidence::Settings evidence;
   std::optional<recovery::NotifySettings> notify;
   admin::Settings roles;
-  http::ServerLimits server;
+  http1::ServerLimits server;
   std::size_t connections = 10'000;
   Duration shutdown_delay{0};
   Duration shutdown_drain = std::chrono::seconds(25);

@@ -10,7 +10,7 @@
 /// Readers for the larger sections of `holdfast.yaml`.
 namespace holdfast::config {
 
-void read_upstream(const yaml::Value& value, gateway::UpstreamSettings& upstream);
+void read_upstream(const yaml::Value& value, decision::UpstreamSettings& upstream);
 void read_pdp(const yaml::Value& value, pdp::Settings& pdp);
 
 /// Reads `service`, `store` and `recovery`.

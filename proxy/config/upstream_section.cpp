@@ -47,7 +47,7 @@ formats::Url parse_upstream_url(const std::string& written) {
       url.origin()));
 }
 
-void read_upstream(const yaml::Value& value, gateway::UpstreamSettings& upstream) {
+void read_upstream(const yaml::Value& value, decision::UpstreamSettings& upstream) {
   const yaml::Mapping keys = value.mapping(
       {"url", "tls", "connect_timeout", "response_timeout", "assertion", "trusts_headers"});
   if (!value) return;

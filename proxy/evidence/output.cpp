@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <sys/stat.h>
 
-#include "proxy/io/files.hpp"
+#include "proxy/support/files.hpp"
 
 namespace holdfast::evidence {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 bool ends_mid_line(const std::filesystem::path& path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
-  const io::Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const support::Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   char last = '\n';
   return ::pread(file.get(), &last, 1, status.st_size - 1) == 1 && last != '\n';
 }
@@ -21,12 +21,12 @@ bool ends_mid_line(const std::filesystem::path& path) {
 }  // namespace
 
 Output::Output(std::optional<formats::FileRef> file) : file_(std::move(file)) {
-  if (file_ && !open()) throw io::BadFile(*file_, "cannot be written: " + io::error_text(errno));
+  if (file_ && !open()) throw support::BadFile(*file_, "cannot be written: " + support::error_text(errno));
 }
 
 bool Output::open() {
   if (!file_) return false;
-  io::Descriptor opened(::open(file_->path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC,
+  support::Descriptor opened(::open(file_->path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC,
                                S_IRUSR | S_IWUSR | S_IRGRP));
   if (!opened || (ends_mid_line(file_->path) && ::write(opened.get(), "\n", 1) != 1)) return false;
   descriptor_ = std::move(opened);

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "formats/problems.hpp"
-#include "proxy/io/descriptor.hpp"
+#include "proxy/support/descriptor.hpp"
 
 namespace holdfast::evidence {
 
@@ -27,7 +27,7 @@ class Output {
   [[nodiscard]] bool was_rotated() const;
 
   std::optional<formats::FileRef> file_;
-  io::Descriptor descriptor_;
+  support::Descriptor descriptor_;
   bool mid_line_ = false;
 };
 

@@ -8,9 +8,9 @@
 #include "formats/text.hpp"
 #include "formats/timestamp.hpp"
 #include "proxy/evidence/output.hpp"
-#include "proxy/io/instance.hpp"
-#include "proxy/io/log.hpp"
-#include "proxy/io/loop.hpp"
+#include "proxy/support/instance.hpp"
+#include "proxy/support/log.hpp"
+#include "proxy/net/loop.hpp"
 
 namespace holdfast::evidence {
 namespace {
@@ -30,7 +30,7 @@ struct Sink::State {
       : output(settings.file),
         limit(settings.buffer),
         block(std::min(largest_block, limit / 4)),
-        instance_member(R"(","instance":)" + json::Writer().string(io::instance_name()).str() +
+        instance_member(R"(","instance":)" + json::Writer().string(support::instance_name()).str() +
                         R"(,"seq":)") {}
 
   void write_until_closed() {
@@ -77,7 +77,7 @@ struct Sink::State {
       const int error = errno;
       ++write_failures;
       if (!std::exchange(failing, true)) {
-        log::error("cannot write evidence, and will keep trying: {}", io::error_text(error));
+        log::error("cannot write evidence, and will keep trying: {}", support::error_text(error));
       }
       std::this_thread::sleep_for(retry_interval);
     }
@@ -88,7 +88,7 @@ struct Sink::State {
   void flush_to_disk(std::string_view lines) {
     Duration pause = retry_interval;
     while (!output.flush_to_disk()) {
-      log::error("cannot flush evidence, and will write it again: {}", io::error_text(errno));
+      log::error("cannot flush evidence, and will write it again: {}", support::error_text(errno));
       ++write_failures;
       std::this_thread::sleep_for(pause);
       pause = std::min<Duration>(2 * pause, longest_flush_interval);
@@ -140,7 +140,7 @@ bool Sink::has_room() const {
 
 void Sink::write(std::string_view event, IfFull if_full) {
   if (if_full == IfFull::keep || has_room()) {
-    state_->append(event, io::wall_time(), false);
+    state_->append(event, support::wall_time(), false);
     return;
   }
   const std::scoped_lock lock(state_->mutex);

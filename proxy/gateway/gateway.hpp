@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proxy/gateway/context.hpp"
+#include "proxy/decision/services.hpp"
 #include "proxy/gateway/intake.hpp"
 #include "proxy/gateway/upstream.hpp"
 
@@ -10,17 +10,17 @@ namespace holdfast::gateway {
 class Gateway {
  public:
   Gateway(Shared& shared, evidence::Sink& sink, store::Store& store, std::size_t worker)
-      : context_(shared, sink, store, worker), intake_(shared) {}
+      : services_(shared, sink, store, worker), intake_(shared) {}
 
   /// A request's whole life.
-  io::Task<> serve(http::Exchange& exchange);
+  net::Task<> serve(http::Downstream& exchange);
 
  private:
-  io::Task<bool> conclude(Visit& visit, Upstream& upstream, Verdict& verdict);
-  io::Task<> forward(Visit& visit, Upstream& upstream, rules::Permit permit, Report& report);
-  io::Task<std::optional<Instant>> ask_again(Visit& visit);
+  net::Task<bool> conclude(LiveRequest& live, Upstream& upstream, Decision& verdict);
+  net::Task<> forward(LiveRequest& live, Upstream& upstream, rules::Permit permit, Report& report);
+  net::Task<std::optional<Instant>> ask_again(LiveRequest& live);
 
-  Context context_;
+  Services services_;
   Intake intake_;
 };
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "proxy/gateway/visit.hpp"
+#include "proxy/decision/live_request.hpp"
 
 namespace holdfast::gateway {
 
@@ -14,18 +14,18 @@ class Intake {
 
   /// Nothing means that the PDP must now be asked. A ruling means that it must not: the request
   /// is refused, or its route is public.
-  io::Task<std::optional<Ruling>> admit(Visit& visit);
+  net::Task<std::optional<Result>> admit(LiveRequest& live);
 
   /// Sets the request's subject, or says why it cannot.
-  io::Task<std::optional<Ruling>> identify(Visit& visit);
+  net::Task<std::optional<Result>> identify(LiveRequest& live);
 
  private:
-  io::Task<std::optional<Ruling>> apply_form_override(Visit& visit);
-  io::Task<std::optional<Ruling>> prepare_question(Visit& visit) const;
-  [[nodiscard]] std::string head_to_show(const Visit& visit) const;
-  io::Task<std::optional<Ruling>> read_body(Visit& visit, std::size_t limit) const;
+  net::Task<std::optional<Result>> apply_form_override(LiveRequest& live);
+  net::Task<std::optional<Result>> prepare_question(LiveRequest& live) const;
+  [[nodiscard]] std::string head_to_show(const LiveRequest& live) const;
+  net::Task<std::optional<Result>> read_body(LiveRequest& live, std::size_t limit) const;
   [[nodiscard]] std::size_t body_limit(const rules::Request& request) const;
-  void read_context(Visit& visit) const;
+  void read_context(LiveRequest& live) const;
 
   Shared& shared_;
   std::optional<identity::Authenticator> authenticator_;

@@ -4,7 +4,7 @@
 
 #include "formats/media_type.hpp"
 #include "formats/timestamp.hpp"
-#include "proxy/gateway/headers.hpp"
+#include "proxy/gateway/header_policy.hpp"
 
 namespace holdfast::gateway {
 namespace {
@@ -39,7 +39,7 @@ std::string_view repeat_detail(const Report& report) {
 }
 
 /// A failure's own detail can name internal hosts, so it stays in the evidence.
-std::string_view detail_for_caller(const Inquiry& inquiry, const Report& report) {
+std::string_view detail_for_caller(const DecisionContext& context, const Report& report) {
   switch (report.disposition) {
     case Disposition::denied: return "The policy does not permit this request.";
     case Disposition::pending:
@@ -59,7 +59,7 @@ std::string_view detail_for_caller(const Inquiry& inquiry, const Report& report)
   }
   if (report.failure && report.failure->cause == rules::cause::proxy_overloaded)
     return report.detail;
-  const rules::OutageRule& rule = inquiry.request.operation->outage;
+  const rules::OutageRule& rule = context.request.operation->outage;
   // The message of a rule that keeps requests is about waiting, which a refusal must not suggest.
   if (!rule.message.empty() && (report.status == 202) == rule.keeps()) return rule.message;
   if (report.disposition == Disposition::escalated) {
@@ -72,7 +72,7 @@ std::string_view detail_for_caller(const Inquiry& inquiry, const Report& report)
            "sent. It is kept, and will be carried out once if the policy permits it before it "
            "expires.";
   }
-  if (inquiry.request.operation->execution.once ||
+  if (context.request.operation->execution.once ||
       (report.failure && report.failure->cause.starts_with("store."))) {
     return "This cannot be determined right now. This is not a denial. This attempt did nothing "
            "and was not kept, so you can try again later; an earlier one may still be stored.";
@@ -99,15 +99,15 @@ bool prefers_html(std::string_view accept) {
 
 using Members = std::vector<std::pair<std::string_view, std::string_view>>;
 
-Members members_of(const Inquiry& inquiry, const Report& report, std::string_view expires_at) {
+Members members_of(const DecisionContext& context, const Report& report, std::string_view expires_at) {
   std::string_view cause = report.failure ? std::string_view(report.failure->cause) : "";
   if (report.status == 202) cause = report.kept_for;
   Members members{{"id", report.request_id},
                   {"state", report.state ? name(*report.state) : ""},
                   {"expires_at", expires_at},
                   {"authority", report.authority},
-                  {"decision_id", inquiry.is_public() ? std::string_view() : inquiry.decision_id},
-                  {"operation", inquiry.request.operation->name},
+                  {"decision_id", context.is_public() ? std::string_view() : context.decision_id},
+                  {"operation", context.request.operation->name},
                   {"result", name(report.result)},
                   {"disposition", name(report.disposition)},
                   {"reason", report.reason},
@@ -143,14 +143,14 @@ std::string as_html(int status, std::string_view detail, const Members& members)
 
 }  // namespace
 
-http::Response own_response(const Inquiry& inquiry, const Report& report, const http::Head& request,
+http::Response own_response(const DecisionContext& context, const Report& report, const http::Head& request,
                             const Settings& settings) {
   http::Response response;
   response.status = report.status;
   std::string& headers = response.headers;
   headers = "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n";
-  if (!inquiry.is_public())
-    http::append_field(headers, "Holdfast-Decision-Id", inquiry.decision_id);
+  if (!context.is_public())
+    http::append_field(headers, "Holdfast-Decision-Id", context.decision_id);
   if (!report.request_id.empty())
     text::append(headers, "Location: /.holdfast/requests/", report.request_id, "\r\n");
   if (report.status == 202 && prefers_async(request))
@@ -162,13 +162,13 @@ http::Response own_response(const Inquiry& inquiry, const Report& report, const 
   }
   if (report.disposition == Disposition::unavailable) {
     const Duration wait =
-        inquiry.request.operation->outage.retry_after.value_or(settings.pdp.breaker.open_for);
+        context.request.operation->outage.retry_after.value_or(settings.pdp.breaker.open_for);
     http::append_field(headers, "Retry-After",
                        std::to_string(std::chrono::ceil<std::chrono::seconds>(wait).count()));
   }
-  const std::string_view detail = detail_for_caller(inquiry, report);
+  const std::string_view detail = detail_for_caller(context, report);
   const std::string expires_at = report.expires ? formats::timestamp(*report.expires) : "";
-  const Members members = members_of(inquiry, report, expires_at);
+  const Members members = members_of(context, report, expires_at);
   if (prefers_html(request["accept"])) {
     headers +=
         "Content-Type: text/html; charset=utf-8\r\n"

@@ -1,132 +1,67 @@
 #include "proxy/http/client.hpp"
 
-#include "proxy/http/body_reader.hpp"
-#include "proxy/http/head_reader.hpp"
+#include "proxy/http/exchange.hpp"
 
 namespace holdfast::http {
 namespace {
 
-using io::Status;
-using Kind = Failure::Kind;
+/// A call's deadline is its only limit.
+constexpr Timeouts no_timeouts{std::chrono::hours(24), std::chrono::hours(24)};
 
-/// Reads one whole response as its bytes arrive.
-class ReplyReader {
- public:
-  explicit ReplyReader(const Call& call) : method_(call.method), limit_(call.largest_reply) {}
-
-  /// Nothing while more must be read.
-  std::optional<Fetched> advance(Connection& connection) {
-    for (;;) {
-      if (std::optional<Fetched> ended = use(connection.input)) return ended;
-      const Status status = connection.fill();
-      if (status == Status::blocked) return std::nullopt;
-      if (status == Status::done) continue;
-      if (status == Status::closed && has_head_ && body_.ends_by_closing())
-        return std::move(reply_);
-      return Failure(Kind::unreachable, connection.why_ended());
-    }
-  }
-
-  /// Reads all that the kernel holds, so that a loop which was busy does not blame the server.
-  std::optional<Fetched> take_last_look(Connection& connection) {
-    const std::uint64_t enough = connection.bytes_read() + limit_;
-    for (std::uint64_t before = 0;;) {
-      before = connection.bytes_read();
-      connection.socket.assume_readable();
-      std::optional<Fetched> fetched = advance(connection);
-      if (fetched || connection.bytes_read() == before || before > enough) return fetched;
-    }
-  }
-
-  [[nodiscard]] bool left_connection_usable() const { return reusable_; }
-
- private:
-  std::optional<Fetched> use(Buffer& input) {
-    while (!has_head_) {
-      const Progress progress = heads_.read(input, reply_.head);
-      if (progress == Progress::incomplete) return std::nullopt;
-      if (progress == Progress::invalid) {
-        return Failure(Kind::malformed, std::string(heads_.problem().detail));
-      }
-      has_head_ = reply_.head.status >= 200 || reply_.head.status == 101;
-      body_ = BodyReader::of_response(reply_.head, method_);
-    }
-    for (std::string_view piece; !(piece = body_.next(input)).empty();) reply_.body += piece;
-    if (body_.progress() == Progress::invalid) {
-      return Failure(Kind::malformed, "the body's chunks are not valid HTTP");
-    }
-    if (std::max(reply_.head.content_length.value_or(0), reply_.body.size()) > limit_) {
-      if (reply_.head.status == 200)
-        return Failure(Kind::malformed,
-                       "the body is over " + std::to_string(limit_ / mebibyte) + "MiB");
-      reply_.body.clear();
-      return std::move(reply_);
-    }
-    if (!body_.complete()) return std::nullopt;
-    reusable_ = reply_.head.keep_alive && reply_.head.status != 101;
-    return std::move(reply_);
-  }
-
-  std::string_view method_;
-  std::size_t limit_;
-  HeadReader heads_{HeadReader::Of::response, response_head_limits};
-  BodyReader body_;
-  Reply reply_;
-  bool has_head_ = false;
-  bool reusable_ = false;
-};
+Failure with_own_wording(Failure failure) {
+  if (failure.kind == Failure::Kind::timeout && failure.may_have_arrived)
+    failure.detail = "no whole answer came in time";
+  return failure;
+}
 
 }  // namespace
 
-Client::Client(Origin origin) : pool_(std::move(origin)) {
-  append_field(fixed_headers_, "Host", pool_.origin().url.authority());
-  append_field(fixed_headers_, "User-Agent", "holdfast");
-  append_field(fixed_headers_, "Accept", "application/json");
-}
-
-void Client::write(const Call& call, std::string& out) const {
-  constexpr std::size_t usual_extra = 256;
-  out.reserve(call.target.size() + call.headers.size() + call.body.size() + usual_extra);
-  text::append(out, call.method, " ", call.target, " HTTP/1.1\r\n", fixed_headers_, call.headers);
-  if (const auto& token = pool_.origin().token) {
-    text::append(out, "Authorization: Bearer ", *token->get(), "\r\n");
-  }
+RequestHead Client::head_for(const Call& call) const {
+  constexpr std::size_t usual_extra = 160;
+  RequestHead head;
+  head.method = call.method;
+  head.target = call.target;
+  head.authority = authority_;
+  head.headers.reserve(call.headers.size_in_bytes() + usual_extra);
+  head.headers.add("User-Agent", "holdfast");
+  head.headers.add("Accept", "application/json");
+  head.headers.add(call.headers);
+  if (const auto& token = pool_->origin().token)
+    head.headers.add("Authorization", "Bearer " + *token->get());
   if (!call.body.empty()) {
-    text::append(out, "Content-Type: ", call.content_type,
-                 "\r\nContent-Length: ", std::to_string(call.body.size()), "\r\n");
+    head.headers.add("Content-Type", call.content_type);
+    head.body = BodyHint::of_size(call.body.size());
   }
-  text::append(out, "\r\n", call.body);
+  return head;
 }
 
-io::Task<Fetched> Client::fetch(const Call& call, io::Waiter& waiter, Instant deadline) {
-  for (Lease connection = pool_.take_idle(Reuse::freely, waiter);; connection = nullptr) {
-    if (!connection) {
-      std::variant<Lease, Failure> made = co_await pool_.connect(waiter, deadline);
-      if (auto* failure = std::get_if<Failure>(&made)) co_return std::move(*failure);
-      connection = std::get<Lease>(std::move(made));
+net::Task<Fetched> Client::fetch(const Call& call, net::Waiter& waiter, Instant deadline) {
+  const RequestHead head = head_for(call);
+  Exchange exchange(*pool_, Reuse::freely, no_timeouts, waiter, deadline);
+  std::optional<Failure> failure;
+  if (!exchange.take_idle()) failure = co_await exchange.connect();
+  if (failure) co_return std::move(*failure);
+  exchange.send({head, call.body});
+  failure = co_await exchange.await_response();
+  // Nothing follows a 101, but it is an answer like any other that is not 200.
+  if (exchange.response().status == 101) co_return Reply{exchange.take_response(), {}};
+  if (failure) co_return with_own_wording(std::move(*failure));
+
+  Reply reply{exchange.take_response(), {}};
+  for (Progress progress = exchange.take_body(reply.body);;) {
+    if (std::max(reply.head.body.length.value_or(0), reply.body.size()) > call.largest_reply) break;
+    if (progress == Progress::invalid) co_return with_own_wording(exchange.body_failure());
+    if (progress == Progress::complete) {
+      exchange.finish();
+      co_return reply;
     }
-    const std::uint64_t read_before = connection->bytes_read();
-    write(call, connection->output);
-    ReplyReader reader(call);
-    std::optional<Fetched> fetched;
-    for (;;) {
-      // A failed write shows up as the end of reading, after any answer that came first.
-      connection->flush();
-      fetched = reader.advance(*connection);
-      if (fetched) break;
-      const bool in_time = co_await waiter.until(deadline);
-      if (in_time) continue;
-      fetched = reader.take_last_look(*connection);
-      if (fetched) break;
-      co_return Failure(Kind::timeout, "no whole answer came in time");
-    }
-    // The server closed an idle connection as it was being reused. That is not its failure.
-    if (connection->reused() && connection->bytes_read() == read_before) continue;
-    if (reader.left_connection_usable() && connection->output.empty()) {
-      pool_.give_back(std::move(connection));
-    }
-    co_return std::move(*fetched);
+    progress = co_await exchange.read_body(reply.body);
   }
+  reply.body.clear();
+  if (reply.head.status != 200) co_return reply;
+  co_return Failure(Failure::Kind::malformed,
+                    "the body is over " + std::to_string(call.largest_reply / mebibyte) + "MiB",
+                    true);
 }
 
 }  // namespace holdfast::http

@@ -1,12 +1,11 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <variant>
 
-#include "proxy/http/failure.hpp"
-#include "proxy/http/head.hpp"
-#include "proxy/http/pool.hpp"
+#include "proxy/http/upstream.hpp"
 
 namespace holdfast::http {
 
@@ -14,34 +13,34 @@ namespace holdfast::http {
 struct Call {
   std::string_view method = "GET";
   std::string_view target;
-  /// Whole header lines.
-  std::string_view headers;
-
-  std::string_view body;
+  Headers headers{};
+  std::string_view body{};
   std::size_t largest_reply = mebibyte;
   std::string_view content_type = "application/json";
 };
 
 struct Reply {
-  Head head;
+  ResponseHead head;
   std::string body;
 };
 
 using Fetched = std::variant<Reply, Failure>;
 
-/// Makes small JSON calls to one origin from one loop. It follows no redirects.
+/// Makes small JSON calls to one origin from one loop, each as an `Exchange`. It follows no
+/// redirects.
 class Client {
  public:
-  explicit Client(Origin origin);
+  explicit Client(std::unique_ptr<Pool> pool)
+      : pool_(std::move(pool)), authority_(pool_->origin().url.authority()) {}
 
   /// A reply other than 200 is returned even if its body is over the limit, without that body.
-  io::Task<Fetched> fetch(const Call& call, io::Waiter& waiter, Instant deadline);
+  net::Task<Fetched> fetch(const Call& call, net::Waiter& waiter, Instant deadline);
 
  private:
-  void write(const Call& call, std::string& out) const;
+  [[nodiscard]] RequestHead head_for(const Call& call) const;
 
-  Pool pool_;
-  std::string fixed_headers_;
+  std::unique_ptr<Pool> pool_;
+  std::string authority_;
 };
 
 }  // namespace holdfast::http

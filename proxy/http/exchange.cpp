@@ -1,109 +1,193 @@
 #include "proxy/http/exchange.hpp"
 
 namespace holdfast::http {
+namespace {
 
-using io::Status;
+using net::Status;
+using Kind = Failure::Kind;
+using Poll = Channel::Poll;
 
-io::Task<bool> Exchange::read_head() {
-  Connection& connection = session_.connection;
-  HeadReader reader(HeadReader::Of::request, session_.limits.head);
-  Instant deadline;
-  Progress progress = Progress::incomplete;
-  while ((progress = reader.read(connection.input, head_)) == Progress::incomplete) {
-    const Status status = connection.fill();
-    if (status == Status::done) continue;
-    if (status != Status::blocked) co_return false;
-    if (deadline == Instant()) deadline = io::now() + session_.limits.head_timeout;
-    const bool in_time = co_await waiter().until(deadline);
-    if (!in_time) {
-      problem_ = Unacceptable{408, "The head did not arrive within limits.head_timeout."};
-      co_return true;
-    }
-  }
-  if (progress == Progress::invalid) {
-    problem_ = reader.problem();
-  } else {
-    unread_body_ = BodyReader::of_request(head_);
-  }
-  co_return true;
+/// Each is queued for the caller, so they must not pile up.
+constexpr std::size_t most_interim_responses = 16;
+/// Enough to read a whole answer, and few enough that a flood cannot outlast a deadline for long.
+constexpr std::size_t most_last_looks = 128;
+
+}  // namespace
+
+net::Task<bool> Recheck::passes() {
+  const std::optional<Instant> next = co_await ask();
+  if (next) due = *next;
+  co_return next.has_value();
 }
 
-io::Task<std::optional<Unacceptable>> Exchange::read_body(std::size_t limit,
-                                                          io::Allowance::Share& memory) {
-  constexpr Unacceptable too_large{
-      413, "The body is larger than limits.buffered_body, or this operation's max_body, allows."};
-  if (std::max(head_.content_length.value_or(0), body_.size()) > limit) co_return too_large;
-  Connection& connection = session_.connection;
-  body_is_buffered_ = true;
-  invite_body();
-  // One deadline for the whole body, or a trickle could hold its share of memory for ever.
-  const Instant deadline = io::now() + session_.limits.idle_timeout;
-  for (;;) {
-    for (std::string_view piece; !(piece = unread_body_.next(connection.input)).empty();) {
-      if (piece.size() > limit - body_.size()) co_return too_large;
-      if (!memory.take(piece.size())) {
-        co_return Unacceptable{503, "Other requests' bodies have used up limits.buffered_total."};
+bool Exchange::take_idle() {
+  if (!upstream_ && reuse_ != Reuse::never) upstream_ = pool_.take_idle(reuse_, waiter_);
+  return upstream_ != nullptr;
+}
+
+net::Task<std::optional<Failure>> Exchange::connect(Instant not_after) {
+  upstream_ = nullptr;
+  const Instant deadline = std::min({not_after, deadline_, support::now() + timeouts_.connect});
+  Pool::Connected made = co_await pool_.connect(waiter_, deadline);
+  if (auto* failure = std::get_if<Failure>(&made)) {
+    failure->may_have_arrived = sent_earlier_;
+    co_return std::move(*failure);
+  }
+  upstream_ = std::get<std::unique_ptr<Upstream>>(std::move(made));
+  co_return std::nullopt;
+}
+
+bool Exchange::is_still_connected() {
+  return upstream_->receive(Poll::always) == Status::blocked;
+}
+
+void Exchange::send(const Request& request) {
+  request_.emplace(request);
+  start_attempt();
+}
+
+void Exchange::start_attempt() {
+  const Request& request = request_.value();
+  sent_before_ = upstream_->bytes_sent();
+  received_before_ = upstream_->bytes_received();
+  upstream_->begin_request(request.head, reuse_);
+  upstream_->write(request.body);
+  if (request.caller != nullptr && request.caller->body_progress() == Progress::incomplete) {
+    request.caller->invite_body();
+    // The body has often arrived during the question, and can leave with the head.
+    request.caller->receive(Poll::always);
+  }
+  upload_ = Pump(request.caller, *upstream_);
+  upload_.run();
+  last_upload_ = Instant();
+}
+
+net::Task<std::optional<Failure>> Exchange::await_response() {
+  const Request& request = request_.value();
+  std::optional<Failure> failure;
+  while (!failure) {
+    const Instant now = support::now();
+    const Instant recheck_due = request.recheck != nullptr ? request.recheck->due : Instant::max();
+    if (now >= recheck_due) {
+      const bool allowed = co_await request.recheck->passes();
+      if (!allowed) failure.emplace(Kind::ended_by_recheck, "a recheck ended it");
+      continue;
+    }
+    // If the server has stopped reading, it may still have answered.
+    const Pump::State upload = upload_.run();
+    if (upload == Pump::State::sender_failed) {
+      failure.emplace(Kind::callers_body_broken, broken_body.detail);
+    } else if (read_head(failure) == Progress::complete) {
+      co_return std::nullopt;
+    } else if (failure && may_resend(*failure)) {
+      // On a new connection, since the other idle ones may be as dead.
+      sent_earlier_ = may_have_arrived();
+      failure = co_await connect(request.not_after);
+      if (!failure) start_attempt();
+    } else if (!failure) {
+      const Instant deadline = head_deadline(upload, now);
+      if (now < deadline && !net::Loop::current().finishing()) {
+        const Instant next_look = std::min(deadline, recheck_due);
+        co_await waiter_.until(next_look);
+      } else if (!take_last_look()) {
+        failure = upload == Pump::State::awaiting_sender
+                      ? Failure(Kind::callers_body_slow, slow_body.detail)
+                      : Failure(Kind::timeout, "no response came in time");
       }
-      body_ += piece;
     }
-    if (unread_body_.complete()) co_return std::nullopt;
-    if (unread_body_.progress() == Progress::invalid) co_return broken_body;
-    connection.flush();
-    const Status status = connection.fill();
-    if (status == Status::done) continue;
-    if (status != Status::blocked) co_return broken_body;
-    const bool in_time = co_await waiter().until(deadline);
-    if (!in_time) co_return slow_body;
+  }
+  failure->may_have_arrived = may_have_arrived();
+  upstream_ = nullptr;
+  co_return failure;
+}
+
+Progress Exchange::read_head(std::optional<Failure>& failure) {
+  while (!failure) {
+    const Progress progress = upstream_->next_head(response_);
+    if (progress == Progress::complete) {
+      failure = accept_head();
+      if (!failure && (response_.status >= 200 || response_.status == 101)) return progress;
+      continue;
+    }
+    const Status status =
+        progress == Progress::invalid ? Status::failed : upstream_->receive(Poll::if_ready);
+    if (status == Status::blocked) return Progress::incomplete;
+    if (status != Status::done) failure = upstream_->failure();
+  }
+  return Progress::invalid;
+}
+
+std::optional<Failure> Exchange::accept_head() {
+  const Request& request = request_.value();
+  if (response_.status == 101) {
+    if (request.head.websocket && response_.websocket) return std::nullopt;
+    return Failure(Kind::malformed, "it switched to a protocol that was not offered");
+  }
+  if (response_.status >= 200 || request.caller == nullptr) return std::nullopt;
+  if (++interim_responses_ > most_interim_responses)
+    return Failure(Kind::malformed, "it sent too many interim responses");
+  request.caller->send_interim(response_);
+  return std::nullopt;
+}
+
+Instant Exchange::head_deadline(Pump::State upload, Instant now) {
+  const std::uint64_t sent = upstream_->bytes_sent();
+  if (std::exchange(sent_at_last_upload_, sent) != sent || last_upload_ == Instant())
+    last_upload_ = now;
+  Duration patience = timeouts_.response;
+  if (Downstream* caller = request_.value().caller) {
+    caller->flush();
+    if (upload == Pump::State::awaiting_sender) patience = caller->idle_timeout();
+  }
+  return std::min(deadline_, last_upload_ + patience);
+}
+
+// Reads what the kernel holds, so that a loop which was busy does not blame the server.
+bool Exchange::take_last_look() {
+  return ++last_looks_ <= most_last_looks && upstream_->receive(Poll::always) != Status::blocked;
+}
+
+// The server closed an idle connection as it was being reused. That is not its failure.
+bool Exchange::may_resend(const Failure& failure) const {
+  return reuse_ == Reuse::freely && upstream_->is_reused() && failure.kind == Kind::unreachable &&
+         upstream_->bytes_received() == received_before_ &&
+         support::now() < request_.value().not_after;
+}
+
+bool Exchange::may_have_arrived() const {
+  return sent_earlier_ || (upstream_ && upstream_->bytes_sent() != sent_before_);
+}
+
+Progress Exchange::take_body(std::string& into) {
+  for (std::string_view piece; !(piece = upstream_->next_piece()).empty();) into += piece;
+  return upstream_->body_progress();
+}
+
+net::Task<Progress> Exchange::read_body(std::string& into) {
+  const std::size_t size_before = into.size();
+  const Instant deadline = std::min(deadline_, support::now() + timeouts_.response);
+  for (;;) {
+    const Progress progress = take_body(into);
+    if (progress != Progress::incomplete || into.size() != size_before) co_return progress;
+    upload_.run();
+    const Status status = upstream_->receive(Poll::if_ready);
+    if (status == Status::failed) co_return Progress::invalid;
+    if (status != Status::blocked) continue;
+    const bool in_time = co_await waiter_.until(deadline);
+    body_timed_out_ = !in_time && !take_last_look();
+    if (body_timed_out_) co_return Progress::invalid;
   }
 }
 
-void Exchange::invite_body() {
-  if (std::exchange(head_.expects_continue, false) && !unread_body_.complete()) {
-    session_.connection.output += "HTTP/1.1 100 Continue\r\n\r\n";
-  }
+Failure Exchange::body_failure() const {
+  Failure failure =
+      body_timed_out_ ? Failure(Kind::timeout, "no response came in time") : upstream_->failure();
+  failure.may_have_arrived = true;
+  return failure;
 }
 
-// A refused request's small body is usually here already, and dropping it saves the connection.
-void Exchange::skip_body_already_sent() {
-  Connection& connection = session_.connection;
-  if (unread_body_.progress() != Progress::incomplete) return;
-  connection.socket.assume_readable();
-  connection.fill();
-  while (!unread_body_.next(connection.input).empty()) {
-  }
-}
-
-void Exchange::append_status_line(int status, std::string_view reason) {
-  text::append(session_.connection.output, "HTTP/1.1 ", std::to_string(status), " ", reason,
-               "\r\n");
-}
-
-Exchange::Sequel Exchange::append_connection_field(bool could_keep) {
-  const bool keep =
-      could_keep && !problem_ && head_.keep_alive && unread_body_.complete() && !session_.draining;
-  if (!keep || head_.http_1_0) {
-    append_field(session_.connection.output, "Connection", keep ? "keep-alive" : "close");
-  }
-  return keep ? Sequel::keep : Sequel::close;
-}
-
-io::Task<> Exchange::respond(Response response) {
-  constexpr std::size_t usual_extra = 160;
-  skip_body_already_sent();
-  std::string& out = session_.connection.output;
-  out.reserve(out.size() + response.headers.size() + response.body.size() + usual_extra);
-  append_status_line(response.status, reason_phrase(response.status));
-  append_date(out);
-  out += response.headers;
-  if (response.status != 204 && response.status != 304) {
-    append_field(out, "Content-Length", std::to_string(response.body.size()));
-  }
-  // After a request that was ambiguous, what follows it on the connection is suspect too.
-  const Sequel sequel = append_connection_field(response.status != 400);
-  out += "\r\n";
-  if (head_.method != "HEAD") out += response.body;
-  const bool sent = co_await session_.connection.flush_all(waiter(), session_.limits.idle_timeout);
-  if (sent) sequel_ = sequel;
+void Exchange::finish() {
+  if (upload_.run() == Pump::State::finished) pool_.give_back(std::move(upstream_));
 }
 
 }  // namespace holdfast::http

@@ -1,104 +1,106 @@
 #pragma once
 
+#include <functional>
 #include <optional>
-#include <string>
-#include <string_view>
 
-#include "proxy/http/body_reader.hpp"
-#include "proxy/http/connection.hpp"
-#include "proxy/http/head.hpp"
-#include "proxy/http/head_reader.hpp"
-#include "proxy/io/allowance.hpp"
+#include "proxy/http/downstream.hpp"
+#include "proxy/http/pump.hpp"
+#include "proxy/http/upstream.hpp"
 
 namespace holdfast::http {
 
-struct ServerLimits {
-  HeadLimits head;
-  Duration head_timeout = std::chrono::seconds(10);
-  /// Between requests, and also for a body or stream that has stopped moving.
-  Duration idle_timeout = std::chrono::seconds(75);
+struct Timeouts {
+  Duration connect = std::chrono::seconds(1);
+  /// From the request's last byte to the response's head, and then between pieces of a body that is
+  /// read with `read_body`.
+  Duration response = std::chrono::seconds(30);
 };
 
-struct Peer {
-  /// Nothing on a unix socket.
-  std::optional<io::Ip> ip;
-  std::string ip_text;
-  bool uses_tls = false;
-  std::optional<io::PeerCertificate> certificate;
+/// When to stop the flow and ask whether it may go on. `ask` gives the next such time, or nothing
+/// to end the exchange.
+struct Recheck {
+  /// Asks, and moves `due` on.
+  net::Task<bool> passes();
+
+  Instant due = Instant::max();
+  std::function<net::Task<std::optional<Instant>>()> ask;
 };
 
-/// A caller's connection, for as long as it is open.
-struct Session {
-  Session(io::Descriptor descriptor, const ServerLimits& server_limits, const bool& server_draining)
-      : connection(std::move(descriptor), waiter),
-        limits(server_limits),
-        draining(server_draining) {}
-
-  io::Waiter waiter;
-  Connection connection;
-  Peer peer;
-  const ServerLimits& limits;
-  const bool& draining;
-};
-
-struct Response {
-  int status = 200;
-  /// Whole header lines.
-  std::string headers;
-  std::string body;
-};
-
-/// One request and its response.
+/// One request to a server and its response. Every call that Holdfast makes is one of these: to the
+/// PDP, to an input, and to the protected service. Call `connect`, `send` and `await_response`, and
+/// then read or relay the body.
 class Exchange {
  public:
-  /// What becomes of the connection afterwards.
-  enum class Sequel : std::uint8_t { abandon, close, keep };
+  struct Request {
+    const RequestHead& head;
+    /// All of the body, or what has been read of the caller's so far.
+    std::string_view body{};
+    /// Sends the rest of the body, and hears interim responses.
+    Downstream* caller = nullptr;
+    Recheck* recheck = nullptr;
+    /// No second attempt starts after this.
+    Instant not_after = Instant::max();
+  };
 
-  explicit Exchange(Session& session) : session_(session) {}
+  /// No step goes on after `deadline`, whatever the timeouts allow.
+  Exchange(Pool& pool, Reuse reuse, Timeouts timeouts, net::Waiter& waiter,
+           Instant deadline = Instant::max())
+      : pool_(pool), reuse_(reuse), timeouts_(timeouts), waiter_(waiter), deadline_(deadline) {}
 
-  /// False if the caller left before sending a whole head.
-  io::Task<bool> read_head();
+  /// Takes an idle connection if there is a suitable one. If not, call `connect`.
+  bool take_idle();
+  /// Sends nothing.
+  net::Task<std::optional<Failure>> connect(Instant not_after = Instant::max());
+  /// Whether the server has kept the connection open so far.
+  [[nodiscard]] bool is_still_connected();
 
-  /// Refuses the request whatever its head says.
-  void set_problem(Unacceptable problem) { problem_ = problem; }
+  /// What `request` refers to must last until the response's head has come.
+  void send(const Request& request);
+  /// Waits for the final head. With `Reuse::freely`, a request that met a stale connection is sent
+  /// once more on a new one.
+  net::Task<std::optional<Failure>> await_response();
+  [[nodiscard]] const ResponseHead& response() const { return response_; }
+  ResponseHead take_response() { return std::move(response_); }
 
-  /// If set, the head may be empty, and the only thing left to do is to respond.
-  [[nodiscard]] const std::optional<Unacceptable>& problem() const { return problem_; }
-  [[nodiscard]] const Head& head() const { return head_; }
-  [[nodiscard]] const Peer& peer() const { return session_.peer; }
-  [[nodiscard]] io::Waiter& waiter() const { return session_.waiter; }
+  /// Appends what has arrived of the body.
+  Progress take_body(std::string& into);
+  /// Appends more of the body, waiting for some if need be. If it is invalid, see `body_failure`.
+  net::Task<Progress> read_body(std::string& into);
+  [[nodiscard]] Failure body_failure() const;
 
-  /// Reads the whole body into `body()`, charging it to `memory` as it arrives.
-  io::Task<std::optional<Unacceptable>> read_body(std::size_t limit, io::Allowance::Share& memory);
-  [[nodiscard]] const std::string& body() const { return body_; }
-
-  io::Task<> respond(Response response);
-
-  [[nodiscard]] Sequel sequel() const { return sequel_; }
+  /// Lets the pool keep the connection.
+  void finish();
 
  private:
-  friend class Passing;
   friend class Relay;
 
-  /// Queues `100 Continue` if the caller is waiting for it.
-  void invite_body();
-  void skip_body_already_sent();
-  void append_status_line(int status, std::string_view reason);
+  void start_attempt();
+  /// Reads up to the final head. Sets `failure` if that is invalid.
+  Progress read_head(std::optional<Failure>& failure);
+  std::optional<Failure> accept_head();
+  Instant head_deadline(Pump::State upload, Instant now);
+  bool take_last_look();
+  [[nodiscard]] bool may_resend(const Failure& failure) const;
+  [[nodiscard]] bool may_have_arrived() const;
 
-  /// Appends the `Connection` field. Returns what may follow once the response is sent.
-  Sequel append_connection_field(bool could_keep);
+  Pool& pool_;
+  Reuse reuse_;
+  Timeouts timeouts_;
+  net::Waiter& waiter_;
+  Instant deadline_;
+  std::unique_ptr<Upstream> upstream_;
+  std::optional<Request> request_;
+  Pump upload_;
+  ResponseHead response_;
 
-  Session& session_;
-  Head head_;
-  std::optional<Unacceptable> problem_;
-  BodyReader unread_body_;
-  std::string body_;
-  bool body_is_buffered_ = false;
-  Sequel sequel_ = Sequel::abandon;
+  std::uint64_t sent_before_ = 0;
+  std::uint64_t received_before_ = 0;
+  std::uint64_t sent_at_last_upload_ = 0;
+  Instant last_upload_;
+  bool sent_earlier_ = false;
+  bool body_timed_out_ = false;
+  std::size_t interim_responses_ = 0;
+  std::size_t last_looks_ = 0;
 };
-
-inline constexpr Unacceptable broken_body{400,
-                                          "The body is cut short, or its chunks are not valid."};
-inline constexpr Unacceptable slow_body{408, "The body did not arrive within limits.idle_timeout."};
 
 }  // namespace holdfast::http

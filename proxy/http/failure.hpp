@@ -5,7 +5,7 @@
 
 namespace holdfast::http {
 
-/// Why a call brought back no whole response.
+/// Why an exchange with a server brought back no whole response.
 struct Failure {
   enum class Kind : std::uint8_t {
     timeout,
@@ -15,12 +15,33 @@ struct Failure {
     malformed,
     /// This process is out of descriptors or ports. The server may be well.
     exhausted,
+    /// The rest can happen only while a caller's request is relayed.
+    callers_body_broken,
+    callers_body_slow,
+    ended_by_recheck,
   };
+
+  Failure(Kind what, std::string_view why, bool was_sent = false)
+      : kind(what), detail(why), may_have_arrived(was_sent) {}
+
+  /// What a caller is told. Zero if it is told nothing.
+  [[nodiscard]] int status() const {
+    switch (kind) {
+      case Kind::timeout: return 504;
+      case Kind::callers_body_broken: return 400;
+      case Kind::callers_body_slow: return 408;
+      case Kind::ended_by_recheck: return 0;
+      case Kind::unreachable:
+      case Kind::malformed:
+      case Kind::exhausted: break;
+    }
+    return 502;
+  }
 
   Kind kind;
   std::string detail;
-
-  Failure(Kind what, std::string why) : kind(what), detail(std::move(why)) {}
+  /// False only if not one byte of the request was sent.
+  bool may_have_arrived;
 };
 
 }  // namespace holdfast::http

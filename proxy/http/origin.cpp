@@ -1,43 +1,43 @@
 #include "proxy/http/origin.hpp"
 
 #include "formats/text.hpp"
-#include "proxy/io/files.hpp"
+#include "proxy/support/files.hpp"
 
 namespace holdfast::http {
 namespace {
 
 std::string read_token(const formats::FileRef& file) {
-  std::string token = io::read_secret(file);
-  if (!text::survives_as_header(token)) throw io::BadFile(file, "must hold one line of UTF-8 text");
+  std::string token = support::read_secret(file);
+  if (!text::survives_as_header(token)) throw support::BadFile(file, "must hold one line of UTF-8 text");
   return token;
 }
 
 template <class Settings>
-io::Reloading<io::TlsContext> watch_tls(const Settings& settings,
+support::Reloading<net::TlsContext> watch_tls(const Settings& settings,
                                         const std::optional<formats::KeyPairFiles>& identity,
                                         const std::optional<formats::FileRef>& authorities,
-                                        io::Reloader& reloader, formats::Problems& problems) {
+                                        support::Reloader& reloader, formats::Problems& problems) {
   std::vector<formats::FileRef> files;
   if (identity) files = {identity->certificate, identity->key};
   if (authorities) files.push_back(*authorities);
-  return reloader.watch<io::TlsContext>(files, problems, [settings](formats::Problems& /*found*/) {
-    return io::TlsContext(settings);
+  return reloader.watch<net::TlsContext>(files, problems, [settings](formats::Problems& /*found*/) {
+    return net::TlsContext(settings);
   });
 }
 
 }  // namespace
 
-io::Reloading<io::TlsContext> load_tls(const formats::ClientTls& settings, io::Reloader& reloader,
+support::Reloading<net::TlsContext> load_tls(const formats::ClientTls& settings, support::Reloader& reloader,
                                        formats::Problems& problems) {
   return watch_tls(settings, settings.identity, settings.ca_file, reloader, problems);
 }
 
-io::Reloading<io::TlsContext> load_tls(const io::ServerTls& settings, io::Reloader& reloader,
+support::Reloading<net::TlsContext> load_tls(const net::ServerTls& settings, support::Reloader& reloader,
                                        formats::Problems& problems) {
   return watch_tls(settings, settings.identity, settings.client_ca_file, reloader, problems);
 }
 
-Origin load_origin(const formats::Endpoint& endpoint, io::Reloader& reloader,
+Origin load_origin(const formats::Endpoint& endpoint, support::Reloader& reloader,
                    formats::Problems& problems) {
   Origin origin;
   origin.url = endpoint.url;

@@ -3,8 +3,8 @@
 #include <string>
 
 #include "formats/endpoint.hpp"
-#include "proxy/io/reloader.hpp"
-#include "proxy/io/tls.hpp"
+#include "proxy/support/reloader.hpp"
+#include "proxy/net/tls.hpp"
 
 namespace holdfast::http {
 
@@ -14,17 +14,17 @@ struct Origin {
   /// The name that the server's certificate must have.
   std::string tls_name;
   /// Null without TLS.
-  io::Reloading<io::TlsContext> tls;
+  support::Reloading<net::TlsContext> tls;
   /// Null without a bearer token.
-  io::Reloading<std::string> token;
+  support::Reloading<std::string> token;
 };
 
-Origin load_origin(const formats::Endpoint& endpoint, io::Reloader& reloader,
+Origin load_origin(const formats::Endpoint& endpoint, support::Reloader& reloader,
                    formats::Problems& problems);
 
-io::Reloading<io::TlsContext> load_tls(const formats::ClientTls& settings, io::Reloader& reloader,
+support::Reloading<net::TlsContext> load_tls(const formats::ClientTls& settings, support::Reloader& reloader,
                                        formats::Problems& problems);
-io::Reloading<io::TlsContext> load_tls(const io::ServerTls& settings, io::Reloader& reloader,
+support::Reloading<net::TlsContext> load_tls(const net::ServerTls& settings, support::Reloader& reloader,
                                        formats::Problems& problems);
 
 }  // namespace holdfast::http

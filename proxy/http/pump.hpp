@@ -2,13 +2,12 @@
 
 #include <cstdint>
 
-#include "proxy/http/body_reader.hpp"
-#include "proxy/http/connection.hpp"
+#include "proxy/http/channel.hpp"
 
 namespace holdfast::http {
 
-/// Moves one body from one connection to another. It reads only once the last read has been
-/// written, so a slow receiver slows the sender instead of filling memory.
+/// Moves one body from one channel to another. It reads only once the last read has been written,
+/// so a slow receiver slows the sender instead of filling memory.
 class Pump {
  public:
   enum class State : std::uint8_t {
@@ -21,28 +20,19 @@ class Pump {
 
   /// Has nothing to move.
   Pump() : state_(State::finished) {}
-
-  /// With `chunked`, the content is framed anew; the sender's own chunks never pass.
-  Pump(Connection& sender, BodyReader& body, Connection& receiver, bool chunked)
-      : sender_(&sender), body_(&body), receiver_(&receiver), chunked_(chunked) {}
+  /// With no sender, the body is what the receiver has queued already.
+  Pump(Channel* sender, Channel& receiver) : sender_(sender), receiver_(&receiver) {}
 
   /// Does all that can be done without waiting.
   State run();
 
  private:
-  void queue_what_has_arrived();
-  bool splice_some();
+  Progress queue_what_has_arrived();
 
-  Connection* sender_ = nullptr;
-  BodyReader* body_ = nullptr;
-  Connection* receiver_ = nullptr;
-  bool chunked_ = false;
+  Channel* sender_ = nullptr;
+  Channel* receiver_ = nullptr;
   bool queued_end_ = false;
   State state_ = State::awaiting_sender;
 };
-
-inline constexpr std::string_view last_chunk = "0\r\n\r\n";
-
-void append_content(std::string& out, std::string_view piece, bool chunked);
 
 }  // namespace holdfast::http

@@ -1,7 +1,7 @@
 #include "proxy/identity/api_keys.hpp"
 
 #include "formats/yaml.hpp"
-#include "proxy/io/files.hpp"
+#include "proxy/support/files.hpp"
 
 namespace holdfast::identity {
 namespace {
@@ -26,7 +26,7 @@ std::string parse_name(const std::string& written) {
 }  // namespace
 
 ApiKeys read_api_keys(const formats::FileRef& file, formats::Problems& problems) {
-  const yaml::Document document(io::read_file(file), file.path.string(), yaml::Environment::ignored,
+  const yaml::Document document(support::read_file(file), file.path.string(), yaml::Environment::ignored,
                                 problems);
   ApiKeys keys;
   if (!document.readable()) return keys;

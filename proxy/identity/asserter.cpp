@@ -1,17 +1,17 @@
 #include "proxy/identity/asserter.hpp"
 
-#include "proxy/io/files.hpp"
-#include "proxy/io/loop.hpp"
-#include "proxy/io/tls.hpp"
+#include "proxy/support/files.hpp"
+#include "proxy/net/loop.hpp"
+#include "proxy/net/tls.hpp"
 #include "rules/rules.hpp"
 
 namespace holdfast::identity {
 namespace {
 
 Key read_signing_key(const formats::FileRef& file) {
-  std::optional<Key> key = Key::from_openssl(*io::read_private_key(file));
+  std::optional<Key> key = Key::from_openssl(*net::read_private_key(file));
   if (!key) {
-    throw io::BadFile(file,
+    throw support::BadFile(file,
                       "must hold an EC key on P-256, P-384 or P-521, or RSA of 2048 bits or more");
   }
   key->prepare_for_signing();
@@ -20,12 +20,12 @@ Key read_signing_key(const formats::FileRef& file) {
 
 }  // namespace
 
-Asserter::Asserter(AssertionSettings settings, io::Reloader& reloader, formats::Problems& problems)
+Asserter::Asserter(AssertionSettings settings, support::Reloader& reloader, formats::Problems& problems)
     : settings_(std::move(settings)) {
   const auto last = std::make_shared<std::optional<Keys>>();
   keys_ = reloader.watch<Keys>({settings_.key_file}, problems,
                                [last, file = settings_.key_file](formats::Problems& /*found*/) {
-                                 Keys keys{read_signing_key(file), std::nullopt, io::now()};
+                                 Keys keys{read_signing_key(file), std::nullopt, support::now()};
                                  if (*last && (*last)->current.id() == keys.current.id())
                                    return **last;
                                  if (*last) keys.previous = (*last)->current;
@@ -36,7 +36,7 @@ Asserter::Asserter(AssertionSettings settings, io::Reloader& reloader, formats::
 
 std::string Asserter::assertion(const rules::Request& request, std::string_view decision_id,
                                 std::string_view authority) const {
-  const std::time_t issued = std::chrono::system_clock::to_time_t(io::wall_time());
+  const std::time_t issued = std::chrono::system_clock::to_time_t(support::wall_time());
   json::Writer out;
   out.begin_object().member("iss", settings_.issuer).member("aud", settings_.audience);
   out.key("iat").number(issued).key("exp").number(issued + lifetime.count());
@@ -56,7 +56,7 @@ std::string Asserter::jwks() const {
   json::Writer out;
   out.begin_object().key("keys").begin_array().raw(keys->current.public_jwk());
   const std::optional<Key>& previous = keys->previous;
-  if (previous && io::now() < keys->rotated + 2 * lifetime) out.raw(previous->public_jwk());
+  if (previous && support::now() < keys->rotated + 2 * lifetime) out.raw(previous->public_jwk());
   return out.end_array().end_object().str();
 }
 

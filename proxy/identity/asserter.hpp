@@ -6,7 +6,7 @@
 
 #include "proxy/identity/jose.hpp"
 #include "proxy/identity/settings.hpp"
-#include "proxy/io/reloader.hpp"
+#include "proxy/support/reloader.hpp"
 #include "rules/request.hpp"
 
 namespace holdfast::identity {
@@ -16,7 +16,7 @@ class Asserter {
  public:
   static constexpr std::chrono::seconds lifetime{60};
 
-  Asserter(AssertionSettings settings, io::Reloader& reloader, formats::Problems& problems);
+  Asserter(AssertionSettings settings, support::Reloader& reloader, formats::Problems& problems);
 
   [[nodiscard]] const std::string& header() const { return settings_.header; }
 
@@ -35,7 +35,7 @@ class Asserter {
   };
 
   AssertionSettings settings_;
-  io::Reloading<Keys> keys_;
+  support::Reloading<Keys> keys_;
 };
 
 }  // namespace holdfast::identity

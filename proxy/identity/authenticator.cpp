@@ -1,6 +1,6 @@
 #include "proxy/identity/authenticator.hpp"
 
-#include "proxy/io/digest.hpp"
+#include "proxy/support/digest.hpp"
 
 namespace holdfast::identity {
 namespace {
@@ -38,8 +38,8 @@ Identified by_header(const http::Head& head, const TrustedHeaders& names) {
   return subject;
 }
 
-Identified by_certificate(const io::PeerCertificate& certificate) {
-  if (io::wall_time() > certificate.expires) {
+Identified by_certificate(const net::PeerCertificate& certificate) {
+  if (support::wall_time() > certificate.expires) {
     return unauthenticated("The client certificate has expired.");
   }
   if (!text::survives_as_header(certificate.name)) {
@@ -54,7 +54,7 @@ Identified by_certificate(const io::PeerCertificate& certificate) {
 
 }  // namespace
 
-Methods::Methods(Settings chosen, io::Reloader& reloader, formats::Problems& problems)
+Methods::Methods(Settings chosen, support::Reloader& reloader, formats::Problems& problems)
     : settings(std::move(chosen)) {
   for (const IssuerSettings& issuer : settings.jwt)
     issuers.emplace_back(issuer, reloader, problems);
@@ -79,8 +79,8 @@ SubjectPtr Methods::recheck(const SubjectPtr& earlier) const {
   return accepted ? earlier : nullptr;
 }
 
-io::Task<Identified> Authenticator::identify(const http::Head& head, const http::Peer& peer,
-                                             bool peer_is_trusted, io::Waiter& waiter) {
+net::Task<Identified> Authenticator::identify(const http::Head& head, const http::Peer& peer,
+                                             bool peer_is_trusted, net::Waiter& waiter) {
   const Settings& settings = methods_.settings;
   const bool takes_tokens = !methods_.issuers.empty();
   const std::string_view bearer = takes_tokens || methods_.api_keys ? bearer_token(head) : "";
@@ -107,7 +107,7 @@ io::Task<Identified> Authenticator::identify(const http::Head& head, const http:
 
 Identified Authenticator::by_api_key(std::string_view key) const {
   const std::shared_ptr<const ApiKeys> keys = methods_.api_keys->get();
-  const auto found = keys->find(io::sha256(key));
+  const auto found = keys->find(support::sha256(key));
   if (key.empty() || found == keys->end()) return unauthenticated("The API key is not known.");
   return found->second;
 }

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "proxy/http/exchange.hpp"
+#include "proxy/http/downstream.hpp"
 #include "proxy/identity/api_keys.hpp"
 #include "proxy/identity/tokens.hpp"
 
@@ -12,7 +12,7 @@ inline constexpr std::string_view api_key_header = "x-api-key";
 
 /// Every configured way to identify a caller, with its files loaded. Shared by all workers.
 struct Methods {
-  Methods(Settings chosen, io::Reloader& reloader, formats::Problems& problems);
+  Methods(Settings chosen, support::Reloader& reloader, formats::Problems& problems);
 
   /// A subject that was identified earlier, as it stands now. Null if its API key, its issuer or
   /// its kind of credential is no longer accepted.
@@ -21,7 +21,7 @@ struct Methods {
   Settings settings;
   std::vector<Issuer> issuers;
   /// Null without API keys.
-  io::Reloading<ApiKeys> api_keys;
+  support::Reloading<ApiKeys> api_keys;
 };
 
 /// Identifies callers for one worker. A token or key comes first, then a trusted proxy's header,
@@ -30,8 +30,8 @@ class Authenticator {
  public:
   explicit Authenticator(const Methods& methods) : methods_(methods), tokens_(methods.issuers) {}
 
-  io::Task<Identified> identify(const http::Head& head, const http::Peer& peer,
-                                bool peer_is_trusted, io::Waiter& waiter);
+  net::Task<Identified> identify(const http::Head& head, const http::Peer& peer,
+                                bool peer_is_trusted, net::Waiter& waiter);
 
  private:
   [[nodiscard]] Identified by_api_key(std::string_view key) const;

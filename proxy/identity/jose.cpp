@@ -9,12 +9,12 @@
 #include "formats/json_writer.hpp"
 #include "formats/text.hpp"
 #include "proxy/identity/libjose.hpp"
-#include "proxy/io/openssl.hpp"
+#include "proxy/support/openssl.hpp"
 
 namespace holdfast::identity {
 namespace {
 
-using Jansson = io::Owned<json_t, json_decref>;
+using Jansson = support::Owned<json_t, json_decref>;
 
 struct Algorithm {
   std::string_view name;
@@ -40,11 +40,11 @@ constexpr auto algorithms = std::to_array<Algorithm>({
 
 /// By default libjose prints its errors, which would let any caller write to the log.
 jose_cfg_t* quiet() {
-  static const io::Owned<jose_cfg_t, jose_cfg_decref> configuration = [] {
+  static const support::Owned<jose_cfg_t, jose_cfg_decref> configuration = [] {
     jose_cfg_t* made = jose_cfg();
     jose_cfg_set_err_func(
         made, [](void*, const char*, int, uint64_t, const char*, va_list) {}, nullptr);
-    return io::Owned<jose_cfg_t, jose_cfg_decref>(made);
+    return support::Owned<jose_cfg_t, jose_cfg_decref>(made);
   }();
   return configuration.get();
 }
@@ -96,7 +96,7 @@ std::optional<Key> Key::if_sound(Key key) {
       std::ranges::none_of(algorithms, [&](const Algorithm& a) { return key.suits(a.name); })) {
     return std::nullopt;
   }
-  const io::Owned<EVP_PKEY, EVP_PKEY_free> parsed(
+  const support::Owned<EVP_PKEY, EVP_PKEY_free> parsed(
       jose_openssl_jwk_to_EVP_PKEY(quiet(), key.jwk_.get()));
   ERR_clear_error();
   if (!parsed || (key.member("kty") == "RSA" && EVP_PKEY_get_bits(parsed.get()) < least_rsa_bits)) {
@@ -160,7 +160,7 @@ std::string Key::sign_jwt(std::string_view payload) const {
                                     std::string(member("alg")).c_str(), "kid",
                                     std::string(id()).c_str()));
   if (!jose_jws_sig(quiet(), jws.get(), signature.get(), jwk_.get())) {
-    throw std::runtime_error("cannot sign a JWT: " + io::take_openssl_error());
+    throw std::runtime_error("cannot sign a JWT: " + support::take_openssl_error());
   }
   std::string compact;
   text::append(compact, text_of(jws.get(), "protected"), ".", text_of(jws.get(), "payload"), ".",

@@ -1,12 +1,12 @@
 #include "proxy/identity/key_server.hpp"
 
-#include "proxy/io/log.hpp"
+#include "proxy/support/log.hpp"
 
 namespace holdfast::identity {
 
 using namespace std::chrono_literals;
 
-KeyServer::KeyServer(std::string issuer, KeyServerSettings settings, io::Reloader& reloader,
+KeyServer::KeyServer(std::string issuer, KeyServerSettings settings, support::Reloader& reloader,
                      formats::Problems& problems)
     : issuer_(std::move(issuer)),
       settings_(std::move(settings)),
@@ -17,54 +17,54 @@ KeyServer::KeyServer(std::string issuer, KeyServerSettings settings, io::Reloade
   }
 }
 
-io::Task<> KeyServer::keep_fresh() {
+net::Task<> KeyServer::keep_fresh() {
   constexpr Duration first_retry = 500ms;
   constexpr Duration longest_retry = 10s;
-  io::Waiter waiter;
+  net::Waiter waiter;
   {
     const std::scoped_lock lock(mutex_);
     fetcher_ = waiter.waker();
   }
   Duration retry = first_retry;
-  while (!io::Loop::current().finishing()) {
+  while (!net::Loop::current().finishing()) {
     fetching_ = true;
-    const Instant asked = io::now();
+    const Instant asked = support::now();
     Document key_set = co_await fetch_key_set(waiter);
-    if (io::Loop::current().finishing()) break;
+    if (net::Loop::current().finishing()) break;
     const std::optional<Fault> fault = adopt(std::move(key_set), asked);
     finish_round(fault);
 
     const Instant next =
-        io::now() + (fault ? std::min(retry, settings_.refresh) : settings_.refresh);
+        support::now() + (fault ? std::min(retry, settings_.refresh) : settings_.refresh);
     retry = fault ? std::min(2 * retry, longest_retry) : first_retry;
     for (bool in_time = true; in_time && !fetching_;) in_time = co_await waiter.until(next);
   }
 }
 
-io::Task<bool> KeyServer::refetch(io::Waiter& waiter) {
+net::Task<bool> KeyServer::refetch(net::Waiter& waiter) {
   std::uint64_t round = 0;
   {
     const std::scoped_lock lock(mutex_);
     if (!fetching_) {
-      if (io::now() < next_demand_) co_return !last_round_failed_;
-      next_demand_ = io::now() + least_demand_interval;
+      if (support::now() < next_demand_) co_return !last_round_failed_;
+      next_demand_ = support::now() + least_demand_interval;
       fetching_ = true;
       fetcher_.wake();
     }
     round = rounds_;
     waiting_.push_back(waiter.waker());
   }
-  const Instant deadline = io::now() + settings_.timeout * (settings_.discovery ? 2 : 1);
+  const Instant deadline = support::now() + settings_.timeout * (settings_.discovery ? 2 : 1);
   for (bool in_time = true; in_time && rounds_ == round;) in_time = co_await waiter.until(deadline);
   co_return rounds_ != round && !last_round_failed_;
 }
 
-io::Task<KeyServer::Document> KeyServer::get(http::Origin origin, io::Waiter& waiter) const {
+net::Task<KeyServer::Document> KeyServer::get(http::Origin origin, net::Waiter& waiter) const {
   const std::string target = origin.url.target;
   if (!origin.url.tls) origin.tls = nullptr;
   http::Client client(std::move(origin));
   const http::Call call{"GET", target, "", ""};
-  const Instant deadline = io::now() + settings_.timeout;
+  const Instant deadline = support::now() + settings_.timeout;
   http::Fetched fetched = co_await client.fetch(call, waiter, deadline);
   Fault fault;
   if (auto* reply = std::get_if<http::Reply>(&fetched)) {
@@ -76,7 +76,7 @@ io::Task<KeyServer::Document> KeyServer::get(http::Origin origin, io::Waiter& wa
   co_return fault;
 }
 
-io::Task<KeyServer::Document> KeyServer::fetch_key_set(io::Waiter& waiter) const {
+net::Task<KeyServer::Document> KeyServer::fetch_key_set(net::Waiter& waiter) const {
   Document first = co_await get(origin_, waiter);
   if (!settings_.discovery || std::holds_alternative<Fault>(first)) co_return first;
   std::variant<http::Origin, Fault> place = discovered(std::get<std::string>(first));
@@ -139,7 +139,7 @@ void KeyServer::finish_round(const std::optional<Fault>& fault) {
   last_round_failed_ = fault.has_value();
   fetching_ = false;
   ++rounds_;
-  for (const io::Waker& waker : std::exchange(waiting_, {})) waker.wake();
+  for (const net::Waker& waker : std::exchange(waiting_, {})) waker.wake();
 }
 
 }  // namespace holdfast::identity

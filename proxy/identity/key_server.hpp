@@ -19,19 +19,19 @@ class KeyServer {
   /// However many tokens name unknown keys, they cause one fetch in this time.
   static constexpr std::chrono::seconds least_demand_interval{5};
 
-  KeyServer(std::string issuer, KeyServerSettings settings, io::Reloader& reloader,
+  KeyServer(std::string issuer, KeyServerSettings settings, support::Reloader& reloader,
             formats::Problems& problems);
 
   /// Runs until its loop finishes.
-  io::Task<> keep_fresh();
+  net::Task<> keep_fresh();
 
-  [[nodiscard]] io::Reloading<KeySet> keys() const { return keys_; }
+  [[nodiscard]] support::Reloading<KeySet> keys() const { return keys_; }
 
   /// False before the first fetch, and once the last good one is older than `max_key_age`.
   [[nodiscard]] bool keys_are_usable(Instant now) const { return now < usable_until_.load(); }
 
   /// Joins or starts a fetch, if the rate limit allows. True if the latest one succeeded.
-  io::Task<bool> refetch(io::Waiter& waiter);
+  net::Task<bool> refetch(net::Waiter& waiter);
 
   [[nodiscard]] std::uint64_t failures() const { return failures_; }
 
@@ -41,8 +41,8 @@ class KeyServer {
   };
   using Document = std::variant<std::string, Fault>;
 
-  io::Task<Document> get(http::Origin origin, io::Waiter& waiter) const;
-  io::Task<Document> fetch_key_set(io::Waiter& waiter) const;
+  net::Task<Document> get(http::Origin origin, net::Waiter& waiter) const;
+  net::Task<Document> fetch_key_set(net::Waiter& waiter) const;
   [[nodiscard]] std::variant<http::Origin, Fault> discovered(std::string_view configuration) const;
   std::optional<Fault> adopt(Document key_set, Instant asked);
   void finish_round(const std::optional<Fault>& fault);
@@ -50,7 +50,7 @@ class KeyServer {
   std::string issuer_;
   KeyServerSettings settings_;
   http::Origin origin_;
-  std::shared_ptr<io::Latest<KeySet>> keys_ = std::make_shared<io::Latest<KeySet>>();
+  std::shared_ptr<support::Latest<KeySet>> keys_ = std::make_shared<support::Latest<KeySet>>();
   std::string adopted_text_;
   std::atomic<Instant> usable_until_{Instant::min()};
   std::atomic<std::uint64_t> failures_ = 0;
@@ -60,8 +60,8 @@ class KeyServer {
   std::atomic<std::uint64_t> rounds_ = 0;
   std::atomic<bool> last_round_failed_ = false;
   Instant next_demand_;
-  io::Waker fetcher_;
-  std::vector<io::Waker> waiting_;
+  net::Waker fetcher_;
+  std::vector<net::Waker> waiting_;
 };
 
 }  // namespace holdfast::identity

@@ -2,8 +2,8 @@
 
 #include <openssl/pem.h>
 
-#include "proxy/io/files.hpp"
-#include "proxy/io/openssl.hpp"
+#include "proxy/support/files.hpp"
+#include "proxy/support/openssl.hpp"
 
 namespace holdfast::identity {
 namespace {
@@ -17,14 +17,14 @@ void add(KeySet& keys, std::optional<Key> key) {
 
 KeySet keys_in_pem(std::string_view pem) {
   KeySet keys;
-  const io::Bio bare = io::reading(pem);
-  while (const io::Owned<EVP_PKEY, EVP_PKEY_free> key{
-      PEM_read_bio_PUBKEY(bare.get(), nullptr, io::no_password, nullptr)}) {
+  const support::Bio bare = support::reading(pem);
+  while (const support::Owned<EVP_PKEY, EVP_PKEY_free> key{
+      PEM_read_bio_PUBKEY(bare.get(), nullptr, support::no_password, nullptr)}) {
     add(keys, Key::from_openssl(*key));
   }
-  const io::Bio certified = io::reading(pem);
-  while (const io::Owned<X509, X509_free> certificate{
-      PEM_read_bio_X509(certified.get(), nullptr, io::no_password, nullptr)}) {
+  const support::Bio certified = support::reading(pem);
+  while (const support::Owned<X509, X509_free> certificate{
+      PEM_read_bio_X509(certified.get(), nullptr, support::no_password, nullptr)}) {
     if (EVP_PKEY* key = X509_get0_pubkey(certificate.get())) add(keys, Key::from_openssl(*key));
   }
   ERR_clear_error();
@@ -42,10 +42,10 @@ KeySet keys_in_jwks(std::string_view text) {
 }
 
 KeySet read_key_file(const formats::FileRef& file) {
-  const std::string text = io::read_secret(file);
+  const std::string text = support::read_secret(file);
   KeySet keys = text.starts_with('{') ? keys_in_jwks(text) : keys_in_pem(text);
   if (keys.empty()) {
-    throw io::BadFile(file,
+    throw support::BadFile(file,
                       "holds no usable public key; give PEM or JWKS, with RSA of 2048 bits or "
                       "more, or EC on P-256, P-384 or P-521");
   }
@@ -56,12 +56,12 @@ KeySet read_secret_file(const formats::FileRef& file) {
   // RFC 7518, section 3.2, sets the least; libjose sets the most.
   constexpr std::size_t shortest = 32;
   constexpr std::size_t longest = 1024;
-  const std::string secret = io::read_secret(file);
+  const std::string secret = support::read_secret(file);
   if (secret.starts_with("-----BEGIN")) {
-    throw io::BadFile(file, "holds a PEM key, which is no shared secret; name it in key_file");
+    throw support::BadFile(file, "holds a PEM key, which is no shared secret; name it in key_file");
   }
   if (secret.size() < shortest || secret.size() > longest) {
-    throw io::BadFile(file, "must hold a secret of 32 to 1024 bytes; try: openssl rand -hex 32");
+    throw support::BadFile(file, "must hold a secret of 32 to 1024 bytes; try: openssl rand -hex 32");
   }
   return {Key::from_secret(secret)};
 }

@@ -35,7 +35,7 @@ bool is_for_audience(const json::Value& audience, const IssuerSettings& settings
 /// Checks all but the signature.
 std::variant<rules::Subject, rules::Rejection> read_claims(const json::Value& claims,
                                                            const IssuerSettings& settings) {
-  const WallTime now = io::wall_time();
+  const WallTime now = support::wall_time();
   if (!is_for_audience(claims["aud"], settings)) {
     return unauthenticated("The token is for another audience.");
   }
@@ -69,7 +69,7 @@ std::variant<rules::Subject, rules::Rejection> read_claims(const json::Value& cl
 
 }  // namespace
 
-Issuer::Issuer(IssuerSettings chosen, io::Reloader& reloader, formats::Problems& problems)
+Issuer::Issuer(IssuerSettings chosen, support::Reloader& reloader, formats::Problems& problems)
     : settings(std::move(chosen)) {
   const auto watch = [&](const formats::FileRef& file, KeySet (*read)(const formats::FileRef&)) {
     keys = reloader.watch<KeySet>(
@@ -89,11 +89,11 @@ SubjectPtr TokenVerifier::remembered(std::string_view token) {
   const Issuer& issuer = *found->issuer;
   // The memory ends at `exp` itself. Within the leeway a token is verified anew each time.
   const bool holds = issuer.keys->version() == found->keys_version && issuer.keys_are_usable() &&
-                     io::wall_time() + issuer.settings.leeway < found->subject->expires;
+                     support::wall_time() + issuer.settings.leeway < found->subject->expires;
   return holds ? found->subject : nullptr;
 }
 
-io::Task<Identified> TokenVerifier::verify(std::string_view token, io::Waiter& waiter) {
+net::Task<Identified> TokenVerifier::verify(std::string_view token, net::Waiter& waiter) {
   std::optional<Jws> jws = Jws::parse(token);
   if (!jws) co_return unauthenticated("The bearer token is not a signed JWT.");
   const auto parsed = json::parse(jws->payload);

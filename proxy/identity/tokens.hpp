@@ -6,22 +6,22 @@
 
 #include "proxy/identity/identified.hpp"
 #include "proxy/identity/key_server.hpp"
-#include "proxy/io/lru_cache.hpp"
+#include "proxy/support/lru_cache.hpp"
 
 namespace holdfast::identity {
 
 /// A source of JWTs, with its keys. Shared by all workers.
 struct Issuer {
-  Issuer(IssuerSettings chosen, io::Reloader& reloader, formats::Problems& problems);
+  Issuer(IssuerSettings chosen, support::Reloader& reloader, formats::Problems& problems);
 
   [[nodiscard]] bool keys_are_usable() const {
-    return !server || server->keys_are_usable(io::now());
+    return !server || server->keys_are_usable(support::now());
   }
 
   IssuerSettings settings;
   /// Null when the keys come from a file.
   std::unique_ptr<KeyServer> server;
-  io::Reloading<KeySet> keys;
+  support::Reloading<KeySet> keys;
 };
 
 /// Verifies JWTs for one worker, and remembers the good ones until they expire or the keys change.
@@ -34,7 +34,7 @@ class TokenVerifier {
   /// Null unless this very token was verified before and all that was checked still holds.
   SubjectPtr remembered(std::string_view token);
 
-  io::Task<Identified> verify(std::string_view token, io::Waiter& waiter);
+  net::Task<Identified> verify(std::string_view token, net::Waiter& waiter);
 
  private:
   struct Verified {
@@ -44,7 +44,7 @@ class TokenVerifier {
   };
 
   const std::vector<Issuer>& issuers_;
-  io::LruCache<Verified> verified_{cache_bytes};
+  support::LruCache<Verified> verified_{cache_bytes};
 };
 
 }  // namespace holdfast::identity

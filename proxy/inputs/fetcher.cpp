@@ -36,7 +36,7 @@ std::optional<std::string> fault_in(const http::Fetched& fetched) {
 
 }  // namespace
 
-Origins::Origins(const rules::Rules& rules, io::Reloader& reloader, formats::Problems& problems) {
+Origins::Origins(const rules::Rules& rules, support::Reloader& reloader, formats::Problems& problems) {
   std::map<std::vector<std::string>, std::shared_ptr<const http::Origin>> distinct;
   const auto add = [&](const rules::Input& source) {
     auto& origin = distinct[identity_of(source.endpoint)];
@@ -56,7 +56,7 @@ http::Client& Fetcher::client_for(const rules::Input& source) {
   return clients_.try_emplace(&origin, origin).first->second;
 }
 
-io::Task<Facts> Fetcher::gather(const rules::Request& request, io::Waiter& waiter) {
+net::Task<Facts> Fetcher::gather(const rules::Request& request, net::Waiter& waiter) {
   const std::vector<rules::Input>& inputs = request.operation->inputs;
   // All identifiers are checked first, so that a bad request is never taken for an outage.
   std::vector<std::string> targets;
@@ -76,9 +76,9 @@ io::Task<Facts> Fetcher::gather(const rules::Request& request, io::Waiter& waite
   co_return facts;
 }
 
-io::Task<Fetcher::Fact> Fetcher::fetch(const rules::Input& input, const std::string& target,
-                                       const rules::Request& request, io::Waiter& waiter) {
-  const Instant asked = io::now();
+net::Task<Fetcher::Fact> Fetcher::fetch(const rules::Input& input, const std::string& target,
+                                       const rules::Request& request, net::Waiter& waiter) {
+  const Instant asked = support::now();
   const bool reusable = input.max_age > Duration::zero();
   const std::string key = fmt::format("{} {} {}", request.operation->index, target, input.name);
   const Copy* copy = reusable ? copies_.find(key) : nullptr;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "proxy/http/client.hpp"
-#include "proxy/io/lru_cache.hpp"
+#include "proxy/support/lru_cache.hpp"
 #include "rules/rules.hpp"
 
 namespace holdfast::inputs {
@@ -16,7 +16,7 @@ namespace holdfast::inputs {
 /// the same server and credentials share an origin, and so share connections.
 class Origins {
  public:
-  Origins(const rules::Rules& rules, io::Reloader& reloader, formats::Problems& problems);
+  Origins(const rules::Rules& rules, support::Reloader& reloader, formats::Problems& problems);
 
   [[nodiscard]] const http::Origin& of(const rules::Input& input) const {
     return *by_input_.at(&input);
@@ -36,7 +36,7 @@ class Fetcher {
 
   explicit Fetcher(const Origins& origins) : origins_(origins) {}
 
-  io::Task<Facts> gather(const rules::Request& request, io::Waiter& waiter);
+  net::Task<Facts> gather(const rules::Request& request, net::Waiter& waiter);
 
   /// For an input, or an operation's `reconcile`.
   http::Client& client_for(const rules::Input& source);
@@ -48,12 +48,12 @@ class Fetcher {
   };
   using Fact = std::variant<std::string, rules::CannotDetermine, rules::Rejection>;
 
-  io::Task<Fact> fetch(const rules::Input& input, const std::string& target,
-                       const rules::Request& request, io::Waiter& waiter);
+  net::Task<Fact> fetch(const rules::Input& input, const std::string& target,
+                       const rules::Request& request, net::Waiter& waiter);
 
   const Origins& origins_;
   std::map<const http::Origin*, http::Client> clients_;
-  io::LruCache<Copy> copies_{cache_bytes};
+  support::LruCache<Copy> copies_{cache_bytes};
 };
 
 }  // namespace holdfast::inputs

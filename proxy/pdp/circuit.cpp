@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "proxy/io/log.hpp"
+#include "proxy/support/log.hpp"
 
 namespace holdfast::pdp {
 

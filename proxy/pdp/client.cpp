@@ -1,6 +1,6 @@
 #include "proxy/pdp/client.hpp"
 
-#include "proxy/io/random.hpp"
+#include "proxy/support/random.hpp"
 
 namespace holdfast::pdp {
 namespace {
@@ -30,7 +30,7 @@ CannotDetermine cause_of(const http::Failure& failure) {
 
 /// Random, so that the retries of many callers do not arrive together.
 Duration retry_pause() {
-  return Duration(5 + (io::random_number() % 20));
+  return Duration(5 + (support::random_number() % 20));
 }
 
 }  // namespace
@@ -41,15 +41,15 @@ Client::Client(Shared& shared, std::size_t worker)
       http_(shared.origin),
       target_(decision_target(shared.settings)) {}
 
-io::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
-                                    io::Waiter& waiter) {
-  const Instant started = io::now();
+net::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
+                                    net::Waiter& waiter) {
+  const Instant started = support::now();
   Circuit::Pass pass(circuit, started);
   if (!pass && !question.insists) {
     shared_.availability.note_refusal();
     co_return CannotDetermine(cause::circuit_open, Fault::lasting);
   }
-  io::Allowance::Share slot(shared_.in_flight);
+  support::Quota::Share slot(shared_.in_flight);
   if (!slot.take(1)) {
     co_return CannotDetermine(cause::pdp_overloaded, Fault::not_the_pdps_health,
                               "pdp.max_in_flight is reached");
@@ -68,7 +68,7 @@ io::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
   const auto* failure = std::get_if<CannotDetermine>(&result);
   const bool reached_nobody = failure != nullptr && failure->fault == Fault::not_the_pdps_health &&
                               failure->cause == cause::pdp_overloaded;
-  if (!reached_nobody) pass.settle(failure, io::now());
+  if (!reached_nobody) pass.settle(failure, support::now());
   if (failure == nullptr) {
     shared_.availability.note_decision();
   } else {
@@ -77,7 +77,7 @@ io::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
   co_return result;
 }
 
-io::Task<rules::Result> Client::ask_with_retries(const http::Call& call, io::Waiter& waiter,
+net::Task<rules::Result> Client::ask_with_retries(const http::Call& call, net::Waiter& waiter,
                                                  Instant started) {
   const Settings& settings = shared_.settings;
   const Instant give_up = started + settings.total_timeout;
@@ -88,7 +88,7 @@ io::Task<rules::Result> Client::ask_with_retries(const http::Call& call, io::Wai
   for (std::size_t retries = 0;; ++retries) {
     const Instant deadline = std::min(give_up, started + settings.attempt_timeout);
     const http::Fetched fetched = co_await http_.fetch(call, waiter, deadline);
-    const Instant received = io::now();
+    const Instant received = support::now();
     shared_.durations.update(worker_, [&](auto& times) { times.observe(received - started); });
     rules::Result result = read(fetched, received);
 
@@ -98,7 +98,7 @@ io::Task<rules::Result> Client::ask_with_retries(const http::Call& call, io::Wai
     started = received + retry_pause();
     if (started >= give_up || !spend_retry(received)) co_return result;
     co_await waiter.pause_until(started);
-    if (io::Loop::current().finishing()) co_return result;
+    if (net::Loop::current().finishing()) co_return result;
   }
 }
 

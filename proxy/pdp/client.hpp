@@ -5,7 +5,7 @@
 #include "metrics/histogram.hpp"
 #include "metrics/per_worker.hpp"
 #include "proxy/http/client.hpp"
-#include "proxy/io/allowance.hpp"
+#include "proxy/support/quota.hpp"
 #include "proxy/pdp/availability.hpp"
 #include "proxy/pdp/circuit.hpp"
 #include "proxy/pdp/question.hpp"
@@ -24,7 +24,7 @@ struct Shared {
 
   Settings settings;
   http::Origin origin;
-  io::Allowance in_flight;
+  support::Quota in_flight;
   Availability availability;
   metrics::PerWorker<metrics::Histogram> durations;
   std::mutex budget_mutex;
@@ -37,10 +37,10 @@ class Client {
  public:
   Client(Shared& shared, std::size_t worker);
 
-  io::Task<rules::Result> ask(const Question& question, Circuit& circuit, io::Waiter& waiter);
+  net::Task<rules::Result> ask(const Question& question, Circuit& circuit, net::Waiter& waiter);
 
  private:
-  io::Task<rules::Result> ask_with_retries(const http::Call& call, io::Waiter& waiter,
+  net::Task<rules::Result> ask_with_retries(const http::Call& call, net::Waiter& waiter,
                                            Instant started);
   [[nodiscard]] rules::Result read(const http::Fetched& fetched, Instant received) const;
   bool spend_retry(Instant now);

@@ -1,13 +1,13 @@
 #include "proxy/recovery/incident_watch.hpp"
 
-#include "proxy/io/log.hpp"
-#include "proxy/io/random.hpp"
+#include "proxy/support/log.hpp"
+#include "proxy/support/random.hpp"
 
 namespace holdfast::recovery {
 
 using namespace std::chrono_literals;
 
-io::Task<> IncidentWatch::look(const store::Overview* overview, io::Waiter& waiter) {
+net::Task<> IncidentWatch::look(const store::Overview* overview, net::Waiter& waiter) {
   signs_.add_later(shared_.pdp.availability.take_signs());
   if (overview == nullptr) co_return advance_alone();
   if (!is_unstored_) adopt(overview->incident);
@@ -22,20 +22,20 @@ io::Task<> IncidentWatch::look(const store::Overview* overview, io::Waiter& wait
     adopt(std::get<0>(std::move(stored)));
     is_unstored_ = false;
     reported_ = news.own;
-    report_again_ = io::now() + store_.settings().lease / 4;
+    report_again_ = support::now() + store_.settings().lease / 4;
   }
   signs_ = {};
 }
 
 store::ReplicaLeftovers IncidentWatch::own_leftovers() const {
-  const std::shared_ptr<const gateway::Catalog> catalog = shared_.catalog->get();
+  const std::shared_ptr<const decision::RuleSet> rule_set = shared_.rule_set->get();
   store::ReplicaLeftovers own;
   own.degraded = std::ranges::count_if(
-      catalog->states, [](const auto& state) { return state->degradation.is_degraded(); });
-  if (!shared_.snapshots || !catalog->rules->needs_snapshot()) return own;
+      rule_set->states, [](const auto& state) { return state->degradation.is_degraded(); });
+  if (!shared_.snapshots || !rule_set->rules->needs_snapshot()) return own;
 
   // With no incident, a snapshot counts as current until it has missed a sync.
-  Instant since = io::now() - (2 * shared_.snapshots->settings.interval) - 5s;
+  Instant since = support::now() - (2 * shared_.snapshots->settings.interval) - 5s;
   if (latest_ && !latest_->closed) since = latest_->recovered ? recovery_seen_ : Instant::max();
   const std::shared_ptr<const snapshot::Active> active = shared_.snapshots->active.get();
   own.awaits_sync = active && active->confirmed >= since ? 0 : 1;
@@ -45,14 +45,14 @@ store::ReplicaLeftovers IncidentWatch::own_leftovers() const {
 rules::Observation IncidentWatch::observation() const {
   // Long enough for every replica to have looked, and for an open circuit to have tried again.
   const Duration quiet = std::max<Duration>(shared_.settings.pdp.breaker.open_for, 1s);
-  return {signs_, {}, io::wall_time(), quiet, io::random_id()};
+  return {signs_, {}, support::wall_time(), quiet, support::random_id()};
 }
 
 // A quiet service must not write four times a second, so the change is tried on a copy first.
 bool IncidentWatch::has_news(const store::Overview& overview,
                              const store::ReplicaLeftovers& own) const {
   if (is_unstored_ || own != reported_) return true;
-  if (own != store::ReplicaLeftovers() && io::now() >= report_again_) return true;
+  if (own != store::ReplicaLeftovers() && support::now() >= report_again_) return true;
   rules::Observation seen = observation();
   seen.left = overview.leftovers(own);
   seen.now = overview.time;
@@ -73,7 +73,7 @@ void IncidentWatch::advance_alone() {
 }
 
 void IncidentWatch::adopt(std::optional<rules::Incident> latest) {
-  if (latest && (!latest_ || latest->recovered != latest_->recovered)) recovery_seen_ = io::now();
+  if (latest && (!latest_ || latest->recovered != latest_->recovered)) recovery_seen_ = support::now();
   if (latest && is_open(latest) != is_open(latest_)) {
     if (is_open(latest)) {
       log::warning("incident {} is open: {}", latest->id, latest->cause);

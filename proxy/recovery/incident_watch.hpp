@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proxy/gateway/context.hpp"
+#include "proxy/decision/services.hpp"
 
 namespace holdfast::recovery {
 
@@ -8,11 +8,11 @@ namespace holdfast::recovery {
 /// while no store is in use or the store is down.
 class IncidentWatch {
  public:
-  IncidentWatch(gateway::Shared& shared, evidence::Sink& sink, store::Store& store)
+  IncidentWatch(decision::Shared& shared, evidence::Sink& sink, store::Store& store)
       : shared_(shared), sink_(sink), store_(store) {}
 
   /// `overview` is null if the store gave none.
-  io::Task<> look(const store::Overview* overview, io::Waiter& waiter);
+  net::Task<> look(const store::Overview* overview, net::Waiter& waiter);
 
   [[nodiscard]] const std::optional<rules::Incident>& latest() const { return latest_; }
   [[nodiscard]] store::ReplicaLeftovers own_leftovers() const;
@@ -24,7 +24,7 @@ class IncidentWatch {
   void advance_alone();
   void adopt(std::optional<rules::Incident> latest);
 
-  gateway::Shared& shared_;
+  decision::Shared& shared_;
   evidence::Sink& sink_;
   store::Store& store_;
   /// Not reported yet.

@@ -1,9 +1,9 @@
 #include "proxy/recovery/notifier.hpp"
 
-#include "proxy/io/base64.hpp"
-#include "proxy/io/digest.hpp"
-#include "proxy/io/files.hpp"
-#include "proxy/io/log.hpp"
+#include "proxy/support/base64.hpp"
+#include "proxy/support/digest.hpp"
+#include "proxy/support/files.hpp"
+#include "proxy/support/log.hpp"
 
 namespace holdfast::recovery {
 namespace {
@@ -38,11 +38,11 @@ std::vector<std::string> read_secrets(const formats::FileRef& file) {
   constexpr std::string_view prefix = "whsec_";
   constexpr std::size_t shortest = 24;
   std::vector<std::string> secrets;
-  for (const std::string& line : io::read_secret_lines(file)) {
+  for (const std::string& line : support::read_secret_lines(file)) {
     std::optional<std::string> secret =
-        io::from_base64(line.substr(line.starts_with(prefix) ? prefix.size() : 0));
+        support::from_base64(line.substr(line.starts_with(prefix) ? prefix.size() : 0));
     if (!secret || secret->size() < shortest) {
-      throw io::BadFile(file,
+      throw support::BadFile(file,
                         "must hold 24 bytes or more in base64 on each line; try: echo "
                         "whsec_$(openssl rand -base64 32)");
     }
@@ -53,7 +53,7 @@ std::vector<std::string> read_secrets(const formats::FileRef& file) {
 
 }  // namespace
 
-Webhook::Webhook(const NotifySettings& settings, io::Reloader& reloader,
+Webhook::Webhook(const NotifySettings& settings, support::Reloader& reloader,
                  formats::Problems& problems)
     : origin(http::load_origin(settings.endpoint, reloader, problems)),
       secrets(reloader.watch<std::vector<std::string>>(
@@ -62,16 +62,16 @@ Webhook::Webhook(const NotifySettings& settings, io::Reloader& reloader,
             return read_secrets(file);
           })) {}
 
-io::Task<bool> Notifier::send_some(io::Waiter& waiter) {
+net::Task<bool> Notifier::send_some(net::Waiter& waiter) {
   auto taken = co_await store_.write(waiter, take_notifications);
   auto* messages = std::get_if<std::vector<Message>>(&taken);
   if (messages == nullptr || messages->empty()) co_return false;
 
-  const Instant last_start = io::now() + send_timeout;
+  const Instant last_start = support::now() + send_timeout;
   Attempts settled;
   for (Message& message : *messages) {
     std::optional<Duration> delay = Duration(0);
-    if (io::now() < last_start && !io::Loop::current().finishing())
+    if (support::now() < last_start && !net::Loop::current().finishing())
       delay = co_await send(message, waiter);
     settled.emplace_back(std::move(message), delay);
   }
@@ -79,11 +79,11 @@ io::Task<bool> Notifier::send_some(io::Waiter& waiter) {
   co_return !failing_;
 }
 
-io::Task<std::optional<Duration>> Notifier::send(Message& message, io::Waiter& waiter) {
+net::Task<std::optional<Duration>> Notifier::send(Message& message, net::Waiter& waiter) {
   if (!message.payload) co_return after_failure(message, "no key decrypts it");
   const std::string headers = signed_headers(message.id, *message.payload);
   const http::Call call{"POST", webhook_.origin.url.target, headers, *message.payload};
-  const Instant deadline = io::now() + send_timeout;
+  const Instant deadline = support::now() + send_timeout;
   const http::Fetched fetched = co_await client_.fetch(call, waiter, deadline);
   if (const auto* failure = std::get_if<http::Failure>(&fetched))
     co_return after_failure(message, failure->detail);
@@ -96,12 +96,12 @@ io::Task<std::optional<Duration>> Notifier::send(Message& message, io::Waiter& w
 }
 
 std::string Notifier::signed_headers(std::string_view id, std::string_view payload) const {
-  const std::time_t now = std::chrono::system_clock::to_time_t(io::wall_time());
+  const std::time_t now = std::chrono::system_clock::to_time_t(support::wall_time());
   const std::string signed_text = fmt::format("{}.{}.{}", id, now, payload);
   const auto secrets = webhook_.secrets->get();
   std::string signatures;
   for (const std::string& secret : *secrets) {
-    text::append(signatures, " v1,", io::to_base64(io::hmac_sha256(secret, signed_text)));
+    text::append(signatures, " v1,", support::to_base64(support::hmac_sha256(secret, signed_text)));
   }
   return fmt::format("webhook-id: {}\r\nwebhook-timestamp: {}\r\nwebhook-signature:{}\r\n", id, now,
                      signatures);

@@ -16,11 +16,11 @@ struct NotifySettings {
 
 /// Where notifications go, with the files that this needs loaded.
 struct Webhook {
-  Webhook(const NotifySettings& settings, io::Reloader& reloader, formats::Problems& problems);
+  Webhook(const NotifySettings& settings, support::Reloader& reloader, formats::Problems& problems);
 
   http::Origin origin;
   /// Each signs every message, so that the receiver can change over at its own pace.
-  io::Reloading<std::vector<std::string>> secrets;
+  support::Reloading<std::vector<std::string>> secrets;
 };
 
 /// Delivers the store's notifications at least once, as Standard Webhooks.
@@ -30,13 +30,13 @@ class Notifier {
       : webhook_(webhook), store_(store), client_(webhook.origin) {}
 
   /// Sends some that are due. True if it is worth calling again at once.
-  io::Task<bool> send_some(io::Waiter& waiter);
+  net::Task<bool> send_some(net::Waiter& waiter);
 
   [[nodiscard]] std::uint64_t failures() const { return failures_; }
 
  private:
   /// Nothing if the message is done with, or else when to try it again.
-  io::Task<std::optional<Duration>> send(store::outbox::Message& message, io::Waiter& waiter);
+  net::Task<std::optional<Duration>> send(store::outbox::Message& message, net::Waiter& waiter);
   [[nodiscard]] std::string signed_headers(std::string_view id, std::string_view payload) const;
   std::optional<Duration> after_failure(store::outbox::Message& message, std::string_view detail);
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "proxy/gateway/kept_request.hpp"
+#include "proxy/durable/stored_request.hpp"
 
 namespace holdfast::recovery {
 namespace {
@@ -36,37 +36,37 @@ std::string evidence_of(const store::Record& record, const Finding& finding) {
   return out.end_object().str();
 }
 
-io::Task<Finding> ask(gateway::KeptRequest& kept, const rules::Input& source,
-                      const store::Record& record, io::Waiter& waiter) {
-  rules::Request& request = kept.inquiry.request;
+net::Task<Finding> ask(durable::StoredRequest& kept, const rules::Input& source,
+                      const store::Record& record, net::Waiter& waiter) {
+  rules::Request& request = kept.context.request;
   if (!request.subject) co_return std::string("the request cannot be decrypted");
   request.resource.insert(request.resource.begin(),
                           {std::string(rules::execution_id_name), record.execution_id});
   const auto target = source.target.fill_url(request);
   if (const auto* rejection = std::get_if<rules::Rejection>(&target)) co_return rejection->detail;
   const http::Call call{"GET", std::get<std::string>(target), "", ""};
-  const Instant deadline = io::now() + source.timeout;
+  const Instant deadline = support::now() + source.timeout;
   const http::Fetched fetched =
-      co_await kept.inquiry.edition->inputs.client_for(source).fetch(call, waiter, deadline);
+      co_await kept.context.worker_rules->inputs.client_for(source).fetch(call, waiter, deadline);
   co_return finding_in(fetched, kept.body_sha256());
 }
 
 }  // namespace
 
-io::Task<> reconcile(gateway::Context& context, const store::Contents& contents,
-                     io::Waiter& waiter) {
+net::Task<> reconcile(decision::Services& services, const store::Contents& contents,
+                     net::Waiter& waiter) {
   const store::Record& record = contents.record;
-  gateway::KeptRequest kept(contents, context.decider.edition(), pdp::Attempt::deferred);
-  const std::optional<rules::Input>& source = kept.inquiry.request.operation->execution.reconcile;
+  durable::StoredRequest kept(contents, services.decider.worker_rules(), pdp::Attempt::deferred);
+  const std::optional<rules::Input>& source = kept.context.request.operation->execution.reconcile;
   if (!source) co_return;
   const Finding finding = co_await ask(kept, *source, record, waiter);
   if (const auto* delivered = std::get_if<bool>(&finding)) {
     const store::Resolution resolution{record.id, *delivered, "reconciled",
                                        evidence_of(record, finding)};
-    co_await context.store.write(waiter, store::resolve, resolution);
+    co_await services.store.write(waiter, store::resolve, resolution);
   } else if (record.failures == 1) {
     // Only the first, since it is polled for as long as it cannot tell.
-    context.recorder.event(evidence_of(record, finding));
+    services.recorder.event(evidence_of(record, finding));
   }
 }
 

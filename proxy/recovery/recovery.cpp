@@ -1,6 +1,6 @@
 #include "proxy/recovery/recovery.hpp"
 
-#include "proxy/io/counted.hpp"
+#include "proxy/support/counted.hpp"
 #include "proxy/recovery/reconciliation.hpp"
 #include "proxy/recovery/reevaluation.hpp"
 #include "proxy/recovery/review.hpp"
@@ -16,26 +16,26 @@ constexpr std::size_t most_reevaluating = 32;
 constexpr auto patience_for_order = 250ms;
 
 bool is_finishing() {
-  return io::Loop::current().finishing();
+  return net::Loop::current().finishing();
 }
 
 }  // namespace
 
-Recovery::Recovery(gateway::Shared& shared, evidence::Sink& sink, store::Store& store,
+Recovery::Recovery(decision::Shared& shared, evidence::Sink& sink, store::Store& store,
                    const Webhook* webhook)
-    : context_(shared, sink, store, shared.settings.workers),
+    : services_(shared, sink, store, shared.settings.workers),
       store_(store),
       incidents_(shared, sink, store) {
   if (webhook != nullptr) notifier_.emplace(*webhook, store);
 }
 
 void Recovery::start() {
-  io::spawn(watch());
-  io::spawn(renew_leases());
+  net::spawn(watch());
+  net::spawn(renew_leases());
 }
 
-io::Task<> Recovery::watch() {
-  io::Waiter waiter;
+net::Task<> Recovery::watch() {
+  net::Waiter waiter;
   while (!is_finishing()) {
     const store::Overview* fresh = nullptr;
     if (store_.in_use()) {
@@ -49,13 +49,13 @@ io::Task<> Recovery::watch() {
       }
     }
     if (!is_finishing()) co_await incidents_.look(fresh, waiter);
-    co_await waiter.pause_until(io::now() + look_interval);
+    co_await waiter.pause_until(support::now() + look_interval);
   }
 }
 
 void Recovery::start_what_is_due() {
   const auto start_if = [this](bool due, Step step, std::size_t& running) {
-    if (due && running == 0) io::spawn(repeat(step, running));
+    if (due && running == 0) net::spawn(repeat(step, running));
   };
   start_if(overview_.needs_sweep || store_.has_receipts_pending(), &Recovery::sweep, sweeping_);
   start_if(overview_.has_due_request, &Recovery::take_turn, taking_turns_);
@@ -64,94 +64,94 @@ void Recovery::start_what_is_due() {
   start_if(overview_.has_due_review, &Recovery::review_one, reviewing_);
 }
 
-io::Task<std::optional<gateway::Report>> Recovery::carry_out(const Approved& approved,
+net::Task<std::optional<decision::Report>> Recovery::carry_out(const Approved& approved,
                                                              const store::Contents& contents) {
   if (stopping_) co_return std::nullopt;
-  const io::Counted counted(reevaluating_);
-  co_return co_await reevaluate_approved(context_, contents, approved);
+  const support::Counted counted(reevaluating_);
+  co_return co_await reevaluate_approved(services_, contents, approved);
 }
 
 void Recovery::guard_against_repeats() {
   using State = rules::RequestState;
-  const std::shared_ptr<const gateway::Catalog> catalog = context_.shared.catalog->get();
+  const std::shared_ptr<const decision::RuleSet> rule_set = services_.shared.rule_set->get();
   for (const auto& [of, count] : overview_.requests) {
     if (!is_waiting(of.second) && of.second != State::indeterminate) continue;
     // As long as a resend with no key would still be a repeat.
-    if (const rules::Operation* operation = catalog->rules->find(of.first)) {
-      catalog->state_of(*operation).once_until = io::now() + 1min;
+    if (const rules::Operation* operation = rule_set->rules->find(of.first)) {
+      rule_set->state_of(*operation).once_until = support::now() + 1min;
     }
   }
 }
 
-io::Task<> Recovery::renew_leases() {
-  io::Waiter waiter;
+net::Task<> Recovery::renew_leases() {
+  net::Waiter waiter;
   while (!is_finishing()) {
-    const Instant next = io::now() + store_.settings().lease / 4;
+    const Instant next = support::now() + store_.settings().lease / 4;
     co_await store_.renew_leases(waiter);
     co_await waiter.pause_until(next);
   }
 }
 
-io::Task<> Recovery::repeat(Step step, std::size_t& running) {
-  const io::Counted counted(running);
-  io::Waiter waiter;
+net::Task<> Recovery::repeat(Step step, std::size_t& running) {
+  const support::Counted counted(running);
+  net::Waiter waiter;
   for (bool more = true; more && !is_finishing();) {
-    io::Task<bool> next = (this->*step)(waiter);
+    net::Task<bool> next = (this->*step)(waiter);
     more = co_await next;
   }
 }
 
-io::Task<bool> Recovery::sweep(io::Waiter& waiter) {
+net::Task<bool> Recovery::sweep(net::Waiter& waiter) {
   const auto swept = co_await store_.sweep(waiter);
   co_return swept.index() == 0 && std::get<bool>(swept);
 }
 
-io::Task<bool> Recovery::take_turn(io::Waiter& waiter) {
+net::Task<bool> Recovery::take_turn(net::Waiter& waiter) {
   if (stopping_ || reevaluating_ >= most_reevaluating) co_return false;
   auto taken = co_await store_.write(waiter, store::take_turn);
   auto* turn = std::get_if<store::Turn>(&taken);
   if (turn == nullptr) co_return false;
   if (!turn->request) {
-    if (turn->wait) co_await waiter.pause_until(io::now() + std::min<Duration>(*turn->wait, 1s));
+    if (turn->wait) co_await waiter.pause_until(support::now() + std::min<Duration>(*turn->wait, 1s));
     co_return turn->wait.has_value();
   }
   const auto on_its_way = std::make_shared<bool>(false);
-  io::spawn(reevaluate_one(std::move(*turn->request), on_its_way, waiter.waker()));
-  const Instant deadline = io::now() + patience_for_order;
+  net::spawn(reevaluate_one(std::move(*turn->request), on_its_way, waiter.waker()));
+  const Instant deadline = support::now() + patience_for_order;
   for (bool in_time = true; in_time && !*on_its_way;) in_time = co_await waiter.until(deadline);
   co_return true;
 }
 
-io::Task<> Recovery::reevaluate_one(store::Contents contents, std::shared_ptr<bool> on_its_way,
-                                    io::Waker taker) {
-  const io::Counted counted(reevaluating_);
+net::Task<> Recovery::reevaluate_one(store::Contents contents, std::shared_ptr<bool> on_its_way,
+                                    net::Waker taker) {
+  const support::Counted counted(reevaluating_);
   const std::function<void()> announce = [&] {
     *on_its_way = true;
     taker.wake();
   };
-  co_await reevaluate(context_, contents, announce);
+  co_await reevaluate(services_, contents, announce);
   announce();
 }
 
-io::Task<bool> Recovery::review_one(io::Waiter& waiter) {
+net::Task<bool> Recovery::review_one(net::Waiter& waiter) {
   if (stopping_) co_return false;
   const auto taken = co_await store_.write(waiter, store::take_review);
   const auto* turn = std::get_if<store::ReviewTurn>(&taken);
   if (turn == nullptr) co_return false;
-  if (turn->review) co_await review(context_, *turn->review, waiter);
-  if (turn->wait) co_await waiter.pause_until(io::now() + std::min<Duration>(*turn->wait, 1s));
+  if (turn->review) co_await review(services_, *turn->review, waiter);
+  if (turn->wait) co_await waiter.pause_until(support::now() + std::min<Duration>(*turn->wait, 1s));
   co_return turn->review || turn->wait;
 }
 
-io::Task<bool> Recovery::reconcile_one(io::Waiter& waiter) {
+net::Task<bool> Recovery::reconcile_one(net::Waiter& waiter) {
   const auto taken = co_await store_.write(waiter, store::take_indeterminate);
   const auto* contents = std::get_if<0>(&taken);
   if (contents == nullptr || !*contents) co_return false;
-  co_await reconcile(context_, **contents, waiter);
+  co_await reconcile(services_, **contents, waiter);
   co_return true;
 }
 
-io::Task<bool> Recovery::notify(io::Waiter& waiter) {
+net::Task<bool> Recovery::notify(net::Waiter& waiter) {
   if (!notifier_) co_return false;
   co_return co_await notifier_->send_some(waiter);
 }

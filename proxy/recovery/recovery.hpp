@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "proxy/gateway/context.hpp"
+#include "proxy/decision/services.hpp"
 #include "proxy/recovery/incident_watch.hpp"
 #include "proxy/recovery/notifier.hpp"
 #include "proxy/recovery/reevaluation.hpp"
@@ -14,7 +14,7 @@ namespace holdfast::recovery {
 class Recovery {
  public:
   /// `webhook` is null if there is nobody to notify.
-  Recovery(gateway::Shared& shared, evidence::Sink& sink, store::Store& store,
+  Recovery(decision::Shared& shared, evidence::Sink& sink, store::Store& store,
            const Webhook* webhook);
 
   /// Its tasks run until the loop finishes.
@@ -26,11 +26,11 @@ class Recovery {
 
   /// Returns once the execution, if it comes to one, has ended. Nothing if this replica is
   /// stopping.
-  io::Task<std::optional<gateway::Report>> carry_out(const Approved& approved,
+  net::Task<std::optional<decision::Report>> carry_out(const Approved& approved,
                                                      const store::Contents& contents);
 
   /// The rules in force now.
-  std::shared_ptr<gateway::Edition> edition() { return context_.decider.edition(); }
+  std::shared_ptr<decision::WorkerRuleSet> worker_rules() { return services_.decider.worker_rules(); }
   [[nodiscard]] const IncidentWatch& incidents() const { return incidents_; }
   [[nodiscard]] bool store_is_failing() const { return store_is_failing_; }
   /// As of the last look that succeeded.
@@ -40,24 +40,24 @@ class Recovery {
   }
 
  private:
-  using Step = io::Task<bool> (Recovery::*)(io::Waiter&);
+  using Step = net::Task<bool> (Recovery::*)(net::Waiter&);
 
-  io::Task<> watch();
+  net::Task<> watch();
   void start_what_is_due();
   void guard_against_repeats();
-  io::Task<> renew_leases();
+  net::Task<> renew_leases();
 
   /// Repeats a step for as long as it says that there is more.
-  io::Task<> repeat(Step step, std::size_t& running);
-  io::Task<bool> sweep(io::Waiter& waiter);
-  io::Task<bool> take_turn(io::Waiter& waiter);
-  io::Task<bool> reconcile_one(io::Waiter& waiter);
-  io::Task<bool> review_one(io::Waiter& waiter);
-  io::Task<bool> notify(io::Waiter& waiter);
-  io::Task<> reevaluate_one(store::Contents contents, std::shared_ptr<bool> on_its_way,
-                            io::Waker taker);
+  net::Task<> repeat(Step step, std::size_t& running);
+  net::Task<bool> sweep(net::Waiter& waiter);
+  net::Task<bool> take_turn(net::Waiter& waiter);
+  net::Task<bool> reconcile_one(net::Waiter& waiter);
+  net::Task<bool> review_one(net::Waiter& waiter);
+  net::Task<bool> notify(net::Waiter& waiter);
+  net::Task<> reevaluate_one(store::Contents contents, std::shared_ptr<bool> on_its_way,
+                            net::Waker taker);
 
-  gateway::Context context_;
+  decision::Services services_;
   store::Store& store_;
   std::optional<Notifier> notifier_;
   IncidentWatch incidents_;

@@ -1,12 +1,12 @@
 #include "proxy/recovery/reevaluation.hpp"
 
-#include "proxy/gateway/execution.hpp"
-#include "proxy/gateway/kept_request.hpp"
+#include "proxy/durable/execution.hpp"
+#include "proxy/durable/stored_request.hpp"
 
 namespace holdfast::recovery {
 namespace {
 
-using gateway::Report;
+using decision::Report;
 using rules::CannotDetermine;
 using rules::Disposition;
 using store::Setback;
@@ -22,33 +22,33 @@ Setback setback_from(const Report& report) {
 class Reevaluation {
  public:
   /// `approved` is null for a request in its turn.
-  Reevaluation(gateway::Context& context, const store::Contents& contents, const Approved* approved)
-      : context_(context),
+  Reevaluation(decision::Services& services, const store::Contents& contents, const Approved* approved)
+      : services_(services),
         record_(contents.record),
         approved_(approved),
-        kept_(contents, approved != nullptr ? approved->edition : context.decider.edition(),
+        kept_(contents, approved != nullptr ? approved->worker_rules : services.decider.worker_rules(),
               pdp::Attempt::deferred) {
     if (approved == nullptr) return;
-    kept_.inquiry.approval = &approved->approval;
-    kept_.inquiry.decision_id = approved->decision_id;
+    kept_.context.approval = &approved->approval;
+    kept_.context.decision_id = approved->decision_id;
   }
 
   [[nodiscard]] const Report& report() const { return report_; }
 
-  io::Task<> run(const std::function<void()>& on_its_way) {
-    std::optional<gateway::Ruling> ruling = std::move(kept_.obstacle);
+  net::Task<> run(const std::function<void()>& on_its_way) {
+    std::optional<decision::Result> ruling = std::move(kept_.obstacle);
     if (!ruling) ruling = recheck_credential();
-    if (!ruling) ruling = co_await context_.decider.decide(kept_.inquiry, waiter_);
+    if (!ruling) ruling = co_await services_.decider.decide(kept_.context, waiter_);
     // Its identifiers were good when it was accepted, so only an input's 404 can end it.
     if (const auto* rejection = std::get_if<rules::Rejection>(&*ruling);
         rejection != nullptr && rejection->status != 404) {
-      ruling = gateway::no_longer_askable();
+      ruling = durable::no_longer_askable();
     }
-    gateway::Verdict verdict = context_.weigh(std::move(*ruling), kept_.inquiry);
+    decision::Decision verdict = services_.weigh(std::move(*ruling), kept_.context);
     report_ = std::move(verdict.report);
     report_.status = 0;
     describe(report_, record_);
-    context_.recorder.count(kept_.inquiry, report_);
+    services_.recorder.count(kept_.context, report_);
 
     if (verdict.permit) co_return co_await execute(std::move(*verdict.permit), on_its_way);
     if (report_.disposition == Disposition::denied)
@@ -62,9 +62,9 @@ class Reevaluation {
 
  private:
   /// A token's claims are as of acceptance, but its issuer, or an API key, can have been withdrawn.
-  std::optional<gateway::Ruling> recheck_credential() {
-    rules::Request& request = kept_.inquiry.request;
-    const auto& methods = context_.shared.identity;
+  std::optional<decision::Result> recheck_credential() {
+    rules::Request& request = kept_.context.request;
+    const auto& methods = services_.shared.identity;
     if (identity::SubjectPtr current = methods ? methods->recheck(request.subject) : nullptr) {
       request.subject = std::move(current);
       return std::nullopt;
@@ -72,8 +72,8 @@ class Reevaluation {
     return rules::Decided{rules::Denied{}, "credential.revoked", {}};
   }
 
-  io::Task<> execute(rules::Permit permit, const std::function<void()>& on_its_way) {
-    gateway::Execution execution(context_, kept_.inquiry, record_.id, record_.epoch + 1, waiter_);
+  net::Task<> execute(rules::Permit permit, const std::function<void()>& on_its_way) {
+    durable::Execution execution(services_, kept_.context, record_.id, record_.epoch + 1, waiter_);
     const std::optional<http::RelayFailure> failure = co_await execution.connect();
     if (failure) {
       report_.detail = "the upstream is down: " + failure->detail;
@@ -81,11 +81,11 @@ class Reevaluation {
     }
     Report claimed = report_;
     claimed.execution_id = execution.claim().execution_id;
-    std::string evidence = decision_record(kept_.inquiry, claimed);
+    std::string evidence = decision_record(kept_.context, claimed);
     if (approved_ != nullptr) evidence = approved_->evidence + '\n' + evidence;
     const store::Order order = approved_ != nullptr ? store::Order::at_once : store::Order::in_turn;
     const auto stored =
-        co_await context_.store.write(waiter_, store::claim, execution.claim(), order, evidence);
+        co_await services_.store.write(waiter_, store::claim, execution.claim(), order, evidence);
     if (const auto* unconfirmed = std::get_if<CannotDetermine>(&stored)) {
       if (unconfirmed->cause == rules::cause::store_indeterminate)
         execution.give_back(unconfirmed->cause);
@@ -101,16 +101,16 @@ class Reevaluation {
     co_await execution.conclude(report_, nullptr);
   }
 
-  io::Task<> dismiss(State state, const std::string& reason) {
+  net::Task<> dismiss(State state, const std::string& reason) {
     const store::Dismissal dismissal{record_.id, state, reason,
-                                     decision_record(kept_.inquiry, report_)};
-    const auto stored = co_await context_.store.dismiss(dismissal, waiter_);
+                                     decision_record(kept_.context, report_)};
+    const auto stored = co_await services_.store.dismiss(dismissal, waiter_);
     const auto* changed = std::get_if<store::Changed>(&stored);
     if (changed != nullptr && changed->by_this_call) co_return;
     // Should the store have failed, a denial is still a denial, and is stored when it can be.
     if (changed == nullptr)
       report_.detail = "not stored: " + std::get<CannotDetermine>(stored).detail;
-    context_.recorder.decision(kept_.inquiry, report_);
+    services_.recorder.decision(kept_.context, report_);
   }
 
   [[nodiscard]] Disposition still_waiting() const {
@@ -125,44 +125,44 @@ class Reevaluation {
       report_.disposition = Disposition::rejected;
       report_.detail = "it is no longer waiting";
     }
-    context_.recorder.decision(kept_.inquiry, report_);
+    services_.recorder.decision(kept_.context, report_);
   }
 
-  io::Task<> keep_waiting(Setback setback) {
+  net::Task<> keep_waiting(Setback setback) {
     report_.disposition = still_waiting();
-    context_.recorder.decision(kept_.inquiry, report_);
-    co_await context_.store.write(waiter_, store::back_off, record_.id, setback);
+    services_.recorder.decision(kept_.context, report_);
+    co_await services_.store.write(waiter_, store::back_off, record_.id, setback);
   }
 
   void record_store_failure(const CannotDetermine& failure) {
-    report_ = gateway::verdict_on(failure).report;
+    report_ = decision::decision_on(failure).report;
     report_.disposition = still_waiting();
     report_.status = 0;
     describe(report_, record_);
-    context_.recorder.decision(kept_.inquiry, report_);
-    context_.recorder.count(kept_.inquiry, report_);
+    services_.recorder.decision(kept_.context, report_);
+    services_.recorder.count(kept_.context, report_);
   }
 
-  gateway::Context& context_;
+  decision::Services& services_;
   const store::Record& record_;
   const Approved* approved_;
-  gateway::KeptRequest kept_;
-  io::Waiter waiter_;
+  durable::StoredRequest kept_;
+  net::Waiter waiter_;
   Report report_;
 };
 
 }  // namespace
 
-io::Task<> reevaluate(gateway::Context& context, const store::Contents& contents,
+net::Task<> reevaluate(decision::Services& services, const store::Contents& contents,
                       const std::function<void()>& on_its_way) {
-  Reevaluation reevaluation(context, contents, nullptr);
+  Reevaluation reevaluation(services, contents, nullptr);
   co_await reevaluation.run(on_its_way);
 }
 
-io::Task<Report> reevaluate_approved(gateway::Context& context, const store::Contents& contents,
+net::Task<Report> reevaluate_approved(decision::Services& services, const store::Contents& contents,
                                      const Approved& approved) {
   const std::function<void()> nobody_follows = [] {};
-  Reevaluation reevaluation(context, contents, &approved);
+  Reevaluation reevaluation(services, contents, &approved);
   co_await reevaluation.run(nobody_follows);
   co_return reevaluation.report();
 }

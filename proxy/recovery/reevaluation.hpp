@@ -2,14 +2,14 @@
 
 #include <functional>
 
-#include "proxy/gateway/context.hpp"
+#include "proxy/decision/services.hpp"
 
 namespace holdfast::recovery {
 
 /// An approval, with the rules that it was checked against and the records of it.
 struct Approved {
   rules::Approval approval;
-  std::shared_ptr<gateway::Edition> edition;
+  std::shared_ptr<decision::WorkerRuleSet> worker_rules;
   std::string decision_id;
   /// Commits with the claim, so the approval covers that one attempt.
   std::string evidence;
@@ -20,9 +20,9 @@ struct Approved {
 /// permit.
 ///
 /// `on_its_way` is called once the request has been sent, so that the next can follow in order.
-io::Task<> reevaluate(gateway::Context& context, const store::Contents& contents,
+net::Task<> reevaluate(decision::Services& services, const store::Contents& contents,
                       const std::function<void()>& on_its_way);
-io::Task<gateway::Report> reevaluate_approved(gateway::Context& context,
+net::Task<decision::Report> reevaluate_approved(decision::Services& services,
                                               const store::Contents& contents,
                                               const Approved& approved);
 

@@ -1,9 +1,9 @@
 #include "proxy/recovery/review.hpp"
 
-#include "proxy/gateway/kept_question.hpp"
-#include "proxy/gateway/kept_request.hpp"
-#include "proxy/io/log.hpp"
-#include "proxy/io/random.hpp"
+#include "proxy/decision/stored_question.hpp"
+#include "proxy/durable/stored_request.hpp"
+#include "proxy/support/log.hpp"
+#include "proxy/support/random.hpp"
 
 namespace holdfast::recovery {
 namespace {
@@ -17,17 +17,17 @@ bool is_an_outage(const rules::CannotDetermine& failure, const pdp::Availability
   return failure.pdp_is_unwell() && !availability.is_deciding_others();
 }
 
-std::string finding_record(std::string_view id, const gateway::KeptQuestion& kept,
-                           const gateway::Report& report) {
-  const gateway::Inquiry& inquiry = kept.inquiry;
+std::string finding_record(std::string_view id, const decision::StoredQuestion& kept,
+                           const decision::Report& report) {
+  const decision::DecisionContext& context = kept.context;
   json::Writer out;
   out.begin_object()
       .member("event", "finding")
       .member("finding_id", id)
       .member("kind", "local_allow_not_confirmed");
-  gateway::write_request(inquiry.request, out);
-  out.member("decision_id", inquiry.decision_id)
-      .member("first_decision_id", inquiry.first_decision_id);
+  decision::write_request(context.request, out);
+  out.member("decision_id", context.decision_id)
+      .member("first_decision_id", context.first_decision_id);
   out.key("snapshot_revision")
       .raw(kept.snapshot_revision.empty() ? "null" : kept.snapshot_revision);
   out.member("result", name(report.result))
@@ -37,36 +37,36 @@ std::string finding_record(std::string_view id, const gateway::KeptQuestion& kep
 
 }  // namespace
 
-io::Task<> review(gateway::Context& context, const store::Review& kept, io::Waiter& waiter) {
-  const gateway::KeptQuestion revived(kept, context.decider.edition());
-  const gateway::Inquiry& inquiry = revived.inquiry;
+net::Task<> review(decision::Services& services, const store::Review& kept, net::Waiter& waiter) {
+  const decision::StoredQuestion revived(kept, services.decider.worker_rules());
+  const decision::DecisionContext& context = revived.context;
   const std::optional<pdp::Question> question = revived.question();
-  rules::Result result = gateway::unreadable();
+  rules::Result result = durable::unreadable();
   if (question) {
-    result = co_await context.decider.ask_pdp(inquiry, *question, waiter);
+    result = co_await services.decider.ask_pdp(context, *question, waiter);
   } else {
     log::error("a question for review cannot be decrypted: {}", kept.operation);
   }
   // The permit of an allow is dropped here: the request ran long ago.
-  gateway::Report report = gateway::verdict_on(gateway::ruling_of(std::move(result))).report;
+  decision::Report report = decision::decision_on(decision::result_of(std::move(result))).report;
   report.disposition = rules::Disposition::reviewed;
   report.status = 0;
-  context.recorder.count(inquiry, report);
+  services.recorder.count(context, report);
   // It stays due, and is recorded when it gets an answer.
-  if (report.failure && is_an_outage(*report.failure, context.shared.pdp.availability)) co_return;
+  if (report.failure && is_an_outage(*report.failure, services.shared.pdp.availability)) co_return;
   if (report.failure && kept.failures < most_own_failures) {
-    co_await context.store.write(waiter, store::count_review_failure, kept);
+    co_await services.store.write(waiter, store::count_review_failure, kept);
     co_return;
   }
 
   store::ReviewOutcome outcome;
   outcome.review = kept;
-  outcome.decision = decision_record(inquiry, report);
+  outcome.decision = decision_record(context, report);
   if (report.result != rules::ResultName::allowed) {
-    outcome.finding_id = io::random_id();
+    outcome.finding_id = support::random_id();
     outcome.finding = finding_record(outcome.finding_id, revived, report);
   }
-  co_await context.store.write(waiter, store::close_review, std::move(outcome));
+  co_await services.store.write(waiter, store::close_review, std::move(outcome));
 }
 
 }  // namespace holdfast::recovery

@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include "formats/text.hpp"
-#include "proxy/io/c_library.hpp"
+#include "proxy/support/c_library.hpp"
 #include "proxy/snapshot/libarchive.hpp"
 
 namespace holdfast::snapshot {
 namespace {
 
-using Reader = io::Owned<archive, archive_read_free>;
+using Reader = support::Owned<archive, archive_read_free>;
 
 [[noreturn]] void refuse_as_broken(archive* reader) {
   const char* reason = archive_error_string(reader);
@@ -93,13 +93,13 @@ std::string pack(const Files& files) {
     static_cast<std::string*>(target)->append(static_cast<const char*>(bytes), size);
     return static_cast<la_ssize_t>(size);
   };
-  const io::Owned<archive, archive_write_free> writer(archive_write_new());
+  const support::Owned<archive, archive_write_free> writer(archive_write_new());
   archive_write_add_filter_gzip(writer.get());
   archive_write_set_format_gnutar(writer.get());
   archive_write_set_bytes_in_last_block(writer.get(), 1);
   bool written = archive_write_open(writer.get(), &out, nullptr, append, nullptr) == ARCHIVE_OK;
   for (const auto& [name, content] : files) {
-    const io::Owned<archive_entry, archive_entry_free> entry(archive_entry_new());
+    const support::Owned<archive_entry, archive_entry_free> entry(archive_entry_new());
     archive_entry_set_pathname(entry.get(), ("/" + name).c_str());
     archive_entry_set_filetype(entry.get(), AE_IFREG);
     archive_entry_set_size(entry.get(), static_cast<la_int64_t>(content.size()));

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "formats/text.hpp"
-#include "proxy/io/digest.hpp"
+#include "proxy/support/digest.hpp"
 
 namespace holdfast::snapshot {
 namespace {
@@ -132,7 +132,7 @@ Bundle Bundle::verify(std::string_view archive, const identity::KeySet& keys,
       bytes.clear();
       append_canonical(document, bytes);
     }
-    if (io::sha256(bytes) != expected.mapped())
+    if (support::sha256(bytes) != expected.mapped())
       throw Refused(fmt::format("{} was changed after it was signed", name));
     if (name != manifest_name) text::append(content, expected.mapped(), name, "\n");
   }
@@ -143,8 +143,8 @@ Bundle Bundle::verify(std::string_view archive, const identity::KeySet& keys,
 
   const json::Value manifest = parse_file(manifest_name, found->second);
   bundle.revision = revision_in(manifest);
-  bundle.digest = "sha256:" + io::sha256(archive);
-  bundle.content = io::sha256(content);
+  bundle.digest = "sha256:" + support::sha256(archive);
+  bundle.content = support::sha256(content);
   const json::Value& issued =
       claims["iat"].is_set() ? claims["iat"] : manifest["metadata"]["issued_at"];
   if (const std::optional<double> seconds = issued.number())

@@ -7,8 +7,8 @@ namespace holdfast::snapshot {
 Evaluator::Evaluator(const Settings& settings)
     : target_("/v1/data/" + settings.query + "?strict-builtin-errors=true&provenance=true") {}
 
-io::Task<rules::Result> Evaluator::ask(const Active& active, const rules::GatePass& pass,
-                                       std::string_view question, io::Waiter& waiter,
+net::Task<rules::Result> Evaluator::ask(const Active& active, const rules::GatePass& pass,
+                                       std::string_view question, net::Waiter& waiter,
                                        Instant deadline) {
   if (client_socket_ != active.evaluator.url.socket_path) {
     client_ = std::make_shared<http::Client>(active.evaluator);
@@ -24,7 +24,7 @@ io::Task<rules::Result> Evaluator::ask(const Active& active, const rules::GatePa
   }
   const auto& reply = std::get<http::Reply>(fetched);
   const rules::Answer answer{reply.head.status, reply.head["content-type"], reply.body};
-  co_return rules::AnswerReader(pass, io::now()).read(answer);
+  co_return rules::AnswerReader(pass, support::now()).read(answer);
 }
 
 }  // namespace holdfast::snapshot

@@ -13,8 +13,8 @@ class Evaluator {
  public:
   explicit Evaluator(const Settings& settings);
 
-  io::Task<rules::Result> ask(const Active& active, const rules::GatePass& pass,
-                              std::string_view question, io::Waiter& waiter, Instant deadline);
+  net::Task<rules::Result> ask(const Active& active, const rules::GatePass& pass,
+                              std::string_view question, net::Waiter& waiter, Instant deadline);
 
  private:
   std::string target_;

@@ -1,7 +1,7 @@
 #include "proxy/snapshot/snapshots.hpp"
 
 #include "formats/text.hpp"
-#include "proxy/io/files.hpp"
+#include "proxy/support/files.hpp"
 
 namespace holdfast::snapshot {
 namespace {
@@ -10,7 +10,7 @@ identity::KeySet read_keys(const Settings& settings) {
   identity::KeySet keys = identity::read_key_file(settings.public_key_file);
   if (std::ranges::none_of(
           keys, [&](const identity::Key& key) { return key.suits(settings.algorithm); })) {
-    throw io::BadFile(settings.public_key_file,
+    throw support::BadFile(settings.public_key_file,
                       "holds no key for " + settings.algorithm + "; check snapshot.algorithm");
   }
   return keys;
@@ -24,7 +24,7 @@ rules::SnapshotFacts Active::facts(Instant now) const {
   return facts;
 }
 
-Snapshots::Snapshots(Settings chosen, io::Reloader& reloader, formats::Problems& problems)
+Snapshots::Snapshots(Settings chosen, support::Reloader& reloader, formats::Problems& problems)
     : settings(std::move(chosen)),
       server(http::load_origin(settings.endpoint, reloader, problems)),
       keys(reloader.watch<identity::KeySet>(

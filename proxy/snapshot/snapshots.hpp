@@ -25,7 +25,7 @@ struct Active {
 /// What the keeper and the workers share. Making it reads files and starts nothing.
 class Snapshots {
  public:
-  Snapshots(Settings chosen, io::Reloader& reloader, formats::Problems& problems);
+  Snapshots(Settings chosen, support::Reloader& reloader, formats::Problems& problems);
 
   /// Notes the revision that the PDP has just answered with, if that is a number.
   void witness(std::string_view revision);
@@ -38,9 +38,9 @@ class Snapshots {
 
   const Settings settings;
   const http::Origin server;
-  const io::Reloading<identity::KeySet> keys;
+  const support::Reloading<identity::KeySet> keys;
   /// Holds null while there is none.
-  io::Latest<Active> active;
+  support::Latest<Active> active;
 
  private:
   std::atomic<std::int64_t> witnessed_ = -1;

@@ -1,6 +1,6 @@
 #include "proxy/store/claims.hpp"
 
-#include "proxy/io/instance.hpp"
+#include "proxy/support/instance.hpp"
 #include "proxy/store/findings.hpp"
 
 namespace holdfast::store {
@@ -92,7 +92,7 @@ Claimed claim(Transaction& transaction, const Claim& claim, Order order,
     return Claimed::after_older_ones;
   }
   record->execution_id = claim.execution_id;
-  record->owner = io::instance_name();
+  record->owner = support::instance_name();
   record->due_at = transaction.now + ticks(transaction.settings.lease);
   transaction.record(evidence);
   change_state(transaction, *record, State::executing, "");

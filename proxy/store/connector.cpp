@@ -7,7 +7,7 @@
 
 namespace holdfast::store {
 
-Connector::Connector(Settings chosen, io::Reloader& reloader, formats::Problems& problems)
+Connector::Connector(Settings chosen, support::Reloader& reloader, formats::Problems& problems)
     : settings(std::move(chosen)) {
   std::vector<formats::FileRef> key_files;
   if (settings.encryption_key_file) key_files.push_back(*settings.encryption_key_file);

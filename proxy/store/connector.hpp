@@ -4,7 +4,7 @@
 #include <mutex>
 #include <optional>
 
-#include "proxy/io/reloader.hpp"
+#include "proxy/support/reloader.hpp"
 #include "proxy/store/keyring.hpp"
 #include "proxy/store/settings.hpp"
 #include "proxy/store/sqlite.hpp"
@@ -14,7 +14,7 @@ namespace holdfast::store {
 /// The store's settings, with the files that they name loaded. Making one touches no database.
 class Connector {
  public:
-  Connector(Settings chosen, io::Reloader& reloader, formats::Problems& problems);
+  Connector(Settings chosen, support::Reloader& reloader, formats::Problems& problems);
 
   /// Whether there is a database that may already hold requests.
   [[nodiscard]] bool may_hold_requests() const;
@@ -27,9 +27,9 @@ class Connector {
   const Settings settings;
 
  private:
-  io::Reloading<Keyring> keyring_;
+  support::Reloading<Keyring> keyring_;
   /// Null for SQLite.
-  io::Reloading<std::string> postgres_url_;
+  support::Reloading<std::string> postgres_url_;
   std::mutex sqlite_mutex_;
   std::optional<SqliteFile> sqlite_;
   bool sqlite_is_recovered_ = false;

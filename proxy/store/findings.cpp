@@ -1,7 +1,7 @@
 #include "proxy/store/findings.hpp"
 
 #include "formats/json_writer.hpp"
-#include "proxy/io/random.hpp"
+#include "proxy/support/random.hpp"
 
 namespace holdfast::store {
 namespace {
@@ -40,7 +40,7 @@ void add_finding(Transaction& transaction, const std::string& id, std::string_vi
 }
 
 void add_failed_replay(Transaction& transaction, const Record& request) {
-  const std::string id = io::random_id();
+  const std::string id = support::random_id();
   const json::Value who = request.who();
   json::Writer out;
   out.begin_object()

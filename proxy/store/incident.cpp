@@ -2,7 +2,7 @@
 
 #include "formats/json_writer.hpp"
 #include "formats/text.hpp"
-#include "proxy/io/instance.hpp"
+#include "proxy/support/instance.hpp"
 #include "proxy/store/overview.hpp"
 
 namespace holdfast::store {
@@ -65,11 +65,11 @@ void report_own(Transaction& transaction, const ReplicaLeftovers& own) {
   const std::string& service = transaction.settings.service;
   transaction.database.execute(
       "DELETE FROM holdfast_replicas WHERE service = $1 AND (instance = $2 OR lapses_at <= $3)",
-      {service, io::instance_name(), transaction.now});
+      {service, support::instance_name(), transaction.now});
   if (own == ReplicaLeftovers()) return;
   transaction.database.execute(
       "INSERT INTO holdfast_replicas VALUES ($1, $2, $3, $4, $5)",
-      {service, io::instance_name(), transaction.now + ticks(transaction.settings.lease),
+      {service, support::instance_name(), transaction.now + ticks(transaction.settings.lease),
        own.degraded, own.awaits_sync});
 }
 
@@ -87,7 +87,7 @@ ReplicaLeftovers others_leftovers(Transaction& transaction) {
                  .query(
                      "SELECT sum(degraded), sum(awaits_sync) FROM holdfast_replicas WHERE service "
                      "= $1 AND instance <> $2 AND lapses_at > $3",
-                     {transaction.settings.service, io::instance_name(), transaction.now})
+                     {transaction.settings.service, support::instance_name(), transaction.now})
                  .at(0);
   return {sums.number(), sums.number()};
 }

@@ -5,14 +5,14 @@
 #include <openssl/rand.h>
 
 #include "formats/text.hpp"
-#include "proxy/io/base64.hpp"
-#include "proxy/io/files.hpp"
-#include "proxy/io/openssl.hpp"
+#include "proxy/support/base64.hpp"
+#include "proxy/support/files.hpp"
+#include "proxy/support/openssl.hpp"
 
 namespace holdfast::store {
 namespace {
 
-using io::raw;
+using support::raw;
 
 constexpr char plain_mark = 0;
 constexpr char encrypted_mark = 1;
@@ -27,7 +27,7 @@ std::optional<std::string> run_gcm(Direction direction, std::string_view key,
                                    std::string_view nonce, std::string_view place,
                                    std::string_view input, std::string& tag) {
   const bool encrypts = direction == Direction::encrypt;
-  const io::Owned<EVP_CIPHER_CTX, EVP_CIPHER_CTX_free> owned(EVP_CIPHER_CTX_new());
+  const support::Owned<EVP_CIPHER_CTX, EVP_CIPHER_CTX_free> owned(EVP_CIPHER_CTX_new());
   EVP_CIPHER_CTX* cipher = owned.get();
   std::string output(input.size(), '\0');
   int size = 0;
@@ -47,10 +47,10 @@ std::optional<std::string> run_gcm(Direction direction, std::string_view key,
 }  // namespace
 
 Keyring::Keyring(const formats::FileRef& file) {
-  for (const std::string& line : io::read_secret_lines(file)) {
-    std::optional<std::string> key = io::from_base64(line);
+  for (const std::string& line : support::read_secret_lines(file)) {
+    std::optional<std::string> key = support::from_base64(line);
     if (!key || key->size() != key_size) {
-      throw io::BadFile(file, fmt::format("must hold 32 bytes in base64 on each line, and key {} "
+      throw support::BadFile(file, fmt::format("must hold 32 bytes in base64 on each line, and key {} "
                                           "is not that; try: openssl rand -base64 32",
                                           keys_.size() + 1));
     }
@@ -65,7 +65,7 @@ std::string Keyring::seal(std::string_view plain, std::string_view place) const 
   const auto encrypted = RAND_bytes(raw(nonce), nonce_size) == 1
                              ? run_gcm(Direction::encrypt, keys_.front(), nonce, place, plain, tag)
                              : std::nullopt;
-  if (!encrypted) throw std::runtime_error("cannot encrypt: " + io::take_openssl_error());
+  if (!encrypted) throw std::runtime_error("cannot encrypt: " + support::take_openssl_error());
   std::string sealed(1, encrypted_mark);
   text::append(sealed, nonce, *encrypted, tag);
   return sealed;

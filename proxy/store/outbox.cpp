@@ -1,12 +1,12 @@
 #include "proxy/store/outbox.hpp"
 
-#include "proxy/io/random.hpp"
+#include "proxy/support/random.hpp"
 
 namespace holdfast::store::outbox {
 
 std::string add(Transaction& transaction, std::string_view kind, std::string_view payload,
                 Duration delay) {
-  std::string id = io::random_id();
+  std::string id = support::random_id();
   const Moment created = transaction.unique_moment();
   transaction.database.execute(
       "INSERT INTO holdfast_outbox VALUES ($1, $2, $3, $4, $5, 0, $6)",

@@ -7,16 +7,16 @@
 
 #include "formats/overloaded.hpp"
 #include "formats/text.hpp"
-#include "proxy/io/c_library.hpp"
-#include "proxy/io/files.hpp"
-#include "proxy/io/loop.hpp"
+#include "proxy/support/c_library.hpp"
+#include "proxy/support/files.hpp"
+#include "proxy/net/loop.hpp"
 #include "proxy/store/libpq.hpp"
 
 namespace holdfast::store {
 namespace {
 
 using Kind = Error::Kind;
-using Result = io::Owned<PGresult, PQclear>;
+using Result = support::Owned<PGresult, PQclear>;
 
 constexpr Oid bytea = 17;
 
@@ -44,7 +44,7 @@ Rows rows_of(const PGresult* result) {
         continue;
       }
       std::size_t size = 0;
-      const io::Owned<unsigned char, PQfreemem> bytes(PQunescapeBytea(io::raw(cell), &size));
+      const support::Owned<unsigned char, PQfreemem> bytes(PQunescapeBytea(support::raw(cell), &size));
       if (!bytes) throw std::bad_alloc();
       rows[row].add(std::string(bytes.get(), bytes.get() + size));
     }
@@ -180,7 +180,7 @@ class Postgres final : public Database {
     check(unsent >= 0);
     // Flushing also reads.
     if (PQisBusy(connection_.get()) == 0) return;
-    const Duration left = std::chrono::ceil<Duration>(deadline_ - io::now());
+    const Duration left = std::chrono::ceil<Duration>(deadline_ - support::now());
     pollfd socket{.fd = PQsocket(connection_.get()), .events = POLLIN, .revents = 0};
     if (unsent == 1) socket.events |= POLLOUT;
     if (::poll(&socket, 1, static_cast<int>(std::max(left, Duration(0)).count())) == 0) {
@@ -198,17 +198,17 @@ class Postgres final : public Database {
   }
 
   Instant deadline_;
-  io::Owned<PGconn, PQfinish> connection_;
+  support::Owned<PGconn, PQfinish> connection_;
   std::map<std::string, std::string, std::less<>> statements_;
 };
 
 }  // namespace
 
 std::string read_postgres_url(const formats::FileRef& file) {
-  std::string url = io::read_secret(file);
-  const io::Owned<PQconninfoOption, PQconninfoFree> options(PQconninfoParse(url.c_str(), nullptr));
+  std::string url = support::read_secret(file);
+  const support::Owned<PQconninfoOption, PQconninfoFree> options(PQconninfoParse(url.c_str(), nullptr));
   if (!options)
-    throw io::BadFile(file, "must hold a URL like postgresql://user:password@host/database");
+    throw support::BadFile(file, "must hold a URL like postgresql://user:password@host/database");
   return url;
 }
 

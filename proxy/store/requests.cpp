@@ -1,7 +1,7 @@
 #include "proxy/store/requests.hpp"
 
 #include "formats/timestamp.hpp"
-#include "proxy/io/instance.hpp"
+#include "proxy/support/instance.hpp"
 
 namespace holdfast::store {
 namespace {
@@ -81,7 +81,7 @@ Admitted admit(Transaction& transaction, const Admission& admission) {
     evidence.insert(evidence.size() - 1, R"(,"expires_at":")" + formats::timestamp(expires) + '"');
   } else {
     record.state = State::executing;
-    record.owner = io::instance_name();
+    record.owner = support::instance_name();
     record.due_at = transaction.now + ticks(settings.lease);
   }
   transaction.record(evidence);

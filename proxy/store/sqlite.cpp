@@ -8,15 +8,15 @@
 #include <thread>
 
 #include "formats/overloaded.hpp"
-#include "proxy/io/c_library.hpp"
-#include "proxy/io/loop.hpp"
+#include "proxy/support/c_library.hpp"
+#include "proxy/net/loop.hpp"
 #include "proxy/store/schema.hpp"
 
 namespace holdfast::store {
 namespace {
 
 using Kind = Error::Kind;
-using Statement = io::Owned<sqlite3_stmt, sqlite3_finalize>;
+using Statement = support::Owned<sqlite3_stmt, sqlite3_finalize>;
 
 Kind kind_of(int code, bool committing) {
   constexpr int primary_bits = 0xff;
@@ -33,7 +33,7 @@ Kind kind_of(int code, bool committing) {
 }
 
 void microseconds_now(sqlite3_context* context, int /*count*/, sqlite3_value** /*arguments*/) {
-  const auto now = std::chrono::floor<std::chrono::microseconds>(io::wall_time());
+  const auto now = std::chrono::floor<std::chrono::microseconds>(support::wall_time());
   sqlite3_result_int64(context, now.time_since_epoch().count());
 }
 
@@ -84,7 +84,7 @@ class Sqlite final : public Database {
  private:
   static int wait_while_busy(void* self, int /*waits*/) {
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
-    return io::now() < static_cast<Sqlite*>(self)->deadline_ ? 1 : 0;
+    return support::now() < static_cast<Sqlite*>(self)->deadline_ ? 1 : 0;
   }
 
   static int bind(sqlite3_stmt* statement, int index, const Parameter& parameter) {
@@ -132,7 +132,7 @@ class Sqlite final : public Database {
   }
 
   Instant deadline_;
-  io::Owned<sqlite3, sqlite3_close_v2> handle_;
+  support::Owned<sqlite3, sqlite3_close_v2> handle_;
   std::map<std::string, Statement, std::less<>> statements_;
 };
 
@@ -153,7 +153,7 @@ void inspect(const std::filesystem::path& path, Instant deadline) {
 SqliteFile::SqliteFile(std::filesystem::path path, Instant deadline)
     : path_(std::move(path)),
       lock_(::open(path_.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)) {
-  if (!lock_) throw Error(Kind::refused, "it cannot be opened: " + io::error_text(errno));
+  if (!lock_) throw Error(Kind::refused, "it cannot be opened: " + support::error_text(errno));
   if (::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
     throw Error(Kind::refused,
                 "it is in use by another Holdfast; SQLite serves one replica, so use PostgreSQL "

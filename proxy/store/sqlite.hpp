@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "proxy/io/descriptor.hpp"
+#include "proxy/support/descriptor.hpp"
 #include "proxy/store/database.hpp"
 
 namespace holdfast::store {
@@ -20,7 +20,7 @@ class SqliteFile {
 
  private:
   std::filesystem::path path_;
-  io::Descriptor lock_;
+  support::Descriptor lock_;
 };
 
 }  // namespace holdfast::store

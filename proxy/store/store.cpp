@@ -1,7 +1,7 @@
 #include "proxy/store/store.hpp"
 
-#include "proxy/io/files.hpp"
-#include "proxy/io/log.hpp"
+#include "proxy/support/files.hpp"
+#include "proxy/support/log.hpp"
 
 namespace holdfast::store {
 namespace {
@@ -30,32 +30,32 @@ Store::Hold::~Hold() {
 Store::Store(Connector& connector, evidence::Sink& sink, bool needed)
     : connector_(connector),
       in_use_(needed || connector.may_hold_requests()),
-      courier_(sink),
-      writer_(connector, &courier_, 1),
+      outbox_(sink),
+      writer_(connector, &outbox_, 1),
       readers_(connector, nullptr, readers) {
   if (!in_use_) return;
   try {
-    connector.connect(io::now() + settings().timeout);
+    connector.connect(support::now() + settings().timeout);
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::refused) {
       log::warning("the store is not available yet: {}", error.what());
     } else if (const auto& url_file = settings().postgres_url_file) {
-      throw io::BadFile(*url_file,
+      throw support::BadFile(*url_file,
                         fmt::format("names a database that cannot be used: {}", error.what()));
     } else {
-      throw io::BadFile(settings().sqlite, fmt::format("cannot be used: {}", error.what()));
+      throw support::BadFile(settings().sqlite, fmt::format("cannot be used: {}", error.what()));
     }
   }
 }
 
 // One more commit clears delivered evidence away, so that the next start does not repeat it.
 Store::~Store() {
-  if (!courier_.has_receipts_pending()) return;
-  courier_.await_receipts();
+  if (!outbox_.has_receipts_pending()) return;
+  outbox_.await_receipts();
   writer_.submit(persistent_job([](Transaction& /*transaction*/) {}));
 }
 
-Store::Reply<Changed> Store::dismiss(Dismissal dismissal, io::Waiter& waiter) {
+Store::Reply<Changed> Store::dismiss(Dismissal dismissal, net::Waiter& waiter) {
   // Only one for each request is persistent, which bounds what an outage of the store piles up.
   std::shared_ptr<const std::string> insisting;
   if (dismissal.state == rules::RequestState::denied) {
@@ -73,7 +73,7 @@ Store::Reply<Changed> Store::dismiss(Dismissal dismissal, io::Waiter& waiter) {
   return on(writer_, insisting != nullptr, waiter, work, std::move(dismissal));
 }
 
-Store::Reply<std::optional<rules::RequestState>> Store::end(Ending ending, io::Waiter& waiter) {
+Store::Reply<std::optional<rules::RequestState>> Store::end(Ending ending, net::Waiter& waiter) {
   return on(writer_, true, waiter, &store::end, std::move(ending));
 }
 
@@ -81,7 +81,7 @@ void Store::end_later(Ending ending) {
   writer_.submit(persistent_job([how = std::move(ending)](Transaction& t) { store::end(t, how); }));
 }
 
-io::Task<> Store::renew_leases(io::Waiter& waiter) {
+net::Task<> Store::renew_leases(net::Waiter& waiter) {
   const auto job = std::make_shared<Job>();
   {
     const std::scoped_lock lock(mutex_);
@@ -93,9 +93,9 @@ io::Task<> Store::renew_leases(io::Waiter& waiter) {
   co_await writer_.run(job, waiter);
 }
 
-Store::Reply<bool> Store::sweep(io::Waiter& waiter) {
+Store::Reply<bool> Store::sweep(net::Waiter& waiter) {
   auto work = [this](Transaction& t) {
-    const bool more_strays = courier_.adopt_strays(t);
+    const bool more_strays = outbox_.adopt_strays(t);
     return store::sweep(t) || more_strays;
   };
   return write(waiter, work);

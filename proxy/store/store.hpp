@@ -6,7 +6,7 @@
 #include <variant>
 
 #include "proxy/store/claims.hpp"
-#include "proxy/store/lane.hpp"
+#include "proxy/store/job_queue.hpp"
 #include "proxy/store/overview.hpp"
 #include "proxy/store/reviews.hpp"
 #include "proxy/store/upkeep.hpp"
@@ -47,38 +47,38 @@ class Store {
   [[nodiscard]] std::uint64_t failures() const { return writer_.failures() + readers_.failures(); }
 
   template <class T>
-  using Reply = io::Task<Stored<T>>;
+  using Reply = net::Task<Stored<T>>;
 
   /// Calls `function(transaction, arguments...)` on a database thread. That can be after the wait
   /// has ended, so the arguments must own their contents.
   template <class Function, class... Arguments>
-  auto read(io::Waiter& waiter, Function function, Arguments... arguments) {
+  auto read(net::Waiter& waiter, Function function, Arguments... arguments) {
     return on(readers_, false, waiter, function, std::move(arguments)...);
   }
   /// The same, and commits. A function that returns nothing gives `std::monostate`.
   template <class Function, class... Arguments>
-  auto write(io::Waiter& waiter, Function function, Arguments... arguments) {
+  auto write(net::Waiter& waiter, Function function, Arguments... arguments) {
     return on(writer_, false, waiter, function, std::move(arguments)...);
   }
 
   /// A denial is final, so if storing one fails, it goes on being tried in the background.
-  Reply<Changed> dismiss(Dismissal dismissal, io::Waiter& waiter);
+  Reply<Changed> dismiss(Dismissal dismissal, net::Waiter& waiter);
   /// If this fails, it goes on being tried in the background.
-  Reply<std::optional<rules::RequestState>> end(Ending ending, io::Waiter& waiter);
+  Reply<std::optional<rules::RequestState>> end(Ending ending, net::Waiter& waiter);
 
   /// The same, without waiting.
   void end_later(Ending ending);
 
   /// Renews every claim that is held.
-  io::Task<> renew_leases(io::Waiter& waiter);
+  net::Task<> renew_leases(net::Waiter& waiter);
 
   /// Also moves evidence along.
-  Reply<bool> sweep(io::Waiter& waiter);
-  [[nodiscard]] bool has_receipts_pending() const { return courier_.has_receipts_pending(); }
+  Reply<bool> sweep(net::Waiter& waiter);
+  [[nodiscard]] bool has_receipts_pending() const { return outbox_.has_receipts_pending(); }
 
  private:
   template <class Function, class... Arguments>
-  auto on(Lane& lane, bool persistent, io::Waiter& waiter, const Function& function,
+  auto on(JobQueue& queue, bool persistent, net::Waiter& waiter, const Function& function,
           Arguments... arguments) {
     static_assert((!std::is_same_v<Arguments, std::string_view> && ...));
     using Returned = std::invoke_result_t<Function, Transaction&, const Arguments&...>;
@@ -94,15 +94,15 @@ class Store {
       }
     };
     job->persistent = persistent;
-    return await_job(lane, std::move(job), std::move(result), waiter);
+    return await_job(queue, std::move(job), std::move(result), waiter);
   }
 
   template <class T>
-  static Reply<T> await_job(Lane& lane, std::shared_ptr<Job> job, std::shared_ptr<T> result,
-                            io::Waiter& waiter) {
+  static Reply<T> await_job(JobQueue& queue, std::shared_ptr<Job> job, std::shared_ptr<T> result,
+                            net::Waiter& waiter) {
     // Named, because g++ 12 gives a temporary in the frame a different name in each file, which the
     // linker then reports as two definitions.
-    auto running = lane.run(std::move(job), waiter);
+    auto running = queue.run(std::move(job), waiter);
     std::optional<rules::CannotDetermine> failure = co_await running;
     if (failure) co_return Stored<T>(std::in_place_index<1>, std::move(*failure));
     co_return Stored<T>(std::in_place_index<0>, std::move(*result));
@@ -113,9 +113,9 @@ class Store {
   std::mutex mutex_;
   std::set<Claim> held_;
   std::set<std::string> denying_;
-  Courier courier_;
-  Lane writer_;
-  Lane readers_;
+  EvidenceOutbox outbox_;
+  JobQueue writer_;
+  JobQueue readers_;
 };
 
 }  // namespace holdfast::store

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "formats/text.hpp"
-#include "proxy/io/random.hpp"
+#include "proxy/support/random.hpp"
 #include "proxy/store/schema.hpp"
 
 namespace holdfast::store {
@@ -88,7 +88,7 @@ void Transaction::record(std::string_view events) {
   while (!events.empty()) {
     std::string_view event = text::take_until(events, '\n');
     event.remove_suffix(1);
-    text::append(records_, event, R"(,"record_id":")", io::random_id(), "\"}\n");
+    text::append(records_, event, R"(,"record_id":")", support::random_id(), "\"}\n");
   }
 }
 

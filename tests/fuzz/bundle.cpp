@@ -2,7 +2,7 @@
 #include "proxy/snapshot/bundle.hpp"
 
 #include "formats/text.hpp"
-#include "proxy/io/files.hpp"
+#include "proxy/support/files.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace holdfast {
@@ -26,7 +26,7 @@ std::string as_archive(std::string_view input) {
 void fuzz(std::string_view input) {
   static const identity::KeySet keys = identity::read_key_file({seed_file("bundle.pub"), {}});
   static const auto signed_one =
-      snapshot::Bundle::verify(io::read_file({seed_file("bundle/archive"), {}}), keys, "RS256");
+      snapshot::Bundle::verify(support::read_file({seed_file("bundle/archive"), {}}), keys, "RS256");
   try {
     const auto bundle = snapshot::Bundle::verify(as_archive(input), keys, "RS256");
     require(bundle.revision == signed_one.revision && bundle.content == signed_one.content);

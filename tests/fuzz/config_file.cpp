@@ -5,7 +5,7 @@
 #include "tests/fuzz/fuzz.hpp"
 
 void holdfast::fuzz(std::string_view input) {
-  const io::Descriptor file(::memfd_create("holdfast.yaml", 0));
+  const support::Descriptor file(::memfd_create("holdfast.yaml", 0));
   require(::write(file.get(), input.data(), input.size()) == std::ssize(input));
   formats::Problems problems;
   const config::Config config =

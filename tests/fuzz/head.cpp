@@ -2,7 +2,7 @@
 // and Beast frames an accepted request in the same way.
 #include "proxy/http/beast_parser.hpp"
 #include "proxy/http/body_reader.hpp"
-#include "proxy/http/head_reader.hpp"
+#include "proxy/http1/head_scanner.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace holdfast {

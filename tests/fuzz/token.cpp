@@ -1,13 +1,13 @@
 // No token is accepted but the one that was signed, and signed claims yield only a usable subject.
 #include "proxy/identity/tokens.hpp"
-#include "proxy/io/files.hpp"
+#include "proxy/support/files.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace holdfast {
 namespace {
 
 std::vector<identity::Issuer> load_issuers() {
-  io::Reloader reloader;
+  support::Reloader reloader;
   formats::Problems problems;
   identity::IssuerSettings settings;
   settings.issuer = "https://idp.example";
@@ -22,16 +22,16 @@ std::vector<identity::Issuer> load_issuers() {
 
 identity::Key load_signer() {
   std::optional<identity::Key> key =
-      identity::Key::from_openssl(*io::read_private_key({seed_file("token.key"), {}}));
+      identity::Key::from_openssl(*net::read_private_key({seed_file("token.key"), {}}));
   if (!key) std::abort();
   key->prepare_for_signing();
   return *key;
 }
 
-io::Task<> verify(std::string token, identity::SubjectPtr& subject) {
+net::Task<> verify(std::string token, identity::SubjectPtr& subject) {
   static const std::vector<identity::Issuer> issuers = load_issuers();
   identity::TokenVerifier verifier(issuers);
-  io::Waiter waiter;
+  net::Waiter waiter;
   const identity::Identified found = co_await verifier.verify(token, waiter);
   if (const auto* accepted = std::get_if<identity::SubjectPtr>(&found)) subject = *accepted;
 }
@@ -42,7 +42,7 @@ void fuzz(std::string_view input) {
   static const identity::Key signer = load_signer();
   const bool is_claims = input.starts_with('{');
   identity::SubjectPtr subject;
-  io::Loop().run_task(verify(is_claims ? signer.sign_jwt(input) : std::string(input), subject));
+  net::Loop().run_task(verify(is_claims ? signer.sign_jwt(input) : std::string(input), subject));
   identity::keys_in_jwks(input);
   if (!subject) return;
   require(text::survives_as_header(subject->id) &&

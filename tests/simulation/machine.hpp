@@ -5,7 +5,7 @@
 #include <random>
 #include <string>
 
-#include "proxy/io/loop.hpp"
+#include "proxy/net/loop.hpp"
 
 namespace holdfast::simulation {
 
@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 
 /// What runs inside one process: its loop, and the work of its other threads.
 struct Process {
-  io::Loop loop;
+  net::Loop loop;
   std::multimap<Instant, std::function<void()>> chores;
   Instant paused_until;
   /// Nothing that a dead process does reaches a socket, the database or the sink.

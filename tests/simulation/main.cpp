@@ -9,9 +9,9 @@
 
 #include <span>
 
-#include "proxy/authoring/props.hpp"
+#include "proxy/tools/authoring/drill_fixture.hpp"
 #include "proxy/identity/key_set.hpp"
-#include "proxy/io/digest.hpp"
+#include "proxy/support/digest.hpp"
 #include "tests/simulation/machine.hpp"
 #include "tests/simulation/story.hpp"
 
@@ -20,8 +20,8 @@ namespace {
 using namespace holdfast;
 
 /// In a process of its own, so that nothing carries over and a seed replays exactly.
-bool run_seed(std::uint64_t seed, const authoring::Props& props) {
-  const std::filesystem::path folder = props.file("run").path;
+bool run_seed(std::uint64_t seed, const authoring::DrillFixture& fixture) {
+  const std::filesystem::path folder = fixture.file("run").path;
   std::filesystem::remove_all(folder);
   std::filesystem::create_directory(folder);
   const pid_t child = ::fork();
@@ -32,7 +32,7 @@ bool run_seed(std::uint64_t seed, const authoring::Props& props) {
     std::construct_at(&machine.world);
     constexpr unsigned longest_seconds = 120;
     ::alarm(longest_seconds);
-    fmt::print("{}\n", simulation::tell_story(seed, props.settings(), folder));
+    fmt::print("{}\n", simulation::tell_story(seed, fixture.settings(), folder));
     std::_Exit(std::fflush(stdout));
   }
   int status = 0;
@@ -41,9 +41,9 @@ bool run_seed(std::uint64_t seed, const authoring::Props& props) {
 
 /// Does here, once, what each child would otherwise repeat, and turns off what one thread in one
 /// process has no use for.
-void prepare_libraries(const authoring::Props& props) {
-  identity::read_key_file(props.file("bundle.pub"));
-  io::hmac_sha256("key", "text");
+void prepare_libraries(const authoring::DrillFixture& fixture) {
+  identity::read_key_file(fixture.file("bundle.pub"));
+  support::hmac_sha256("key", "text");
   EVP_CIPHER_free(EVP_CIPHER_fetch(nullptr, "AES-256-GCM", nullptr));
   sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
   sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
@@ -62,11 +62,11 @@ int main(int count, char** values) {
     return 2;
   }
   simulation::Machine::get().prints_log = seeds == 1U;
-  const authoring::Props props;
-  prepare_libraries(props);
+  const authoring::DrillFixture fixture;
+  prepare_libraries(fixture);
   int exit_code = 0;
   for (std::uint64_t seed = *first; seed < *first + *seeds; ++seed) {
-    if (run_seed(seed, props)) continue;
+    if (run_seed(seed, fixture)) continue;
     fmt::print(stderr, "seed {}: the simulation did not reach its end\n", seed);
     exit_code = 1;
   }

@@ -1,28 +1,28 @@
 #include "tests/simulation/people.hpp"
 
-#include "proxy/io/counted.hpp"
+#include "proxy/support/counted.hpp"
 
 namespace holdfast::simulation {
 namespace {
 
 constexpr Duration long_patience = 8s;
 
-io::Task<> pass_time(Duration longest) {
-  io::Waiter waiter;
-  co_await waiter.pause_until(io::now() + Machine::get().up_to(longest));
+net::Task<> pass_time(Duration longest) {
+  net::Waiter waiter;
+  co_await waiter.pause_until(support::now() + Machine::get().up_to(longest));
 }
 
 }  // namespace
 
-io::Task<People::Told> People::call(std::string_view port, std::string_view user, http::Call wanted,
+net::Task<People::Told> People::call(std::string_view port, std::string_view user, http::Call wanted,
                                     Duration patience) {
   http::Origin origin;
   origin.url.socket_path = folder_ / port;
   http::Client client(origin);
   const std::string headers = fmt::format("User: {}\r\n{}", user, wanted.headers);
   wanted.headers = headers;
-  io::Waiter waiter;
-  const Instant deadline = io::now() + patience;
+  net::Waiter waiter;
+  const Instant deadline = support::now() + patience;
   const http::Fetched fetched = co_await client.fetch(wanted, waiter, deadline);
   Told told;
   if (const auto* reply = std::get_if<http::Reply>(&fetched)) {
@@ -32,8 +32,8 @@ io::Task<People::Told> People::call(std::string_view port, std::string_view user
   co_return told;
 }
 
-io::Task<> People::pursue(int intent, Duration delay) {
-  const io::Counted counted(active_);
+net::Task<> People::pursue(int intent, Duration delay) {
+  const support::Counted counted(active_);
   Machine& machine = Machine::get();
   constexpr auto operations = std::to_array<std::string_view>(
       {"export", "export", "access", "access", "history", "history", "pay", "plain"});
@@ -65,17 +65,17 @@ io::Task<> People::pursue(int intent, Duration delay) {
 
     const std::string& id = told.body["id"].text;
     if (told.status == 202 && promised_.emplace(id, user).second)
-      io::spawn(follow_up(id, user, told.body["authority"].is_set()));
+      net::spawn(follow_up(id, user, told.body["authority"].is_set()));
     if (told.body["state"].text == "indeterminate" && machine.one_in(2)) co_await resolve(id);
     co_await pass_time(1500ms);
   }
 }
 
-io::Task<> People::follow_up(std::string id, std::string requester, bool is_escalated) {
-  const io::Counted counted(active_);
+net::Task<> People::follow_up(std::string id, std::string requester, bool is_escalated) {
+  const support::Counted counted(active_);
   Machine& machine = Machine::get();
   for (std::uint64_t officers = is_escalated ? machine.below(4) : 0; officers > 0; --officers)
-    io::spawn(decide(id, requester));
+    net::spawn(decide(id, requester));
   co_await pass_time(3s);
   const bool cancels = machine.one_in(4);
   const std::string target = "/.holdfast/requests/" + id;
@@ -84,8 +84,8 @@ io::Task<> People::follow_up(std::string id, std::string requester, bool is_esca
   note(told, cancels ? "cancel" : "look", id);
 }
 
-io::Task<> People::decide(std::string id, std::string requester) {
-  const io::Counted counted(active_);
+net::Task<> People::decide(std::string id, std::string requester) {
+  const support::Counted counted(active_);
   Machine& machine = Machine::get();
   // Often no time at all, so that approvals race.
   const Duration delay = machine.one_in(2) ? 0s : 5s;
@@ -104,7 +104,7 @@ io::Task<> People::decide(std::string id, std::string requester) {
   note(told, action, id, who == "officer" && is_thorough ? "entitled" : "");
 }
 
-io::Task<> People::resolve(std::string id) {
+net::Task<> People::resolve(std::string id) {
   const std::string target = "/v1/requests/" + id;
   const http::Call look{"GET", target, "", ""};
   const Told told = co_await call("admin", "operator", look, long_patience);
@@ -116,8 +116,8 @@ io::Task<> People::resolve(std::string id) {
   co_await call("admin", "operator", wanted, long_patience);
 }
 
-io::Task<> People::look_at_last() {
-  const io::Counted counted(active_);
+net::Task<> People::look_at_last() {
+  const support::Counted counted(active_);
   for (const auto& entry : promised_) {
     const std::string target = "/.holdfast/requests/" + entry.first;
     const http::Call wanted{"GET", target, "", ""};

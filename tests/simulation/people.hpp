@@ -14,9 +14,9 @@ class People {
       : folder_(std::move(folder)), history_(history), surroundings_(surroundings) {}
 
   /// One caller tries to get one thing done, starting after `delay`.
-  io::Task<> pursue(int intent, Duration delay);
+  net::Task<> pursue(int intent, Duration delay);
   /// Looks at every request that got a 202.
-  io::Task<> look_at_last();
+  net::Task<> look_at_last();
   [[nodiscard]] bool are_idle() const { return active_ == 0; }
 
  private:
@@ -26,11 +26,11 @@ class People {
     json::Value body;
   };
 
-  io::Task<Told> call(std::string_view port, std::string_view user, http::Call wanted,
+  net::Task<Told> call(std::string_view port, std::string_view user, http::Call wanted,
                       Duration patience);
-  io::Task<> follow_up(std::string id, std::string requester, bool is_escalated);
-  io::Task<> decide(std::string id, std::string requester);
-  io::Task<> resolve(std::string id);
+  net::Task<> follow_up(std::string id, std::string requester, bool is_escalated);
+  net::Task<> decide(std::string id, std::string requester);
+  net::Task<> resolve(std::string id);
   void note(const Told& told, std::string_view action, std::string_view id,
             std::string_view flag = "");
 

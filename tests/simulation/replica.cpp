@@ -5,19 +5,19 @@
 namespace holdfast::simulation {
 namespace {
 
-gateway::Shared& checked(gateway::Shared& shared, const formats::Problems& problems) {
+decision::Shared& checked(decision::Shared& shared, const formats::Problems& problems) {
   if (!problems.empty()) throw std::runtime_error(problems.sorted().front().to_string());
   return shared;
 }
 
-io::Task<> serve_api(admin::Api& api, http::Exchange& exchange) {
+net::Task<> serve_api(admin::Api& api, http::Downstream& exchange) {
   http::Response response = co_await api.serve(exchange);
   co_await exchange.respond(std::move(response));
 }
 
 }  // namespace
 
-Replica::Replica(const gateway::Settings& settings, const std::filesystem::path& folder)
+Replica::Replica(const decision::Settings& settings, const std::filesystem::path& folder)
     : folder_(folder),
       shared_(settings, reloader_, problems_),
       store_(checked(shared_, problems_).store, sink_, true),
@@ -26,9 +26,9 @@ Replica::Replica(const gateway::Settings& settings, const std::filesystem::path&
            store_, recovery_),
       gateway_(shared_, sink_, store_, 0),
       callers_("unix:" + (folder / "proxy").string(),
-               [this](http::Exchange& exchange) { return gateway_.serve(exchange); }),
+               [this](http::Downstream& exchange) { return gateway_.serve(exchange); }),
       admin_port_("unix:" + (folder / "admin").string(),
-                  [this](http::Exchange& exchange) { return serve_api(api_, exchange); }) {
+                  [this](http::Downstream& exchange) { return serve_api(api_, exchange); }) {
   Machine::get().proxy->loop.post([this] {
     recovery_.start();
     callers_.start();

@@ -4,14 +4,14 @@
 
 #include "proxy/admin/api.hpp"
 #include "proxy/gateway/gateway.hpp"
-#include "proxy/http/service.hpp"
+#include "proxy/http1/service.hpp"
 
 namespace holdfast::simulation {
 
 /// One run of the proxy, put together as `holdfast run` does it, on the machine's proxy process.
 class Replica {
  public:
-  Replica(const gateway::Settings& settings, const std::filesystem::path& folder);
+  Replica(const decision::Settings& settings, const std::filesystem::path& folder);
 
   void reload() { reloader_.reload_everything(); }
   /// What a verified sync would do.
@@ -22,16 +22,16 @@ class Replica {
 
  private:
   std::filesystem::path folder_;
-  io::Reloader reloader_;
+  support::Reloader reloader_;
   formats::Problems problems_;
-  gateway::Shared shared_;
+  decision::Shared shared_;
   evidence::Sink sink_{{}};
   store::Store store_;
   recovery::Recovery recovery_;
   admin::Api api_;
   gateway::Gateway gateway_;
-  http::Service callers_;
-  http::Service admin_port_;
+  http1::Service callers_;
+  http1::Service admin_port_;
 };
 
 }  // namespace holdfast::simulation

@@ -5,8 +5,8 @@
 
 #include "formats/timestamp.hpp"
 #include "proxy/evidence/sink.hpp"
-#include "proxy/io/log.hpp"
-#include "proxy/store/lane.hpp"
+#include "proxy/support/log.hpp"
+#include "proxy/store/job_queue.hpp"
 #include "tests/simulation/machine.hpp"
 
 namespace {
@@ -26,11 +26,11 @@ bool caller_is_dead() {
 
 namespace holdfast {
 
-Instant io::now() {
+Instant support::now() {
   return machine().now;
 }
 
-WallTime io::wall_time() {
+WallTime support::wall_time() {
   return WallTime(1'800'000'000s) + machine().now.time_since_epoch() + machine().wall_clock_step;
 }
 
@@ -59,7 +59,7 @@ void Sink::await_written(Duration /*longest*/) const {}
 // NOLINTEND(readability-convert-member-functions-to-static)
 
 void Sink::write(std::string_view event, IfFull if_full) {
-  if (if_full == IfFull::keep || has_room()) write_durably(event, io::wall_time());
+  if (if_full == IfFull::keep || has_room()) write_durably(event, support::wall_time());
 }
 
 std::uint64_t Sink::write_durably(std::string_view event, WallTime time) {
@@ -83,22 +83,22 @@ struct Thread {
   bool is_busy = false;
 };
 
-std::map<const Lane*, Thread> threads;
+std::map<const JobQueue*, Thread> threads;
 
 }  // namespace
 
-Lane::~Lane() {
+JobQueue::~JobQueue() {
   stopping_ = true;
   while (!queue_.empty() || !parked_.empty()) serve();
   threads.erase(this);
 }
 
 // The delay lets jobs gather, so that they share a commit and its fate.
-void Lane::announce_work() {
-  machine().proxy->chores.emplace(io::now() + machine().up_to(4ms), [this] { serve(); });
+void JobQueue::announce_work() {
+  machine().proxy->chores.emplace(support::now() + machine().up_to(4ms), [this] { serve(); });
 }
 
-void Lane::serve() {
+void JobQueue::serve() {
   Thread& thread = threads[this];
   if (thread.is_busy) return;
   // A real thread would wait for the connector's mutex, which this one thread already holds.
@@ -111,7 +111,7 @@ void Lane::serve() {
   thread.is_busy = false;
   if (!queue_.empty()) announce_work();
   if (!parked_.empty() && !machine().proxy->loop.finishing()) {
-    machine().proxy->chores.emplace(io::now() + parked_retry_interval, [this] { serve(); });
+    machine().proxy->chores.emplace(support::now() + parked_retry_interval, [this] { serve(); });
   }
 }
 

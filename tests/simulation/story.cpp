@@ -43,9 +43,9 @@ constexpr std::string_view rules_for_checker =
     R"("history":{{"treatment":"evaluate_locally","max_policy_age":2,"minimum_policy_revision":{minimum}}},)"
     R"("pay":{{"treatment":"reject","once":true}},"plain":{{"treatment":"reject"}}}})";
 
-gateway::Settings completed(gateway::Settings settings, const std::filesystem::path& folder) {
+decision::Settings completed(decision::Settings settings, const std::filesystem::path& folder) {
   settings.identity.emplace().trusted_header = {"User", ""};
-  settings.trusted_proxies = {io::Network::parse("unix")};
+  settings.trusted_proxies = {net::Network::parse("unix")};
   settings.rules_file = {folder / "rules.yaml", {}};
   settings.upstream.endpoint.url.socket_path = folder / "upstream";
   settings.upstream.timeouts.response = response_timeout;
@@ -62,7 +62,7 @@ gateway::Settings completed(gateway::Settings settings, const std::filesystem::p
 
 class Story {
  public:
-  Story(const gateway::Settings& settings, const std::filesystem::path& folder)
+  Story(const decision::Settings& settings, const std::filesystem::path& folder)
       : settings_(completed(settings, folder)),
         folder_(folder),
         surroundings_(folder, history_),
@@ -76,7 +76,7 @@ class Story {
     machine_.world.loop.post([this] {
       surroundings_.start();
       for (int intent = 0; intent < intents; ++intent)
-        io::spawn(people_.pursue(intent, length_of_trouble / 2));
+        net::spawn(people_.pursue(intent, length_of_trouble / 2));
     });
     for (const Instant end = machine_.now + length_of_trouble; machine_.now < end;) {
       trouble_the_pdp();
@@ -228,14 +228,14 @@ class Story {
     }
     // Evidence that a failed commit left in the outbox is adopted after one lease.
     go_on(lease + 500ms);
-    machine_.world.loop.post([this] { io::spawn(people_.look_at_last()); });
+    machine_.world.loop.post([this] { net::spawn(people_.look_at_last()); });
     for (go_on(100ms); !people_.are_idle();) go_on(100ms);
     // A read whose caller gave up is still recorded only with its response.
     while (machine_.now <= surroundings_.upstream_busy_until) go_on(100ms);
   }
 
   Machine& machine_ = Machine::get();
-  gateway::Settings settings_;
+  decision::Settings settings_;
   std::filesystem::path folder_;
   History history_;
   Surroundings surroundings_;
@@ -249,7 +249,7 @@ class Story {
 
 }  // namespace
 
-std::string tell_story(std::uint64_t seed, const gateway::Settings& settings,
+std::string tell_story(std::uint64_t seed, const decision::Settings& settings,
                        const std::filesystem::path& folder) {
   Machine::get().seed(seed);
   // Its tasks are still waiting when the history is complete, so it is never destroyed.

@@ -5,12 +5,12 @@ namespace {
 
 constexpr std::string_view yes = R"({"result":true})";
 
-io::Task<> reply(http::Exchange& exchange, int status, std::string_view body) {
+net::Task<> reply(http::Downstream& exchange, int status, std::string_view body) {
   return exchange.respond({status, "Content-Type: application/json\r\n", std::string(body)});
 }
 
-io::Task<> take(http::Exchange& exchange, Duration time) {
-  return exchange.waiter().pause_until(io::now() + time);
+net::Task<> take(http::Downstream& exchange, Duration time) {
+  return exchange.waiter().pause_until(support::now() + time);
 }
 
 }  // namespace
@@ -18,27 +18,27 @@ io::Task<> take(http::Exchange& exchange, Duration time) {
 Surroundings::Surroundings(const std::filesystem::path& folder, History& history)
     : history_(history),
       pdp_("unix:" + (folder / "pdp").string(),
-           [this](http::Exchange& exchange) { return as_pdp(exchange); }),
+           [this](http::Downstream& exchange) { return as_pdp(exchange); }),
       evaluator_("unix:" + (folder / "evaluator").string(),
-                 [this](http::Exchange& exchange) { return as_evaluator(exchange); }),
+                 [this](http::Downstream& exchange) { return as_evaluator(exchange); }),
       upstream_("unix:" + (folder / "upstream").string(),
-                [this](http::Exchange& exchange) { return as_upstream(exchange); }) {}
+                [this](http::Downstream& exchange) { return as_upstream(exchange); }) {}
 
 void Surroundings::start() {
-  for (http::Service* service : {&pdp_, &evaluator_, &upstream_}) service->start();
+  for (http1::Service* service : {&pdp_, &evaluator_, &upstream_}) service->start();
 }
 
 bool Surroundings::was_delivered(const std::string& execution_id) {
   return delivered_.contains(execution_id);
 }
 
-io::Task<json::Value> Surroundings::read_question(http::Exchange& exchange) {
-  io::Allowance::Share share(memory_);
+net::Task<json::Value> Surroundings::read_question(http::Downstream& exchange) {
+  support::Quota::Share share(memory_);
   co_await exchange.read_body(mebibyte, share);
   co_return json::parse_or_absent(exchange.body())["input"];
 }
 
-io::Task<> Surroundings::as_pdp(http::Exchange& exchange) {
+net::Task<> Surroundings::as_pdp(http::Downstream& exchange) {
   Machine& machine = Machine::get();
   const json::Value question = co_await read_question(exchange);
   const Health health =
@@ -55,7 +55,7 @@ io::Task<> Surroundings::as_pdp(http::Exchange& exchange) {
 
   std::string_view answer = machine.one_in(25) ? "pending" : "allowed";
   if (revoked.contains(question["subject"]["id"].text)) answer = "denied";
-  const bool is_disturbed = io::now() < disturbed_until;
+  const bool is_disturbed = support::now() < disturbed_until;
   // An answer that came too late for certain is left out, so that acting on it is a violation.
   if (!is_late || is_disturbed) {
     json::Writer out;
@@ -73,7 +73,7 @@ io::Task<> Surroundings::as_pdp(http::Exchange& exchange) {
   co_await reply(exchange, 200, body);
 }
 
-io::Task<> Surroundings::as_evaluator(http::Exchange& exchange) {
+net::Task<> Surroundings::as_evaluator(http::Downstream& exchange) {
   const json::Value question = co_await read_question(exchange);
   const std::string body =
       fmt::format(R"({{"result":{},"provenance":{{"bundles":{{"b":{{"revision":"{}"}}}}}}}})",
@@ -81,7 +81,7 @@ io::Task<> Surroundings::as_evaluator(http::Exchange& exchange) {
   co_await reply(exchange, 200, body);
 }
 
-io::Task<> Surroundings::as_upstream(http::Exchange& exchange) {
+net::Task<> Surroundings::as_upstream(http::Downstream& exchange) {
   Machine& machine = Machine::get();
   const http::Head& head = exchange.head();
   std::string_view path = std::string_view(head.target).substr(1);

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <set>
 
-#include "proxy/http/service.hpp"
+#include "proxy/http1/service.hpp"
 #include "tests/simulation/history.hpp"
 
 namespace holdfast::simulation {
@@ -39,17 +39,17 @@ class Surroundings {
   std::int64_t snapshot_revision = 41;
 
  private:
-  io::Task<> as_pdp(http::Exchange& exchange);
-  io::Task<> as_evaluator(http::Exchange& exchange);
-  io::Task<> as_upstream(http::Exchange& exchange);
-  io::Task<json::Value> read_question(http::Exchange& exchange);
+  net::Task<> as_pdp(http::Downstream& exchange);
+  net::Task<> as_evaluator(http::Downstream& exchange);
+  net::Task<> as_upstream(http::Downstream& exchange);
+  net::Task<json::Value> read_question(http::Downstream& exchange);
 
   History& history_;
-  io::Allowance memory_{mebibyte};
+  support::Quota memory_{mebibyte};
   std::set<std::string> delivered_;
-  http::Service pdp_;
-  http::Service evaluator_;
-  http::Service upstream_;
+  http1::Service pdp_;
+  http1::Service evaluator_;
+  http1::Service upstream_;
 };
 
 }  // namespace holdfast::simulation

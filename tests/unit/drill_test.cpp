@@ -1,4 +1,4 @@
-#include "proxy/authoring/drill.hpp"
+#include "proxy/tools/authoring/drill.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "proxy/http/head_reader.hpp"
+#include "proxy/http1/head_scanner.hpp"
 
 namespace holdfast::http {
 namespace {

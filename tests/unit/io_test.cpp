@@ -2,10 +2,10 @@
 
 #include <fstream>
 
-#include "proxy/io/address.hpp"
-#include "proxy/io/lru_cache.hpp"
-#include "proxy/io/machine.hpp"
-#include "proxy/io/random.hpp"
+#include "proxy/net/address.hpp"
+#include "proxy/support/lru_cache.hpp"
+#include "proxy/support/machine.hpp"
+#include "proxy/support/random.hpp"
 
 namespace holdfast::io {
 namespace {

@@ -5,9 +5,9 @@
 #include <cerrno>
 #include <functional>
 
-#include "proxy/io/clock.hpp"
-#include "proxy/io/files.hpp"
-#include "proxy/io/random.hpp"
+#include "proxy/support/clock.hpp"
+#include "proxy/support/files.hpp"
+#include "proxy/support/random.hpp"
 
 namespace holdfast::evidence {
 namespace {
@@ -30,7 +30,7 @@ struct Flushed {
 
 /// Writes one ordinary record and one from the store, while the first flush ends with `error`.
 Flushed write_through(int error) {
-  const formats::FileRef file{::testing::TempDir() + io::random_id(), {}};
+  const formats::FileRef file{::testing::TempDir() + support::random_id(), {}};
   Flushed flushed;
   Sink sink({.file = file});
   disk() = [&] {
@@ -38,11 +38,11 @@ Flushed write_through(int error) {
     return std::exchange(error, 0);
   };
   sink.write(R"({"event":"ordinary"})", Sink::IfFull::keep);
-  sink.write_durably(R"({"event":"stored"})", io::wall_time());
+  sink.write_durably(R"({"event":"stored"})", support::wall_time());
   sink.await_written(std::chrono::minutes(1));
   flushed.written = sink.last_written();
   flushed.failures = sink.health().write_failures;
-  flushed.lines = io::read_secret_lines(file);
+  flushed.lines = support::read_secret_lines(file);
   std::filesystem::remove(file.path);
   return flushed;
 }

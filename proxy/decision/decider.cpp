@@ -1,0 +1,60 @@
+#include "proxy/decision/decider.hpp"
+
+namespace holdfast::decision {
+
+using rules::CannotDetermine;
+using rules::Rejection;
+
+Decider::Decider(Shared& shared, evidence::Sink& sink, store::Store& store, std::size_t worker)
+    : shared_(shared), pdp_(shared.pdp, worker) {
+  if (shared.snapshots) local_.emplace(shared, *shared.snapshots, sink, store);
+}
+
+std::shared_ptr<WorkerRuleSet> Decider::worker_rules() {
+  if (const std::uint64_t version = shared_.rule_set->version(); version != rules_version_) {
+    rules_ = std::make_shared<WorkerRuleSet>(shared_.rule_set->get());
+    rules_version_ = version;
+  }
+  return rules_;
+}
+
+net::Task<Result> Decider::decide(const DecisionContext& context, net::Waiter& waiter) {
+  const rules::Request& request = context.request;
+  const rules::Operation& operation = *request.operation;
+  pdp::Question question{request, context.decision_id, context.attempt};
+  question.insists = context.approval != nullptr;
+
+  if (operation.authzen.resource_id && shared_.settings.pdp.protocol == rules::Protocol::authzen) {
+    auto id = operation.authzen.resource_id->fill(request);
+    if (auto* rejection = std::get_if<Rejection>(&id)) co_return std::move(*rejection);
+    question.resource_id = std::get<std::string>(std::move(id));
+  }
+  std::optional<rules::Result> result;
+  if (!operation.inputs.empty()) {
+    inputs::Facts facts = co_await context.worker_rules->inputs.gather(request, waiter);
+    if (auto* rejection = std::get_if<Rejection>(&facts)) co_return std::move(*rejection);
+    if (auto* failure = std::get_if<CannotDetermine>(&facts)) result = std::move(*failure);
+    if (!result) question.inputs = std::get<std::vector<rules::Capture>>(std::move(facts));
+  }
+  if (!result) result = co_await ask_pdp(context, question, waiter);
+
+  // No outage rule applies to a kept request: only the PDP's allow or an approval executes one.
+  auto* outage = std::get_if<CannotDetermine>(&*result);
+  // A question that shutdown cut short says nothing about the PDP.
+  if (outage != nullptr && context.approval != nullptr && !net::Loop::current().finishing()) {
+    result = context.approval->answer(std::move(*outage), support::now());
+  } else if (outage != nullptr && operation.outage.local && local_ &&
+             context.attempt != pdp::Attempt::deferred) {
+    result = co_await local_->decide(context, question, *operation.outage.local, std::move(*outage),
+                                     waiter);
+  }
+  co_return result_of(std::move(*result));
+}
+
+net::Task<rules::Result> Decider::ask_pdp(const DecisionContext& context, const pdp::Question& question,
+                                         net::Waiter& waiter) {
+  net::Task<rules::Result> asking = pdp_.ask(question, context.state().circuit, waiter);
+  return local_ ? local_->witness(context, std::move(asking)) : std::move(asking);
+}
+
+}  // namespace holdfast::decision

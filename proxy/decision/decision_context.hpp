@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <variant>
+
+#include "proxy/decision/rule_set.hpp"
+#include "proxy/pdp/question.hpp"
+#include "rules/request.hpp"
+#include "rules/result.hpp"
+
+namespace holdfast::decision {
+
+/// One worker's use of one version of the rules.
+struct WorkerRuleSet {
+  explicit WorkerRuleSet(std::shared_ptr<const RuleSet> loaded)
+      : rule_set(std::move(loaded)), inputs(rule_set->origins) {}
+
+  std::shared_ptr<const RuleSet> rule_set;
+  inputs::Fetcher inputs;
+};
+
+/// One question about one request, from its id to its record.
+struct DecisionContext {
+  explicit DecisionContext(std::shared_ptr<WorkerRuleSet> current);
+
+  /// A further question about the same request.
+  [[nodiscard]] DecisionContext as_recheck() const;
+
+  /// For a stored question. `stand_in` takes the name if the rules no longer have it.
+  void set_operation(const std::string& name, rules::Operation& stand_in);
+
+  [[nodiscard]] const rules::Rules& rules() const { return *worker_rules->rule_set->rules; }
+  [[nodiscard]] OperationState& state() const {
+    return worker_rules->rule_set->state_of(*request.operation);
+  }
+  [[nodiscard]] bool is_public() const {
+    return request.operation->index == rules::Rules::public_routes;
+  }
+
+  std::shared_ptr<WorkerRuleSet> worker_rules;
+  std::string decision_id;
+  /// The decision that opened the stream, for a recheck; the local allow, for a review.
+  std::string first_decision_id;
+  pdp::Attempt attempt = pdp::Attempt::live;
+  Instant started;
+  rules::Request request;
+  std::string trace_id;
+  /// A person's approval, which counts only if the PDP gives no answer.
+  const rules::Approval* approval = nullptr;
+};
+
+/// A result, or the reason why no question was asked.
+using Result = std::variant<rules::Decided, rules::CannotDetermine, rules::Rejection>;
+
+Result result_of(rules::Result result);
+
+}  // namespace holdfast::decision

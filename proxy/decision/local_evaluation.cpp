@@ -1,0 +1,94 @@
+#include "proxy/decision/local_evaluation.hpp"
+
+#include "proxy/decision/stored_question.hpp"
+
+namespace holdfast::decision {
+
+namespace bound = rules::bound;
+using rules::CannotDetermine;
+
+net::Task<rules::Result> LocalEvaluation::decide(const DecisionContext& context, pdp::Question& question,
+                                                const rules::LocalBounds& bounds,
+                                                CannotDetermine outage, net::Waiter& waiter) {
+  if (outage.pdp_is_unwell()) {
+    const std::optional<std::string> stale = co_await refresh_inputs(context, question, waiter);
+    if (stale) co_return refuse(context, std::move(outage), bound::inputs, *stale);
+  }
+  const std::shared_ptr<const snapshot::Active> active = snapshots_.active.get();
+  const Instant now = support::now();
+  const rules::SnapshotFacts facts = active ? active->facts(now) : rules::SnapshotFacts();
+  const auto gate = rules::GatePass::request(bounds, outage, active ? &facts : nullptr, now);
+  if (const auto* failed = std::get_if<std::string_view>(&gate))
+    co_return refuse(context, std::move(outage), *failed);
+  const auto& pass = std::get<rules::GatePass>(gate);
+
+  support::Quota::Share slot(shared_.local_in_flight);
+  if (!slot.take(1))
+    co_return refuse(context, std::move(outage), bound::decision, "pdp.max_in_flight is reached");
+  json::Writer body;
+  pdp::write_opa_question(question, body);
+  const Instant deadline = now + shared_.settings.pdp.total_timeout;
+  rules::Result result = co_await evaluator_.ask(*active, pass, body.view(), waiter, deadline);
+  slot.release();
+  if (const auto* failure = std::get_if<CannotDetermine>(&result)) {
+    co_return refuse(context, std::move(outage), bound::decision,
+                     failure->cause + " " + failure->detail);
+  }
+  auto& decided = std::get<rules::Decided>(result);
+  if (std::holds_alternative<rules::Allowed>(decided.verdict)) {
+    const std::optional<std::string> unkept = co_await keep_for_review(question, facts, waiter);
+    if (unkept) co_return refuse(context, std::move(outage), bound::review, *unkept);
+  }
+  context.state().degradation.enter(sink_, outage.cause, facts);
+  decided.local =
+      std::make_shared<rules::LocalDecision>(rules::LocalDecision{facts, std::move(outage)});
+  co_return result;
+}
+
+// A copy that was fresh when the PDP was asked can have aged while that question timed out.
+net::Task<std::optional<std::string>> LocalEvaluation::refresh_inputs(const DecisionContext& context,
+                                                                     pdp::Question& question,
+                                                                     net::Waiter& waiter) {
+  const auto is_reused = [](const rules::Input& input) { return input.max_age > Duration::zero(); };
+  if (std::ranges::none_of(context.request.operation->inputs, is_reused)) co_return std::nullopt;
+  inputs::Facts facts = co_await context.worker_rules->inputs.gather(context.request, waiter);
+  if (auto* failure = std::get_if<CannotDetermine>(&facts)) co_return std::move(failure->cause);
+  if (auto* rejection = std::get_if<rules::Rejection>(&facts))
+    co_return std::move(rejection->detail);
+  question.inputs = std::get<std::vector<rules::Capture>>(std::move(facts));
+  co_return std::nullopt;
+}
+
+net::Task<std::optional<std::string>> LocalEvaluation::keep_for_review(
+    const pdp::Question& question, const rules::SnapshotFacts& snapshot, net::Waiter& waiter) {
+  if (rules::has_token_in_query(question.request))
+    co_return "a token in the query cannot be stored";
+  store::Review review = review_of(question, snapshot, store_.settings().service);
+  const auto kept = co_await store_.write(waiter, store::keep_for_review, std::move(review));
+  if (const auto* failure = std::get_if<CannotDetermine>(&kept))
+    co_return failure->cause + " " + failure->detail;
+  if (!std::get<bool>(kept)) co_return "limits.reviews or limits.reviews_per_subject is reached";
+  co_return std::nullopt;
+}
+
+CannotDetermine LocalEvaluation::refuse(const DecisionContext& context, CannotDetermine outage,
+                                        std::string_view bound, std::string_view detail) {
+  outage.failed_bound = bound;
+  if (!detail.empty())
+    text::append(outage.detail, outage.detail.empty() ? "" : "; ",
+                 "locally: ", text::trimmed(detail));
+  context.state().degradation.refuse(sink_, bound, outage);
+  return outage;
+}
+
+net::Task<rules::Result> LocalEvaluation::witness(const DecisionContext& context,
+                                                 net::Task<rules::Result> asking) {
+  rules::Result result = co_await asking;
+  if (const auto* decided = std::get_if<rules::Decided>(&result)) {
+    snapshots_.witness(decided->policy_revision);
+    context.state().degradation.leave(sink_, "pdp.recovered");
+  }
+  co_return result;
+}
+
+}  // namespace holdfast::decision

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "proxy/evidence/sink.hpp"
+#include "proxy/decision/records.hpp"
+#include "proxy/decision/shared.hpp"
+
+namespace holdfast::decision {
+
+/// Writes one worker's reports into the evidence and the metrics.
+class Recorder {
+ public:
+  Recorder(Shared& shared, evidence::Sink& sink, std::size_t worker)
+      : shared_(shared), sink_(sink), worker_(worker) {}
+
+  /// Nothing protected may run while this is false.
+  [[nodiscard]] bool can_record() const { return sink_.has_room(); }
+
+  void decision(const DecisionContext& context, const Report& report);
+
+  void execution(const DecisionContext& context, const Report& report);
+  void event(std::string_view record) { sink_.write(record, evidence::Sink::IfFull::drop); }
+
+  /// Call once for each context, when its response's head is known.
+  void count(const DecisionContext& context, const Report& report);
+
+  /// For a response that broke off after it was counted.
+  void count_broken_response(const DecisionContext& context) const;
+
+ private:
+  Shared& shared_;
+  evidence::Sink& sink_;
+  std::size_t worker_;
+  Instant next_hint_;
+};
+
+}  // namespace holdfast::decision

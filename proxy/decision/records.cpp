@@ -1,0 +1,91 @@
+#include "proxy/decision/records.hpp"
+
+#include "formats/timestamp.hpp"
+
+namespace holdfast::decision {
+namespace {
+
+void write_revision(std::string_view revision, json::Writer& out) {
+  if (revision.empty()) return;
+  const auto number = text::to_number<std::int64_t>(revision);
+  if (number && std::to_string(*number) == revision) {
+    out.key("policy_revision").number(*number);
+  } else {
+    out.member("policy_revision", revision);
+  }
+}
+
+std::string with_ending(const DecisionContext& context, const Report& report, json::Writer& out) {
+  if (report.failure) out.member("cause", report.failure->cause);
+  out.member_if_any("request_id", report.request_id)
+      .member_if_any("execution_id", report.execution_id);
+  out.member_if_any("detail", report.detail).member_if_any("outcome", name(report.outcome));
+  if (report.status != 0) out.key("status").number(report.status);
+  return out.member_if_any("trace_id", context.trace_id).end_object().str();
+}
+
+void write_treatment(const DecisionContext& context, const Report& report, json::Writer& out) {
+  if (report.local) {
+    out.member("treatment", name(rules::Treatment::evaluate_locally))
+        .member("cause", report.local->outage.cause);
+    return;
+  }
+  if (report.approved) {
+    out.member("treatment", name(rules::Treatment::escalate))
+        .member("cause", report.approved->cause);
+  }
+  out.member_if_any("authority", report.authority);
+  if (report.failure) out.member_if_any("failed_bound", report.failure->failed_bound);
+  if (context.attempt != pdp::Attempt::live) return;
+  if (report.disposition == rules::Disposition::deferred)
+    out.member("treatment", name(rules::Treatment::defer));
+  if (report.disposition == rules::Disposition::escalated)
+    out.member("treatment", name(rules::Treatment::escalate));
+  if (report.disposition == rules::Disposition::unavailable)
+    out.member("treatment", name(rules::Treatment::reject));
+}
+
+}  // namespace
+
+void write_request(const rules::Request& request, json::Writer& out) {
+  static const rules::Subject nobody;
+  const rules::Subject& subject = request.subject ? *request.subject : nobody;
+  out.member("operation", request.operation->name).member_or_null("subject", subject.id);
+  out.member_if_any("issuer", subject.issuer).member_or_null("tenant", subject.tenant);
+  rules::write_captures(request.resource, out.key("resource"));
+  constexpr std::size_t longest_shown = 512;
+  out.member_if_any("method", std::string_view(request.method).substr(0, longest_shown));
+  // No operation says what an unclassified request was.
+  if (request.pattern == nullptr) {
+    out.member_if_any("path", std::string_view(request.target.path).substr(0, longest_shown));
+  }
+}
+
+std::string decision_record(const DecisionContext& context, const Report& report) {
+  json::Writer out;
+  out.begin_object().member("event", "decision").member("decision_id", context.decision_id);
+  if (context.attempt != pdp::Attempt::live) {
+    out.member("attempt", name(context.attempt));
+    out.member_if_any("first_decision_id", context.first_decision_id);
+  }
+  write_request(context.request, out);
+  out.member_or_null("result", name(report.result)).member("disposition", name(report.disposition));
+  out.member("rules_version", context.rules().version)
+      .key("degraded")
+      .boolean(report.local != nullptr);
+  if (report.local) write_snapshot(report.local->snapshot, out);
+  write_treatment(context, report, out);
+  out.member_if_any("reason", report.reason);
+  write_revision(report.policy_revision, out);
+  if (report.expires) out.member("expires_at", formats::timestamp(*report.expires));
+  return with_ending(context, report, out);
+}
+
+std::string execution_record(const DecisionContext& context, const Report& report) {
+  json::Writer out;
+  out.begin_object().member("event", "execution").member("decision_id", context.decision_id);
+  out.member("operation", context.request.operation->name);
+  return with_ending(context, report, out);
+}
+
+}  // namespace holdfast::decision

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "proxy/decision/report.hpp"
+
+/// Evidence records, as JSON objects that start with `event`.
+namespace holdfast::decision {
+
+/// The members that say who asked for what.
+void write_request(const rules::Request& request, json::Writer& out);
+
+std::string decision_record(const DecisionContext& context, const Report& report);
+
+/// How a request ended whose decision was recorded earlier.
+std::string execution_record(const DecisionContext& context, const Report& report);
+
+}  // namespace holdfast::decision

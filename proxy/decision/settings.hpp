@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "formats/endpoint.hpp"
+#include "proxy/http/relay.hpp"
+#include "proxy/identity/settings.hpp"
+#include "proxy/net/address.hpp"
+#include "proxy/pdp/settings.hpp"
+#include "proxy/snapshot/settings.hpp"
+#include "proxy/store/settings.hpp"
+#include "rules/rules.hpp"
+
+namespace holdfast::decision {
+
+struct UpstreamSettings {
+  formats::Endpoint endpoint;
+  http::UpstreamTimeouts timeouts;
+  std::optional<identity::AssertionSettings> assertion;
+  bool trusts_headers = false;
+};
+
+struct Settings {
+  /// The loops that make decisions: the workers, and one more for recovery.
+  [[nodiscard]] std::size_t loops() const { return workers + 1; }
+
+  std::size_t workers = 1;
+  std::optional<formats::FileRef> rules_file;
+  /// Applied to the rules as they are read. A drill points their URLs at its stand-ins with it.
+  std::function<void(rules::Rules&)> amend_rules;
+  std::vector<net::Network> trusted_proxies;
+  UpstreamSettings upstream;
+  pdp::Settings pdp;
+  std::optional<identity::Settings> identity;
+  std::size_t buffered_body = mebibyte;
+  std::size_t buffered_total = 64 * mebibyte;
+  std::size_t stored_response = 256 * kibibyte;
+  store::Settings store;
+  std::optional<snapshot::Settings> snapshot;
+};
+
+}  // namespace holdfast::decision

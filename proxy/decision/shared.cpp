@@ -1,0 +1,28 @@
+#include "proxy/decision/shared.hpp"
+
+namespace holdfast::decision {
+
+Shared::Shared(Settings chosen, support::Reloader& reloader, formats::Problems& problems)
+    : settings(std::move(chosen)),
+      rule_set(watch_rules(settings, reloader, problems)),
+      upstream(http::load_origin(settings.upstream.endpoint, reloader, problems)),
+      pdp(settings.pdp, http::load_origin(settings.pdp.endpoint, reloader, problems),
+          settings.loops()),
+      store(settings.store, reloader, problems),
+      headers(settings),
+      body_memory(settings.buffered_total),
+      local_in_flight(settings.pdp.max_in_flight) {
+  if (settings.snapshot) snapshots.emplace(*settings.snapshot, reloader, problems);
+  if (settings.identity) identity.emplace(*settings.identity, reloader, problems);
+  if (settings.upstream.assertion)
+    asserter.emplace(*settings.upstream.assertion, reloader, problems);
+}
+
+std::optional<rules::SnapshotFacts> Shared::snapshot_facts() const {
+  const std::shared_ptr<const snapshot::Active> active =
+      snapshots ? snapshots->active.get() : nullptr;
+  if (!active) return std::nullopt;
+  return active->facts(support::now());
+}
+
+}  // namespace holdfast::decision

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+
+#include "proxy/decision/rule_set.hpp"
+#include "proxy/gateway/header_policy.hpp"
+#include "proxy/identity/asserter.hpp"
+#include "proxy/identity/authenticator.hpp"
+#include "proxy/pdp/client.hpp"
+#include "proxy/snapshot/snapshots.hpp"
+#include "proxy/store/connector.hpp"
+
+namespace holdfast::decision {
+
+/// What all workers' gateways have in common. Making it reads files and opens no socket, so it is
+/// also how a configuration is checked. It must not be used if anything was added to `problems`.
+struct Shared {
+  Shared(Settings chosen, support::Reloader& reloader, formats::Problems& problems);
+
+  /// Nothing while no snapshot is active.
+  [[nodiscard]] std::optional<rules::SnapshotFacts> snapshot_facts() const;
+
+  Settings settings;
+  support::Reloading<RuleSet> rule_set;
+  http::Origin upstream;
+  pdp::Shared pdp;
+  store::Connector store;
+  std::optional<identity::Methods> identity;
+  std::optional<identity::Asserter> asserter;
+  std::optional<snapshot::Snapshots> snapshots;
+  HeaderPolicy headers;
+  support::Quota body_memory;
+  /// Questions to the snapshot's evaluator, which shares the pod's memory.
+  support::Quota local_in_flight;
+  metrics::CauseLabels cause_labels;
+};
+
+}  // namespace holdfast::decision

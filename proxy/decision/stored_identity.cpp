@@ -1,0 +1,80 @@
+#include "proxy/decision/stored_identity.hpp"
+
+#include "proxy/support/digest.hpp"
+#include "proxy/support/random.hpp"
+
+namespace holdfast::decision {
+namespace {
+
+/// Each part is counted, so that no two lists give the same digest.
+std::string digest_of(std::initializer_list<std::string_view> parts) {
+  std::string joined;
+  for (const std::string_view part : parts)
+    text::append(joined, std::to_string(part.size()), ":", part);
+  return support::sha256(joined);
+}
+
+void write_subject(const rules::Subject& subject, json::Writer& out) {
+  out.member("subject", subject.id)
+      .member("issuer", subject.issuer)
+      .member_or_null("tenant", subject.tenant);
+}
+
+std::shared_ptr<const rules::Subject> read_subject(const json::Value& facts) {
+  auto subject = std::make_shared<rules::Subject>();
+  subject->id = facts["subject"].text;
+  subject->issuer = facts["issuer"].text;
+  subject->tenant = facts["tenant"].text;
+  subject->claims = facts["claims"].text;
+  subject->key_digest = facts["key_digest"].text;
+  return subject;
+}
+
+}  // namespace
+
+void write_identifiers(const rules::Request& request, json::Writer& out) {
+  if (request.subject) {
+    write_subject(*request.subject, out);
+    out.member("claims", request.subject->claims)
+        .member_if_any("key_digest", request.subject->key_digest);
+  }
+  out.member("method", request.method)
+      .member("route", request.pattern->path)
+      .member("client_ip", request.client_ip);
+  rules::write_captures(request.resource, out.key("resource"));
+}
+
+void read_identifiers(const json::Value& facts, rules::Request& request, rules::Pattern& pattern) {
+  if (facts["subject"].is_set()) request.subject = read_subject(facts);
+  request.method = facts["method"].text;
+  pattern.path = facts["route"].text;
+  request.pattern = &pattern;
+  request.client_ip = facts["client_ip"].text;
+  request.resource = rules::read_captures(facts["resource"]);
+}
+
+std::string caller_digest(const rules::Subject& subject) {
+  return digest_of({subject.issuer, subject.id});
+}
+
+store::Record new_record(const LiveRequest& live, const Shared& shared) {
+  const http::Head& head = live.caller.head();
+  const rules::Request& request = live.context.request;
+  store::Record record;
+  record.id = support::random_id();
+  record.operation = request.operation->name;
+  record.caller = caller_digest(*request.subject);
+  record.fingerprint =
+      digest_of({head.method, request.target.path, request.target.query, head["content-type"],
+                 live.body_sha256, request.subject->tenant});
+  record.has_idempotency_key = !live.idempotency_key.empty();
+  record.repeat_key =
+      digest_of({shared.store.settings.service, record.caller, record.operation,
+                 live.idempotency_key, record.has_idempotency_key ? "" : record.fingerprint});
+  json::Writer summary;
+  write_subject(*request.subject, summary.begin_object());
+  record.summary = summary.end_object().str();
+  return record;
+}
+
+}  // namespace holdfast::decision

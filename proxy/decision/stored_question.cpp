@@ -1,0 +1,62 @@
+#include "proxy/decision/stored_question.hpp"
+
+#include "proxy/decision/stored_identity.hpp"
+#include "proxy/decision/pdp_input.hpp"
+#include "proxy/support/digest.hpp"
+
+namespace holdfast::decision {
+
+// Two lines of JSON: what makes the question distinct, and where it was first allowed.
+store::Review review_of(const pdp::Question& question, const rules::SnapshotFacts& snapshot,
+                        std::string_view service) {
+  const rules::Request& request = question.request;
+  json::Writer asked;
+  asked.begin_object().member("service", service).member("operation", request.operation->name);
+  write_identifiers(request, asked);
+  asked.member("path", request.target.path)
+      .member("query", request.target.query)
+      .member("body", request.body);
+  rules::write_captures(request.headers, asked.key("headers"));
+  rules::write_captures(question.inputs, asked.key("inputs"));
+  asked.member("resource_id", question.resource_id).end_object();
+
+  json::Writer first;
+  first.begin_object()
+      .member("decision_id", question.decision_id)
+      .key("revision")
+      .number(snapshot.revision)
+      .end_object();
+  return {support::sha256(asked.view()), request.operation->name,
+          request.subject ? caller_digest(*request.subject) : "", asked.str() + '\n' + first.str()};
+}
+
+StoredQuestion::StoredQuestion(const store::Review& review, std::shared_ptr<WorkerRuleSet> worker_rules)
+    : context(std::move(worker_rules)) {
+  context.attempt = pdp::Attempt::review;
+  context.set_operation(review.operation, former_operation_);
+  const std::string packed = review.question.value_or("");
+  std::string_view lines = packed;
+  const json::Value facts = json::parse_or_absent(text::take_until(lines, '\n'));
+  const json::Value first = json::parse_or_absent(lines);
+  if (!facts.is_set() || !first.is_set()) return;
+
+  rules::Request& request = context.request;
+  read_identifiers(facts, request, pattern_);
+  request.target.path = facts["path"].text;
+  request.target.query = facts["query"].text;
+  request.body = facts["body"].text;
+  request.headers = rules::read_captures(facts["headers"]);
+  readable_ = !show_query(request);
+  inputs_ = rules::read_captures(facts["inputs"]);
+  resource_id_ = facts["resource_id"].text;
+  context.first_decision_id = first["decision_id"].text;
+  snapshot_revision = first["revision"].text;
+}
+
+std::optional<pdp::Question> StoredQuestion::question() const {
+  if (!readable_) return std::nullopt;
+  return pdp::Question{context.request, context.decision_id, context.attempt, inputs_,
+                       resource_id_};
+}
+
+}  // namespace holdfast::decision

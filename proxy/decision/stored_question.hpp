@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+
+#include "proxy/decision/decision_context.hpp"
+#include "proxy/store/reviews.hpp"
+
+/// A question that a snapshot allowed, as it is kept for review: whole, with the inputs as they
+/// were.
+namespace holdfast::decision {
+
+store::Review review_of(const pdp::Question& question, const rules::SnapshotFacts& snapshot,
+                        std::string_view service);
+
+class StoredQuestion {
+ public:
+  StoredQuestion(const store::Review& review, std::shared_ptr<WorkerRuleSet> worker_rules);
+  StoredQuestion(const StoredQuestion&) = delete;
+  StoredQuestion& operator=(const StoredQuestion&) = delete;
+  ~StoredQuestion() = default;
+
+  /// Nothing if it cannot be read.
+  [[nodiscard]] std::optional<pdp::Question> question() const;
+
+  /// Its `first_decision_id` is that of the first local allow.
+  DecisionContext context;
+  std::string snapshot_revision;
+
+ private:
+  rules::Operation former_operation_;
+  rules::Pattern pattern_;
+  std::vector<rules::Capture> inputs_;
+  std::string resource_id_;
+  bool readable_ = false;
+};
+
+}  // namespace holdfast::decision

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+
+#include "proxy/decision/services.hpp"
+#include "proxy/http/exchange.hpp"
+#include "proxy/http/passing.hpp"
+
+namespace holdfast::durable {
+
+/// One attempt to execute a request once, live or replayed: `connect`, have the store confirm
+/// `claim`, `start`, and `conclude`. Nothing can be sent without a permit.
+class Execution {
+ public:
+  Execution(Services& services, const DecisionContext& context, std::string request_id, std::int64_t epoch,
+            net::Waiter& waiter);
+
+  /// First, so that an upstream which is down costs no claim.
+  net::Task<std::optional<http::RelayFailure>> connect();
+
+  [[nodiscard]] const store::Claim& claim() const { return claim_; }
+
+  /// For a claim whose commit is in doubt. Nothing was sent, so it is given back if it exists.
+  void give_back(std::string_view reason);
+
+  /// Sends, unless the permit, the claim or the connection has grown stale in the meantime.
+  void start(rules::Permit permit, std::string head, std::string_view body);
+
+  /// Waits for the whole answer and stores the ending, whether or not anyone is still listening.
+  /// An answer goes to `caller`, if there is one. False if there was none to give.
+  net::Task<bool> conclude(Report& report, http::Downstream* caller);
+
+ private:
+  net::Task<http::Progress> read_answer(std::string& body, http::Downstream* caller);
+  void begin_passing(http::Downstream& caller);
+  net::Task<> store_ending(store::Ending ending, Report& report);
+
+  Services& services_;
+  const DecisionContext& context_;
+  net::Waiter& waiter_;
+  http::Delivery delivery_;
+  store::Claim claim_;
+  Instant claim_requested_;
+  std::optional<store::Store::Hold> hold_;
+  std::optional<http::RelayFailure> failure_;
+  std::optional<http::Passing> passing_;
+  bool caller_is_gone_ = false;
+  bool too_large_to_store_ = false;
+};
+
+}  // namespace holdfast::durable

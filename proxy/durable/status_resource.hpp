@@ -1,0 +1,14 @@
+#pragma once
+
+#include "proxy/decision/services.hpp"
+
+namespace holdfast::durable {
+
+/// Serves `/.holdfast/requests/{id}` and its `/response` to an identified caller.
+net::Task<> serve_status_resource(Services& services, LiveRequest& live);
+
+/// Writes a stored request's `id`, `operation`, `state`, `expires_at`, `reason` and
+/// `upstream_status`.
+void write_status(const store::Record& record, json::Writer& out);
+
+}  // namespace holdfast::durable

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "proxy/decision/live_request.hpp"
+#include "proxy/store/requests.hpp"
+
+/// A request as the store holds it: one line of JSON, the outgoing head, and the body.
+namespace holdfast::durable {
+
+/// Leaves credentials out, unless the rule keeps them or shows them to the PDP. A request that is
+/// not `for_replay` is stored only to be asked about again, so its body is left out too unless the
+/// PDP is shown it.
+std::string pack(const LiveRequest& live, const Shared& shared, bool for_replay);
+
+/// A stored request, made into a question under the rules in force now. Its operation is always
+/// the stored one, whatever its path would match today.
+class StoredRequest {
+ public:
+  StoredRequest(const store::Contents& contents, std::shared_ptr<WorkerRuleSet> worker_rules,
+              pdp::Attempt attempt);
+  StoredRequest(const StoredRequest&) = delete;
+  StoredRequest& operator=(const StoredRequest&) = delete;
+  ~StoredRequest() = default;
+
+  /// The head to send, before the authority is added.
+  [[nodiscard]] std::string outgoing_head() const;
+  [[nodiscard]] std::string_view body() const { return body_; }
+
+  /// Whether an allow for a repeat is also one for this: the PDP was shown the same headers.
+  [[nodiscard]] bool is_asked_like(const rules::Request& other) const;
+
+  /// Of the body that was sent, even if that is not stored.
+  [[nodiscard]] const std::string& body_sha256() const { return body_sha256_; }
+
+  DecisionContext context;
+  /// Set if it cannot be asked about as it is.
+  std::optional<Result> obstacle;
+
+ private:
+  std::optional<Result> unpack(std::string_view packed);
+  void capture_anew();
+
+  /// Stands in for an operation that the rules no longer have.
+  rules::Operation former_operation_;
+  rules::Pattern pattern_;
+  std::string head_;
+  std::string body_;
+  std::string body_sha256_;
+  bool keeps_credentials_ = false;
+};
+
+rules::CannotDetermine unreadable();
+
+/// The rules have changed under a stored request. That does not end it, since they can change back.
+rules::CannotDetermine no_longer_askable();
+
+}  // namespace holdfast::durable

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "proxy/http/message.hpp"
+#include "proxy/net/stream.hpp"
+
+namespace holdfast::http {
+
+/// The two bodies of one exchange with a peer: the one that it sends, and the one that it is sent.
+/// No call waits. One that returns `blocked` has arranged for the exchange's waiter to be woken.
+class Channel {
+ public:
+  enum class Poll : std::uint8_t {
+    /// Reads only if the loop has seen something arrive.
+    if_ready,
+    /// Asks the kernel now.
+    always,
+  };
+
+  Channel() = default;
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+  virtual ~Channel() = default;
+
+  /// Reads once from the peer.
+  virtual net::Status receive(Poll poll) = 0;
+  /// The next piece of content that has been received, valid until the next `receive`. Empty when
+  /// there is no more for now.
+  virtual std::string_view next_piece() = 0;
+  [[nodiscard]] virtual Progress body_progress() const = 0;
+
+  /// These two only queue.
+  virtual void write(std::string_view piece) = 0;
+  virtual void end_body() = 0;
+  /// Done means that nothing is left in the queue.
+  virtual net::Status flush() = 0;
+
+  [[nodiscard]] virtual std::uint64_t bytes_received() const = 0;
+  [[nodiscard]] virtual std::uint64_t bytes_sent() const = 0;
+
+  /// Moves some content to `receiver` inside the kernel, if both protocols allow that.
+  virtual bool splice_to(Channel& /*receiver*/) { return false; }
+  /// Where outgoing content can be written with no framing, if anywhere.
+  virtual net::Stream* unframed_stream() { return nullptr; }
+};
+
+}  // namespace holdfast::http

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "proxy/http/channel.hpp"
+#include "proxy/support/quota.hpp"
+
+namespace holdfast::http {
+
+struct Peer {
+  /// Nothing on a unix socket.
+  std::optional<net::Ip> ip;
+  std::string ip_text;
+  bool uses_tls = false;
+  std::optional<net::PeerCertificate> certificate;
+};
+
+/// One request from a caller, and the way to respond to it. Each protocol derives from this.
+class Downstream : public Channel {
+ public:
+  /// If set, the head may be partial, and the only thing left to do is to respond.
+  [[nodiscard]] const std::optional<ProtocolError>& problem() const { return problem_; }
+  [[nodiscard]] const RequestHead& head() const { return head_; }
+  [[nodiscard]] const Peer& peer() const { return peer_; }
+  [[nodiscard]] net::Waiter& waiter() const { return waiter_; }
+  /// How long a body may stop moving.
+  [[nodiscard]] Duration idle_timeout() const { return idle_timeout_; }
+
+  /// Reads the whole body into `body()`, charging it to `memory` as it arrives.
+  net::Task<std::optional<ProtocolError>> read_body(std::size_t limit,
+                                                    support::Quota::Share& memory);
+  [[nodiscard]] const std::string& body() const { return body_; }
+  /// Tells a caller that is waiting for leave to send its body that it may.
+  virtual void invite_body() = 0;
+
+  net::Task<> respond(const Response& response);
+
+  /// Queues a 1xx other than 101.
+  virtual void send_interim(const ResponseHead& response) = 0;
+  /// Queues the head of another server's response. After a 101, both bodies are the tunnel's bytes.
+  void begin_response(const ResponseHead& response);
+  /// Waits until all that is queued has been sent. False if the caller is gone, or has stalled.
+  net::Task<bool> flush_all();
+  /// Ends the response in a way that the caller cannot mistake for its natural end.
+  virtual void abort_response() = 0;
+  [[nodiscard]] bool has_begun_response() const { return has_begun_response_; }
+
+  /// Once the request's body has ended: `closed` if the caller has stopped sending, and `failed` if
+  /// it is gone.
+  virtual net::Status check_caller() = 0;
+
+ protected:
+  Downstream(net::Waiter& waiter, const Peer& peer, Duration idle_timeout)
+      : waiter_(waiter), peer_(peer), idle_timeout_(idle_timeout) {}
+
+  /// `problem` is the protocol's own. Without one, the head is validated.
+  void set_request(RequestHead head, std::optional<ProtocolError> problem);
+
+  virtual void queue_response(const Response& response) = 0;
+  virtual void queue_response_head(const ResponseHead& response) = 0;
+
+ private:
+  net::Waiter& waiter_;
+  const Peer& peer_;
+  Duration idle_timeout_;
+  RequestHead head_;
+  std::optional<ProtocolError> problem_;
+  std::string body_;
+  bool has_begun_response_ = false;
+};
+
+inline constexpr ProtocolError broken_body{400,
+                                           "The body is cut short, or its chunks are not valid."};
+inline constexpr ProtocolError slow_body{408,
+                                         "The body did not arrive within limits.idle_timeout."};
+
+}  // namespace holdfast::http

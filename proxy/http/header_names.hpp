@@ -1,0 +1,37 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+
+#include "formats/text.hpp"
+
+/// CGI and its heirs ignore the case of a header's name, and read `-`, `_` and `.` alike. A folded
+/// name is in lower case with hyphens.
+namespace holdfast::http {
+
+constexpr char fold(char c) {
+  return text::is_alphanumeric(c) ? text::lower(c) : '-';
+}
+
+inline std::string folded(std::string_view name) {
+  std::string out(name);
+  std::ranges::transform(out, out.begin(), fold);
+  return out;
+}
+
+/// Whether an application could take `name` for `canonical`, which is folded.
+constexpr bool folds_to(std::string_view name, std::string_view canonical) {
+  return std::ranges::equal(name, canonical, {}, fold);
+}
+
+constexpr bool folds_to_prefix(std::string_view name, std::string_view prefix) {
+  return folds_to(name.substr(0, prefix.size()), prefix);
+}
+
+/// Whether only Holdfast may set it.
+constexpr bool is_reserved(std::string_view name) {
+  return folds_to_prefix(name, "holdfast-");
+}
+
+}  // namespace holdfast::http

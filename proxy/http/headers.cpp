@@ -1,0 +1,46 @@
+#include "proxy/http/headers.hpp"
+
+#include "formats/text.hpp"
+
+namespace holdfast::http {
+
+Headers::Headers(std::initializer_list<Field> fields) {
+  constexpr std::size_t usual_size = 256;
+  reserve(usual_size);
+  for (const Field& field : fields) add(field.name, field.value);
+}
+
+void Headers::add(std::string_view name, std::string_view value) {
+  const Sizes sizes{static_cast<std::uint32_t>(name.size()),
+                    static_cast<std::uint32_t>(value.size())};
+  text::append(bytes_, std::string_view(reinterpret_cast<const char*>(&sizes), sizeof sizes), name,
+               value);
+}
+
+std::string_view Headers::operator[](std::string_view name) const {
+  for (const Field field : *this) {
+    if (text::equal_ignoring_case(field.name, name)) return field.value;
+  }
+  return {};
+}
+
+std::size_t Headers::count(std::string_view name) const {
+  std::size_t found = 0;
+  for (const Field field : *this) found += text::equal_ignoring_case(field.name, name) ? 1 : 0;
+  return found;
+}
+
+std::string Headers::joined(std::string_view name) const {
+  std::string list;
+  for (const Field field : *this) {
+    if (text::equal_ignoring_case(field.name, name))
+      text::append(list, list.empty() ? "" : ", ", field.value);
+  }
+  return list;
+}
+
+void append_lines(std::string& out, const Headers& headers) {
+  for (const Field field : headers) text::append(out, field.name, ": ", field.value, "\r\n");
+}
+
+}  // namespace holdfast::http

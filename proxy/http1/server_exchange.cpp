@@ -1,0 +1,117 @@
+#include "proxy/http1/server_exchange.hpp"
+
+#include <array>
+#include <ctime>
+
+namespace holdfast::http1 {
+namespace {
+
+using http::Progress;
+using net::Status;
+
+void append_date(std::string& out) {
+  thread_local std::time_t written_for = 0;
+  thread_local std::array<char, 32> written{};
+  if (const std::time_t second = std::time(nullptr); second != written_for) {
+    std::tm utc{};
+    if (gmtime_r(&second, &utc) == nullptr ||
+        std::strftime(written.data(), written.size(), "%a, %d %b %Y %T GMT", &utc) == 0)
+      return;
+    written_for = second;
+  }
+  text::append(out, "Date: ", written.data(), "\r\n");
+}
+
+}  // namespace
+
+ServerExchange::ServerExchange(Session& session)
+    : StreamChannel(session.stream, session.limits.head, session.waiter, session.peer,
+                    session.limits.idle_timeout),
+      session_(session) {}
+
+Status ServerExchange::read_head() {
+  while (parser().read_head(stream().input) == Progress::incomplete) {
+    if (const Status status = stream().fill(); status != Status::done) return status;
+  }
+  set_request(parser().take_head(), parser().problem());
+  return Status::done;
+}
+
+void ServerExchange::invite_body() {
+  if (parser().hop().expects_continue && body_progress() != Progress::complete &&
+      !std::exchange(has_invited_body_, true)) {
+    stream().output += "HTTP/1.1 100 Continue\r\n\r\n";
+  }
+}
+
+void ServerExchange::send_interim(const http::ResponseHead& response) {
+  if (parser().hop().is_http_1_0) return;
+  queue_start(response.status, response.reason, response.headers, 0);
+  stream().output += "\r\n";
+}
+
+void ServerExchange::queue_response(const http::Response& response) {
+  skip_body_already_sent();
+  queue_start(response.status, http::reason_phrase(response.status), response.headers,
+              response.body.size());
+  const bool has_length = response.status != 204 && response.status != 304;
+  begin_body(has_length ? std::optional(response.body.size()) : std::nullopt, false);
+  // After a request that was ambiguous, what follows it on the connection is suspect too.
+  end_head(response.status != 400);
+  if (head().method != "HEAD") write(response.body);
+  end_body();
+}
+
+void ServerExchange::queue_response_head(const http::ResponseHead& response) {
+  queue_start(response.status, response.reason, response.headers, 0);
+  if (response.status == 101) {
+    text::append(stream().output, upgrade_lines, "\r\n");
+    parser().begin_tunnel();
+    return;
+  }
+  const bool has_unknown_length = response.body.follows && !response.body.length;
+  response_ends_by_closing_ = has_unknown_length && parser().hop().is_http_1_0;
+  begin_body(response.status != 204 ? response.body.length : std::nullopt,
+             has_unknown_length && !response_ends_by_closing_);
+  end_head(!response_ends_by_closing_);
+}
+
+void ServerExchange::queue_start(int status, std::string_view reason, const http::Headers& headers,
+                                 std::size_t body_size) {
+  constexpr std::size_t usual_extra = 320;
+  std::string& out = stream().output;
+  out.reserve(out.size() + headers.size_in_bytes() + body_size + usual_extra);
+  text::append(out, "HTTP/1.1 ", std::to_string(status), " ", reason, "\r\n");
+  append_lines(out, headers);
+  if ((status >= 200 || status == 101) && headers["date"].empty()) append_date(out);
+}
+
+void ServerExchange::end_head(bool could_keep) {
+  const bool keeps = could_keep && !problem() && parser().hop().keeps_alive() &&
+                     body_progress() == Progress::complete && !session_.draining;
+  after_response_ = keeps ? AfterResponse::keep : AfterResponse::close;
+  if (!keeps || parser().hop().is_http_1_0)
+    text::append(stream().output, "Connection: ", keeps ? "keep-alive" : "close", "\r\n");
+  stream().output += "\r\n";
+}
+
+// A refused request's small body is usually here already, and dropping it saves the connection.
+void ServerExchange::skip_body_already_sent() {
+  if (problem() || body_progress() != Progress::incomplete) return;
+  receive(Poll::always);
+  while (!next_piece().empty()) {
+  }
+}
+
+void ServerExchange::abort_response() {
+  after_response_ = AfterResponse::abandon;
+  if (response_ends_by_closing_) stream().socket.reset_on_close();
+}
+
+// What this reads is the caller's next request, which stays in the buffer.
+Status ServerExchange::check_caller() {
+  if (parser().is_tunnel()) return Status::closed;
+  return stream().input.size() == 0 ? stream().fill() : Status::blocked;
+}
+
+}  // namespace holdfast::http1

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <optional>
+
+#include "proxy/net/listener.hpp"
+#include "proxy/net/waiter.hpp"
+#include "proxy/support/quota.hpp"
+
+#include <boost/asio/basic_socket_acceptor.hpp>
+
+namespace holdfast::net {
+
+/// A connection that belongs to no loop yet.
+struct Accepted {
+  support::Descriptor descriptor;
+  Address peer;
+  support::Quota::Share slot;
+  /// It was accepted only to be told so.
+  bool over_limit = false;
+};
+
+/// Accepts connections up to a limit, and refuses the rest quickly rather than leaving them in
+/// the kernel's queue, also when the process has run out of descriptors.
+class Acceptor {
+ public:
+  using Deliver = std::function<void(Accepted)>;
+
+  /// `refusal` is what a caller is sent when there is no room even to read its request.
+  Acceptor(Listener listener, std::size_t connection_limit, std::string_view refusal);
+
+  [[nodiscard]] const Address& address() const { return listener_.address; }
+
+  /// Hands each connection to `deliver` on this thread's loop until `stop`, and then closes the
+  /// listener.
+  void start(Deliver deliver);
+
+  /// Call on the loop that runs it.
+  void stop();
+
+  /// Safe from any thread.
+  [[nodiscard]] std::size_t open_connections() const { return served_.used(); }
+  [[nodiscard]] bool idle() const { return !listening_ && served_.used() + refused_.used() == 0; }
+
+ private:
+  using Listening = asio::basic_socket_acceptor<asio::generic::stream_protocol, Executor>;
+  enum class Backlog : std::uint8_t { more, empty, stuck };
+
+  Task<> run(Deliver deliver);
+  Backlog accept_one(Listening& listening, const Deliver& deliver);
+  Backlog refuse_with_spare_descriptor(Listening& listening);
+
+  Listener listener_;
+  std::string_view refusal_;
+  support::Quota served_;
+  support::Quota refused_;
+  support::Descriptor spare_;
+  Instant next_warning_;
+  Waker waker_;
+  bool awaits_caller_ = false;
+  bool stopping_ = false;
+  std::atomic<bool> listening_ = true;
+};
+
+}  // namespace holdfast::net

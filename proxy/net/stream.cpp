@@ -1,0 +1,68 @@
+#include "proxy/net/stream.hpp"
+
+#include "proxy/net/splice.hpp"
+
+namespace holdfast::net {
+
+void append(Buffer& buffer, std::string_view bytes) {
+  buffer.commit(asio::buffer_copy(buffer.prepare(bytes.size()), asio::buffer(bytes)));
+}
+
+Status Stream::fill() {
+  if (!socket.may_be_readable()) return Status::blocked;
+  // Small at first, and large once a read has filled it.
+  const std::size_t size = std::max(input.capacity(), (last_read_was_full_ ? 64 : 4) * kibibyte);
+  const std::size_t room = input.size() == size ? size : size - input.size();
+  const Transfer read = socket.read(input.prepare(room));
+  input.commit(read.bytes);
+  bytes_read_ += read.bytes;
+  if (read.bytes > 0) last_read_was_full_ = read.bytes == room;
+  return read.status;
+}
+
+Status Stream::flush() {
+  while (output_sent_ < output.size()) {
+    const Transfer written = socket.write(std::string_view(output).substr(output_sent_));
+    if (written.status == Status::blocked) return Status::blocked;
+    if (written.status != Status::done) return Status::failed;
+    output_sent_ += written.bytes;
+    bytes_written_ += written.bytes;
+  }
+  output.clear();
+  output_sent_ = 0;
+  return Status::done;
+}
+
+void Stream::write(std::string_view bytes) {
+  constexpr std::size_t worth_a_call = 16 * kibibyte;
+  if (output.empty() && bytes.size() >= worth_a_call) {
+    // A failure shows again when the rest is flushed.
+    const std::size_t written = socket.write(bytes).bytes;
+    bytes_written_ += written;
+    bytes.remove_prefix(written);
+  }
+  output += bytes;
+}
+
+std::size_t Stream::splice_to(Stream& receiver, std::size_t most) {
+  const Spliced moved = splice(socket, receiver.socket, most, receiver.output);
+  bytes_read_ += moved.read;
+  receiver.bytes_written_ += moved.written;
+  return moved.read;
+}
+
+void Stream::release_buffers() {
+  input.shrink_to_fit();
+  output.shrink_to_fit();
+}
+
+void Stream::trim_buffers() {
+  input.shrink_to_fit();
+  if (output.capacity() > 2 * kibibyte) output.shrink_to_fit();
+}
+
+std::string Stream::why_ended() const {
+  return socket.error().empty() ? "the connection closed" : socket.error();
+}
+
+}  // namespace holdfast::net

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <openssl/types.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "formats/endpoint.hpp"
+#include "formats/units.hpp"
+
+namespace holdfast::net {
+
+struct ServerTls {
+  formats::KeyPairFiles identity;
+  std::optional<formats::FileRef> client_ca_file;
+  bool require_client_certificate = true;
+};
+
+/// A client's certificate that has been verified.
+struct PeerCertificate {
+  /// The URI SAN, else the subject. Empty if that does not name exactly one identity.
+  std::string name;
+  WallTime expires;
+};
+
+using TlsSession = std::unique_ptr<SSL, void (*)(SSL*)>;
+
+using PrivateKey = std::unique_ptr<EVP_PKEY, void (*)(EVP_PKEY*)>;
+
+/// Throws BadFile.
+PrivateKey read_private_key(const formats::FileRef& file);
+
+/// Certificates and settings for TLS 1.2 and later. The constructors throw BadFile.
+class TlsContext {
+ public:
+  explicit TlsContext(const ServerTls& settings);
+  explicit TlsContext(const formats::ClientTls& settings);
+
+  [[nodiscard]] TlsSession server_session() const;
+
+  /// The handshake fails unless the server's certificate is for `host`.
+  [[nodiscard]] TlsSession client_session(const std::string& host) const;
+
+ private:
+  [[nodiscard]] TlsSession new_session() const;
+
+  std::shared_ptr<SSL_CTX> context_;
+};
+
+std::optional<PeerCertificate> peer_certificate(const SSL& session);
+
+}  // namespace holdfast::net

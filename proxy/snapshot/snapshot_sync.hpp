@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "proxy/http/client.hpp"
+#include "proxy/snapshot/bundle.hpp"
+#include "proxy/snapshot/opa_process.hpp"
+#include "proxy/snapshot/bundle_directory.hpp"
+#include "proxy/snapshot/snapshots.hpp"
+
+namespace holdfast::snapshot {
+
+/// Keeps a verified snapshot ready, on the main thread's loop: it syncs, swaps and restarts
+/// evaluators, and knows the snapshot's age. It does none of that while no rule needs one.
+class SnapshotSync {
+ public:
+  /// Throws BadFile if a rule needs a snapshot now and the folder or `opa` cannot be used.
+  SnapshotSync(Snapshots& snapshots, std::function<bool()> is_needed);
+  SnapshotSync(const SnapshotSync&) = delete;
+  SnapshotSync& operator=(const SnapshotSync&) = delete;
+  ~SnapshotSync();
+
+  /// Its tasks run until the loop finishes.
+  void start();
+
+  /// Whether the stored snapshot, if there is one, has had its chance to become active.
+  [[nodiscard]] bool has_restored() const { return has_restored_; }
+  [[nodiscard]] std::uint64_t sync_failures() const { return sync_failures_; }
+
+ private:
+  net::Task<> sync_regularly();
+  net::Task<> supervise();
+  void open_directory();
+  net::Task<> restore(net::Waiter& waiter);
+  net::Task<> sync(net::Waiter& waiter);
+  void check_order(const Bundle& bundle) const;
+  void check_signed_age(std::optional<WallTime> signed_at) const;
+  void confirm(Instant asked);
+  net::Task<std::shared_ptr<OpaProcess>> launch(const std::string& packed, std::int64_t revision,
+                                          net::Waiter& waiter);
+  void publish(std::shared_ptr<OpaProcess> opa);
+  void remember();
+  void complain(std::string_view action, std::string_view reason);
+
+  Snapshots& snapshots_;
+  std::function<bool()> is_needed_;
+  http::Client client_;
+  std::optional<BundleDirectory> directory_;
+  /// Its `age` is not kept up to date; `confirmed_` stands for it.
+  Memory memory_;
+  std::optional<Instant> confirmed_;
+  /// Of the active snapshot: the files that OPA gets, when it was signed, and which keys verified
+  /// it.
+  std::string packed_;
+  std::optional<WallTime> signed_at_;
+  std::uint64_t keys_version_ = 0;
+  std::shared_ptr<OpaProcess> opa_;
+  /// Replaced, but still answering.
+  std::vector<std::shared_ptr<OpaProcess>> retiring_;
+  std::uint64_t launches_ = 0;
+  std::uint64_t sync_failures_ = 0;
+  std::string last_complaint_;
+  bool has_restored_ = false;
+};
+
+}  // namespace holdfast::snapshot

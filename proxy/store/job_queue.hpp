@@ -1,0 +1,88 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "proxy/net/waiter.hpp"
+#include "proxy/store/connector.hpp"
+#include "proxy/store/evidence_outbox.hpp"
+#include "rules/cause.hpp"
+
+namespace holdfast::store {
+
+/// Work for the database. It may be run more than once, and after its task has stopped waiting,
+/// so it owns all that it touches.
+struct Job {
+  enum class Stage : std::uint8_t { waiting, committing, finished, abandoned };
+
+  std::function<void(Transaction&)> work;
+  /// It records something that has already happened, so it is tried until it commits.
+  bool persistent = false;
+  Instant deadline;
+  net::Waker waker;
+
+  /// The queue's lock guards these.
+  Stage stage = Stage::waiting;
+  std::optional<rules::CannotDetermine> failure;
+};
+
+/// Threads that run jobs, each with its own connection. A writing queue has one thread, and
+/// commits all the jobs that are waiting together, so that they share one flush to disk.
+class JobQueue {
+ public:
+  /// A queue with an outbox writes, and one without reads. Threads start with the first job.
+  JobQueue(Connector& connector, EvidenceOutbox* outbox, std::size_t threads)
+      : connector_(connector), outbox_(outbox), thread_count_(threads) {}
+  JobQueue(const JobQueue&) = delete;
+  JobQueue& operator=(const JobQueue&) = delete;
+
+  /// Gives the jobs that are left one last try.
+  ~JobQueue();
+
+  void submit(std::shared_ptr<Job> job);
+
+  /// Waits no longer than the job's deadline. Nothing means that the job has committed. After any
+  /// failure but `store.indeterminate`, a job that is not persistent never will.
+  net::Task<std::optional<rules::CannotDetermine>> run(std::shared_ptr<Job> job, net::Waiter& waiter);
+
+  [[nodiscard]] std::uint64_t failures() const { return failures_; }
+
+ private:
+  using Batch = std::vector<std::shared_ptr<Job>>;
+
+  static constexpr Duration parked_retry_interval{200};
+
+  void announce_work();
+  void serve();
+  /// Call with the lock held.
+  Batch take_batch();
+  void run_with_retries(Batch& batch, std::unique_ptr<Database>& database);
+  std::optional<Error> try_once(Batch& batch, std::unique_ptr<Database>& database, Instant deadline,
+                                bool is_rerun);
+  bool attempt(Batch& batch, Database& database, bool is_rerun);
+  bool begin_committing(Batch& batch);
+  void set_stage(const Batch& batch, Job::Stage stage);
+  void finish(const Batch& batch, const std::optional<rules::CannotDetermine>& failure);
+
+  Connector& connector_;
+  EvidenceOutbox* outbox_;
+  std::size_t thread_count_;
+  std::atomic<std::uint64_t> failures_ = 0;
+  std::atomic<bool> failing_ = false;
+  std::atomic<bool> short_of_space_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::shared_ptr<Job>> queue_;
+  /// Persistent jobs that have failed. They lead the next batch.
+  Batch parked_;
+  bool stopping_ = false;
+  std::once_flag started_;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace holdfast::store

@@ -1,0 +1,26 @@
+#include "proxy/support/base64.hpp"
+
+#include <openssl/evp.h>
+
+#include "formats/text.hpp"
+#include "proxy/support/openssl.hpp"
+
+namespace holdfast::support {
+
+std::string to_base64(std::string_view bytes) {
+  std::string text((bytes.size() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(raw(text), raw(bytes), static_cast<int>(bytes.size()));
+  return text;
+}
+
+std::optional<std::string> from_base64(std::string_view text) {
+  const std::string_view digits = text.substr(0, text.find_last_not_of('=') + 1);
+  const std::size_t padding = text.size() - digits.size();
+  if (text.size() % 4 != 0 || padding > 2 || !text::is_word(digits, "+/")) return std::nullopt;
+  std::string bytes(text.size() / 4 * 3, '\0');
+  EVP_DecodeBlock(raw(bytes), raw(text), static_cast<int>(text.size()));
+  bytes.resize(bytes.size() - padding);
+  return bytes;
+}
+
+}  // namespace holdfast::support

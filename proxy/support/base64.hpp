@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace holdfast::support {
+
+std::string to_base64(std::string_view bytes);
+
+/// Nothing unless `text` is padded base64.
+std::optional<std::string> from_base64(std::string_view text);
+
+}  // namespace holdfast::support

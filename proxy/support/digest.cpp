@@ -1,0 +1,35 @@
+#include "proxy/support/digest.hpp"
+
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
+#include <openssl/sha.h>
+
+#include <stdexcept>
+
+#include "formats/text.hpp"
+#include "proxy/support/openssl.hpp"
+
+namespace holdfast::support {
+
+std::string sha256(std::string_view bytes) {
+  return text::hex(raw_sha256(bytes));
+}
+
+std::string raw_sha256(std::string_view bytes) {
+  std::string digest(SHA256_DIGEST_LENGTH, '\0');
+  if (EVP_Digest(raw(bytes), bytes.size(), raw(digest), nullptr, EVP_sha256(), nullptr) != 1) {
+    throw std::runtime_error("SHA-256 is not available");
+  }
+  return digest;
+}
+
+std::string hmac_sha256(std::string_view key, std::string_view bytes) {
+  std::string code(SHA256_DIGEST_LENGTH, '\0');
+  if (HMAC(EVP_sha256(), raw(key), static_cast<int>(key.size()), raw(bytes), bytes.size(),
+           raw(code), nullptr) == nullptr) {
+    throw std::runtime_error("HMAC-SHA-256 is not available");
+  }
+  return code;
+}
+
+}  // namespace holdfast::support

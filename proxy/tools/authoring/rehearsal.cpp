@@ -1,0 +1,189 @@
+#include "proxy/tools/authoring/rehearsal.hpp"
+
+#include <fmt/format.h>
+#include <sys/socket.h>
+
+#include <limits>
+
+#include "proxy/tools/authoring/drill_fixture.hpp"
+#include "proxy/gateway/gateway.hpp"
+#include "proxy/http1/service.hpp"
+#include "proxy/support/counted.hpp"
+#include "proxy/support/random.hpp"
+
+namespace holdfast::authoring {
+namespace {
+
+using namespace std::chrono_literals;
+using http1::endpoint_at;
+using http1::Service;
+using Kind = Scenario::Kind;
+
+constexpr std::string_view loopback = "127.0.0.1:0";
+constexpr std::string_view sample_header = "Drill-Sample";
+constexpr std::int64_t newest_revision = std::numeric_limits<std::int64_t>::max();
+
+/// Bound but not listening, so that it refuses connections and no other program can take it.
+class ClosedPort {
+ public:
+  ClosedPort()
+      : socket_(support::open_socket(AF_INET)),
+        address_(support::bind_to(socket_, net::Address::parse_listen(loopback), "cannot take a port")) {}
+  [[nodiscard]] formats::Endpoint endpoint() const { return endpoint_at(address_); }
+
+ private:
+  support::Descriptor socket_;
+  net::Address address_;
+};
+
+net::Task<> reply(http::Downstream& exchange, std::string_view body, int status = 200,
+                 std::string_view type = "application/json") {
+  return exchange.respond({status, fmt::format("Content-Type: {}\r\n", type), std::string(body)});
+}
+
+class Rehearsal {
+ public:
+  Rehearsal(const std::string& rules_file, const std::vector<Sample>& samples,
+            const Scenario& scenario)
+      : samples_(samples),
+        scenario_(scenario),
+        observed_(samples.size()),
+        shared_(settings(rules_file), reloader_, problems_) {
+    if (!problems_.empty()) throw std::runtime_error(problems_.sorted().front().to_string());
+    const Instant confirmed =
+        support::now() + (scenario.kind == Kind::snapshot_too_old ? -24h * 365 * 100 : 0h);
+    http::Origin evaluator;
+    evaluator.url = endpoint_at(evaluator_.address()).url;
+    if (shared_.snapshots)
+      shared_.snapshots->active.set(std::make_shared<snapshot::Active>(
+          snapshot::Active{newest_revision, "drill", confirmed, evaluator, nullptr}));
+  }
+
+  std::vector<Observed> run() && {
+    evidence::Sink sink({.file = fixture_.file("evidence.jsonl")});
+    store::Store store(shared_.store, sink, shared_.rule_set->get()->rules->needs_store());
+    gateway::Gateway gateway(shared_, sink, store, 0);
+    Service proxy(loopback, [&](http::Downstream& exchange) { return gateway.serve(exchange); });
+    loop_.run_task(call_all(proxy));
+    return std::move(observed_);
+  }
+
+ private:
+  [[nodiscard]] decision::Settings settings(const std::string& rules_file) const {
+    const Kind kind = scenario_.kind;
+    const bool is_down = kind == Kind::down || kind == Kind::circuit_open ||
+                         kind == Kind::snapshot_denies || kind == Kind::snapshot_too_old;
+    decision::Settings settings = fixture_.settings();
+    settings.upstream.endpoint = endpoint_at(upstream_.address());
+    settings.pdp.endpoint = is_down ? closed_.endpoint() : endpoint_at(pdp_.address());
+    if (kind == Kind::silent) settings.pdp.attempt_timeout = 100ms;
+    if (kind == Kind::overloaded) settings.pdp.max_in_flight = 0;
+    if (kind == Kind::circuit_open) settings.pdp.breaker = {.minimum_calls = 1, .open_for = 1h};
+    settings.rules_file = {rules_file, {"--rules"}};
+    // Nothing that the rules name is ever called or opened.
+    settings.amend_rules = [records = kind == Kind::input_down
+                                          ? closed_.endpoint()
+                                          : endpoint_at(records_.address())](rules::Rules& rules) {
+      for (rules::Operation& operation : rules.operations) {
+        for (rules::Input& input : operation.inputs) input.endpoint = records;
+        operation.execution.reconcile.reset();
+      }
+    };
+    return settings;
+  }
+
+  net::Task<> as_pdp(http::Downstream& exchange) {
+    if (scenario_.kind == Kind::silent) {
+      co_await exchange.waiter().pause_until(support::now() + 1s);
+    } else if (scenario_.kind != Kind::hangs_up) {
+      co_await reply(exchange, scenario_.body, scenario_.status, scenario_.type);
+    }
+  }
+
+  net::Task<> as_evaluator(http::Downstream& exchange) const {
+    return reply(
+        exchange,
+        fmt::format(R"({{"result":{},"provenance":{{"bundles":{{"drill":{{"revision":"{}"}}}}}}}})",
+                    scenario_.kind != Kind::snapshot_denies, newest_revision));
+  }
+
+  net::Task<> as_upstream(http::Downstream& exchange) {
+    Observed& observed =
+        observed_.at(text::to_number<std::size_t>(exchange.head()[sample_header]).value_or(0));
+    ++observed.upstream_calls;
+    observed.authority = exchange.head()["holdfast-authority"];
+    return reply(exchange, "{}");
+  }
+
+  net::Task<> call_all(Service& proxy) {
+    constexpr int at_once = 64;
+    for (Service* service : {&pdp_, &records_, &evaluator_, &upstream_, &proxy}) service->start();
+    http::Origin origin;
+    origin.url = endpoint_at(proxy.address()).url;
+    net::Waiter waiter;
+    if (scenario_.kind == Kind::circuit_open) open_circuits();
+    for (int caller = 0; caller < at_once; ++caller) net::spawn(call_some(origin, waiter.waker()));
+    while (callers_ > 0) co_await waiter.until(Instant::max());
+  }
+
+  void open_circuits() const {
+    const rules::CannotDetermine failure(rules::cause::unreachable, rules::Fault::passing);
+    for (const auto& state : shared_.rule_set->get()->states)
+      pdp::Circuit::Pass(state->circuit, support::now()).settle(&failure, support::now());
+  }
+
+  net::Task<> call_some(http::Origin origin, net::Waker when_done) {
+    const support::Counted counted(callers_);
+    net::Waiter waiter;
+    for (std::size_t index = 0; (index = next_sample_++) < samples_.size();) {
+      const Sample& sample = samples_[index];
+      if (sample.method.empty()) continue;
+      const std::string headers =
+          fmt::format("X-API-Key: {}\r\nIdempotency-Key: {}\r\nPrefer: respond-async\r\n{}: {}\r\n",
+                      fixture_.api_key(), support::random_id(), sample_header, index);
+      const http::Call call{sample.method, sample.target, headers,
+                            sample.body,   mebibyte,      sample.content_type};
+      http::Client client(origin);
+      const Instant deadline = support::now() + 1min;
+      const http::Fetched fetched = co_await client.fetch(call, waiter, deadline);
+      if (const auto* answered = std::get_if<http::Reply>(&fetched))
+        note(*answered, observed_[index]);
+    }
+    when_done.wake();
+  }
+
+  static void note(const http::Reply& answered, Observed& observed) {
+    const json::Value body = json::parse_or_absent(answered.body);
+    observed.status = answered.head.status;
+    observed.disposition = answered.head.status == 200 ? "executed" : body["disposition"].text;
+    observed.cause =
+        body[answered.head.status / 100 == 4 && !body["result"].is_set() ? "detail" : "cause"].text;
+  }
+
+  const std::vector<Sample>& samples_;
+  const Scenario& scenario_;
+  std::vector<Observed> observed_;
+  std::size_t next_sample_ = 0;
+  std::size_t callers_ = 0;
+
+  DrillFixture fixture_;
+  net::Loop loop_;
+  ClosedPort closed_;
+  Service pdp_{loopback, [this](http::Downstream& exchange) { return as_pdp(exchange); }};
+  Service records_{loopback, [](http::Downstream& exchange) { return reply(exchange, "{}"); }};
+  Service evaluator_{"unix:" + fixture_.file("opa").path.string(),
+                     [this](http::Downstream& exchange) { return as_evaluator(exchange); }};
+  Service upstream_{loopback, [this](http::Downstream& exchange) { return as_upstream(exchange); }};
+  support::Reloader reloader_;
+  formats::Problems problems_;
+  decision::Shared shared_;
+};
+
+}  // namespace
+
+std::vector<Observed> rehearse(const std::string& rules_file, const std::vector<Sample>& samples,
+                               const Scenario& scenario) {
+  return Rehearsal(rules_file, samples, scenario).run();
+}
+
+}  // namespace holdfast::authoring

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "proxy/tools/clients/admin_client.hpp"
+
+/// The commands that call the admin API. Each returns the exit code, or throws.
+namespace holdfast::clients {
+
+struct Options {
+  Connection connection;
+  bool json = false;
+
+  std::string state;
+  std::string operation;
+  std::size_t limit = 100;
+
+  std::string id;
+  std::string reason;
+  std::vector<std::string> checklist;
+  std::string rules_version;
+  bool delivered = false;
+};
+
+int status(const Options& options);
+/// `collection` is `requests` or `findings`.
+int list(std::string_view collection, const Options& options);
+int show_request(const Options& options);
+/// `collection` may also be `replay`, which takes no id.
+int act(std::string_view collection, std::string_view action, const Options& options);
+
+}  // namespace holdfast::clients

@@ -1,0 +1,215 @@
+#include "proxy/tools/clients/views.hpp"
+
+#include <fmt/format.h>
+
+#include "formats/text.hpp"
+#include "formats/timestamp.hpp"
+#include "proxy/net/loop.hpp"
+#include "proxy/support/terminal.hpp"
+
+namespace holdfast::clients {
+namespace {
+
+using terminal::Cell;
+using terminal::print_line;
+using terminal::print_table;
+using terminal::Row;
+using terminal::Tone;
+
+std::string or_dash(const json::Value& value) {
+  return value.is_set() && !value.text.empty() ? value.text : "-";
+}
+
+std::string length(const json::Value& seconds) {
+  return formats::roughly(
+      std::chrono::floor<Duration>(std::chrono::duration<double>(seconds.number().value_or(0))));
+}
+
+std::string relative(const json::Value& timestamp) {
+  const std::optional<WallTime> time = formats::parse_timestamp(timestamp.text);
+  if (!time) return "-";
+  const auto ahead = std::chrono::round<Duration>(*time - support::wall_time());
+  return ahead > Duration(0) ? "in " + formats::roughly(ahead) : formats::roughly(-ahead) + " ago";
+}
+
+std::string moment(const json::Value& timestamp) {
+  return timestamp.is_set() ? fmt::format("{} ({})", timestamp.text, relative(timestamp)) : "";
+}
+
+Cell state_of(const json::Value& request) {
+  const std::string& state = request["state"].text;
+  if (state == "completed") return {state, Tone::good};
+  if (state == "indeterminate") return {state, Tone::bad};
+  return {state, state.starts_with("awaiting") ? Tone::warning : Tone::plain};
+}
+
+/// A two-column table without the rows that have no value.
+void print_facts(std::vector<Row> facts) {
+  std::erase_if(facts, [](const Row& row) { return row[1].text.empty(); });
+  for (Row& row : facts) row[0].tone = Tone::faint;
+  print_table({}, facts);
+}
+
+std::string set_text(const json::Value& value) {
+  return value.is_set() ? value.text : "";
+}
+
+void print_incident(const json::Value& status) {
+  const json::Value& incident = status["incident"];
+  if (incident["open"].boolean() != true) {
+    const std::string last =
+        incident.is_set() ? "  The last one closed " + relative(incident["closed_at"]) + "." : "";
+    print_line({{"No incident is open.", Tone::good}, last});
+    return;
+  }
+  print_line({{"An incident is open.", Tone::bad},
+              fmt::format("  It began {} with {}.", relative(incident["opened_at"]),
+                          incident["cause"].text)});
+  if (incident["recovered_at"].is_set()) {
+    print_line({"The PDP is deciding again, since ", relative(incident["recovered_at"]), "."});
+  } else {
+    print_line({"The PDP has not been seen to decide since."});
+  }
+}
+
+void print_operations(const json::Value& operations) {
+  std::vector<Row> rows;
+  for (const json::Value& operation : operations.children) {
+    std::string rule = operation["treatment"].text;
+    if (operation["fallback"].is_set()) {
+      rule += fmt::format(" ({} left), then {}", length(operation["snapshot_seconds_left"]),
+                          operation["fallback"].text);
+    }
+    std::vector<std::string> open;
+    for (const char* state : {"awaiting_authorization", "awaiting_authority", "indeterminate"}) {
+      if (const json::Value& count = operation["requests"][state]; count.is_set())
+        open.push_back(count.text + " " + state);
+    }
+    const std::string& now = operation["state"].text;
+    rows.push_back({operation["name"].text,
+                    {now, now == "normal" ? Tone::good : Tone::warning},
+                    rule,
+                    fmt::format("{}", fmt::join(open, ", "))});
+  }
+  print_table({"OPERATION", "NOW", "IN AN OUTAGE", "OPEN REQUESTS"}, rows);
+}
+
+std::string what_happened(const json::Value& finding) {
+  if (finding["kind"].text == "replay_failed") {
+    return fmt::format("the upstream answered {} to request {}", finding["status"].text,
+                       finding["request_id"].text);
+  }
+  if (!finding["result"].is_set()) return "it cannot be decrypted";
+  const std::string reason = finding["reason"].is_set() ? " (" + finding["reason"].text + ")" : "";
+  return fmt::format("allowed locally; the PDP now says {}{}", finding["result"].text, reason);
+}
+
+void print_page(const Row& heading, const std::vector<Row>& rows, const json::Value& page,
+                std::string_view noun) {
+  if (rows.empty()) {
+    print_line({fmt::format("No {}.", noun)});
+  } else {
+    print_table(heading, rows);
+  }
+  if (page["next"].is_set()) terminal::complain("there may be more; raise --limit to see them");
+}
+
+}  // namespace
+
+void print_status(const json::Value& status) {
+  print_incident(status);
+  if (status["store"].text == "failing")
+    print_line({{"The store is failing, so these counts may be old.", Tone::bad}});
+  if (status["replay_paused"].boolean() == true) print_line({{"Replay is paused.", Tone::warning}});
+  print_line();
+  std::vector<Row> steps;
+  for (const json::Value& step : status["steps"].children) {
+    const bool done = step["done"].boolean() == true;
+    steps.push_back({done ? Cell("done", Tone::good) : Cell("open", Tone::warning),
+                     step["title"].text, done ? "" : step["detail"].text});
+  }
+  print_table({}, steps);
+  print_line();
+  print_operations(status["operations"]);
+  print_line();
+  const json::Value& snapshot = status["snapshot"];
+  const std::string age = snapshot["age_seconds"].is_set()
+                              ? "confirmed " + length(snapshot["age_seconds"]) + " ago"
+                              : "not confirmed";
+  print_facts(
+      {{"Service", status["service"].text},
+       {"Replica", status["instance"].text},
+       {"Rules", status["rules_version"].text},
+       {"Snapshot",
+        snapshot.is_set() ? fmt::format("revision {}, {}", snapshot["revision"].text, age) : ""}});
+}
+
+void print_requests(const json::Value& page) {
+  std::vector<Row> rows;
+  for (const json::Value& request : page["requests"].children) {
+    const bool waits = request["state"].text.starts_with("awaiting");
+    rows.push_back({request["id"].text, state_of(request), request["operation"].text,
+                    or_dash(request["subject"]), relative(request["accepted_at"]),
+                    waits ? relative(request["expires_at"]) : "-"});
+  }
+  print_page({"ID", "STATE", "OPERATION", "SUBJECT", "ACCEPTED", "EXPIRES"}, rows, page,
+             "requests");
+}
+
+void print_request(const json::Value& request) {
+  const json::Value& asked = request["request"];
+  const bool waits = request["state"].text.starts_with("awaiting");
+  const bool hides_body = !asked["body"].is_set() && asked["body_bytes"].is_set();
+  print_facts({{"Request", request["id"].text},
+               {"State", state_of(request)},
+               {"Reason", set_text(request["reason"])},
+               {"Operation", request["operation"].text},
+               {"Asked", asked.is_set() ? asked["method"].text + " " + asked["path"].text +
+                                              set_text(asked["query"])
+                                        : ""},
+               {"Body", hides_body ? asked["body_bytes"].text + " bytes that are not text"
+                                   : asked["body"].text},
+               {"Subject", set_text(request["subject"])},
+               {"Issuer", set_text(request["issuer"])},
+               {"Tenant", set_text(request["tenant"])},
+               {"Kept for", set_text(request["cause"])},
+               {"Authority", set_text(request["authority"])},
+               {"Accepted", moment(request["accepted_at"])},
+               {"Expires", waits ? moment(request["expires_at"]) : ""},
+               {"Execution", set_text(request["execution_id"])},
+               {"Upstream status", set_text(request["upstream_status"])}});
+  std::vector<Row> headers;
+  for (const json::Value& header : asked["headers"].children)
+    headers.push_back({header["name"].text, header["value"].text});
+  if (!headers.empty()) {
+    print_line();
+    print_table({"HEADER", "VALUE"}, headers);
+  }
+  if (!waits || request["checklist"].children.empty()) return;
+  std::vector<Row> items;
+  for (const json::Value& item : request["checklist"].children)
+    items.push_back({item["id"].text, item["text"].text});
+  print_line();
+  print_table({"CHECKLIST", "AN APPROVAL ATTESTS THAT"}, items);
+}
+
+void print_findings(const json::Value& page) {
+  std::vector<Row> rows;
+  for (const json::Value& finding : page["findings"].children) {
+    rows.push_back({finding["id"].text, relative(finding["found_at"]), finding["operation"].text,
+                    or_dash(finding["subject"]), what_happened(finding)});
+  }
+  print_page({"ID", "FOUND", "OPERATION", "SUBJECT", "WHAT HAPPENED"}, rows, page, "findings");
+}
+
+void print_finding(const json::Value& finding) {
+  print_line({"Acknowledged ", finding["id"].text, ": ", what_happened(finding)});
+}
+
+void print_replay(const json::Value& replay) {
+  print_line({replay["replay_paused"].boolean() == true
+                  ? "Replay is paused on every replica. Waiting requests still expire."
+                  : "Replay is running."});
+}
+
+}  // namespace holdfast::clients

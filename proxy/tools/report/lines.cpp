@@ -1,0 +1,69 @@
+#include "proxy/tools/report/lines.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "formats/text.hpp"
+#include "proxy/support/descriptor.hpp"
+#include "proxy/net/loop.hpp"
+
+namespace holdfast::report {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t longest_line = 4 * mebibyte;
+
+class Progress {
+ public:
+  explicit Progress(int descriptor) {
+    struct stat status{};
+    if (::fstat(descriptor, &status) == 0) total_ = status.st_size;
+  }
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() {
+    if (shown_) fmt::print(stderr, "\r\033[K");
+  }
+
+  void add(std::size_t bytes) {
+    done_ += bytes;
+    if (support::now() < next_ || ::isatty(STDERR_FILENO) != 1) return;
+    next_ = support::now() + 200ms;
+    shown_ = true;
+    fmt::print(stderr, "\rReading: {} MiB{}", done_ / mebibyte,
+               total_ >= done_ ? fmt::format(", {}%", done_ * 100 / total_) : "");
+  }
+
+ private:
+  std::size_t total_ = 0;
+  std::size_t done_ = 0;
+  Instant next_ = support::now() + 200ms;
+  bool shown_ = false;
+};
+
+}  // namespace
+
+void for_each_line(const std::string& file, const std::function<void(std::string_view)>& visit) {
+  const support::Descriptor input(file == "-" ? ::dup(STDIN_FILENO)
+                                         : ::open(file.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!input) support::throw_errno("cannot read " + file);
+  Progress progress(input.get());
+  std::string block(256 * kibibyte, '\0');
+  std::string line;
+  while (const ssize_t size = ::read(input.get(), block.data(), block.size())) {
+    if (size < 0) support::throw_errno("cannot read " + file);
+    progress.add(size);
+    for (std::string_view rest(block.data(), size); !rest.empty();) {
+      const bool ends = rest.find('\n') != std::string_view::npos;
+      line += text::take_until(rest, '\n').substr(0, longest_line - line.size());
+      if (!ends) break;
+      visit(line);
+      line.clear();
+    }
+  }
+  visit(line);
+}
+
+}  // namespace holdfast::report

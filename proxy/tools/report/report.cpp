@@ -1,0 +1,175 @@
+#include "proxy/tools/report/report.hpp"
+
+#include <fmt/format.h>
+
+#include "formats/json_writer.hpp"
+#include "formats/text.hpp"
+#include "proxy/support/terminal.hpp"
+#include "proxy/tools/report/lines.hpp"
+#include "proxy/tools/report/outages.hpp"
+
+namespace holdfast::report {
+namespace {
+
+using terminal::print_line;
+using terminal::print_table;
+using terminal::Row;
+using terminal::Tone;
+
+constexpr auto actions = std::to_array<std::string_view>(
+    {"rejected", "deferred", "escalated", "allowed_locally", "denied_locally"});
+
+std::int64_t count_of(const std::map<std::string_view, std::int64_t>& done,
+                      std::string_view action) {
+  const auto found = done.find(action);
+  return found == done.end() ? 0 : found->second;
+}
+
+bool is_open(const Outage& outage) {
+  return !outage.ended || !outage.still_open.empty();
+}
+
+void write_counts(const auto& counts, json::Writer& out) {
+  out.begin_object();
+  for (const auto& [name, count] : counts) out.key(name).number(count);
+  out.end_object();
+}
+
+void write_outage(const Outage& outage, json::Writer& out) {
+  out.begin_object()
+      .member_or_null("incident_id", outage.incident_id)
+      .key("open")
+      .boolean(is_open(outage));
+  out.member_or_null("started_at", outage.started).member_or_null("ended_at", outage.ended);
+  write_counts(outage.causes, out.key("causes"));
+  out.key("operations").begin_object();
+  for (const auto& [operation, done] : outage.operations) {
+    out.key(operation).begin_object();
+    for (const std::string_view action : actions) out.key(action).number(count_of(done, action));
+    out.end_object();
+  }
+  write_counts(outage.requests, out.end_object().key("requests"));
+  out.key("escalations").begin_array();
+  for (const auto& [id, ruling] : outage.escalations) {
+    out.begin_object().member("request_id", id).member("verdict", ruling.verdict);
+    out.member("decided_by", ruling.decided_by).member("reason", ruling.reason).end_object();
+  }
+  out.end_array().key("findings").number(outage.findings).key("still_open").begin_array();
+  for (const auto& [kind, id, operation, state] : outage.still_open) {
+    out.begin_object()
+        .member("kind", kind)
+        .member("id", id)
+        .member("operation", operation)
+        .member("state", state)
+        .end_object();
+  }
+  out.end_array().end_object();
+}
+
+std::string listed(const auto& counts) {
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [name, count] : counts) parts.push_back(fmt::format("{} ({})", name, count));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+/// Prints the first few, since `--json` has them all.
+void print_some(const Row& heading, std::vector<Row> rows) {
+  constexpr std::size_t most_shown = 20;
+  if (rows.empty()) return;
+  const std::size_t hidden = rows.size() - std::min(rows.size(), most_shown);
+  rows.resize(rows.size() - hidden);
+  print_line();
+  print_table(heading, rows, "  ");
+  if (hidden > 0) print_line({fmt::format("  and {} more; --json lists them all", hidden)});
+}
+
+void print_outage(const Outage& outage, std::size_t number) {
+  const std::string incident =
+      outage.incident_id.empty() ? "no incident" : "incident " + outage.incident_id;
+  print_line(
+      {{fmt::format("Outage {}", number), Tone::strong},
+       ", ",
+       incident,
+       ": ",
+       is_open(outage) ? terminal::Cell("open", Tone::bad) : terminal::Cell("closed", Tone::good)});
+  std::string when = formats::timestamp(outage.started) + " and not closed";
+  if (outage.ended) {
+    when = fmt::format(
+        "{} to {} ({})", formats::timestamp(outage.started), formats::timestamp(*outage.ended),
+        formats::roughly(std::chrono::floor<Duration>(*outage.ended - outage.started)));
+  }
+  std::vector<Row> facts{
+      {"When", when},
+      {"Why", listed(outage.causes)},
+      {"Stored requests", listed(outage.requests)},
+      {"Findings", outage.findings > 0 ? std::to_string(outage.findings) : ""},
+      {"Still open",
+       outage.still_open.empty() ? "nothing" : std::to_string(outage.still_open.size())}};
+  std::erase_if(facts, [](const Row& row) { return row[1].text.empty(); });
+  print_table({}, facts, "  ");
+
+  std::vector<Row> operations;
+  for (const auto& [operation, done] : outage.operations) {
+    Row& row = operations.emplace_back(1, operation);
+    for (const std::string_view action : actions)
+      row.emplace_back(std::to_string(count_of(done, action)));
+  }
+  print_some({"OPERATION", "REJECTED", "DEFERRED", "ESCALATED", "LOCAL ALLOW", "LOCAL DENY"},
+             std::move(operations));
+  std::vector<Row> verdicts;
+  verdicts.reserve(outage.escalations.size());
+  for (const auto& [id, ruling] : outage.escalations)
+    verdicts.push_back({id, ruling.verdict, ruling.decided_by, ruling.reason});
+  print_some({"ESCALATION", "VERDICT", "BY", "REASON"}, std::move(verdicts));
+  std::vector<Row> open;
+  open.reserve(outage.still_open.size());
+  for (const auto& [kind, id, operation, state] : outage.still_open)
+    open.push_back({kind, id, operation, {state, Tone::warning}});
+  print_some({"STILL OPEN", "ID", "OPERATION", "STATE"}, std::move(open));
+  print_line();
+}
+
+}  // namespace
+
+int report(const Options& options) {
+  History history;
+  std::int64_t records = 0;
+  std::int64_t unreadable = 0;
+  for (const std::string& file : options.files) {
+    for_each_line(file, [&](std::string_view line) {
+      if (text::trimmed(line).empty()) return;
+      // A log collector may have put its own prefix, or an editor a BOM, before the record.
+      line.remove_prefix(std::min(line.find('{'), line.size()));
+      ++(history.add(json::parse_or_absent(line)) ? records : unreadable);
+    });
+  }
+  if (records == 0 && unreadable > 0) {
+    throw std::runtime_error(
+        "no line is an evidence record; give what evidence.file names, as uncompressed UTF-8");
+  }
+
+  const std::vector<Outage> outages = outages_in(history);
+  if (options.json) {
+    json::Writer out;
+    out.begin_object()
+        .key("records")
+        .number(records)
+        .key("unreadable_lines")
+        .number(unreadable)
+        .key("outages")
+        .begin_array();
+    for (const Outage& outage : outages) write_outage(outage, out);
+    terminal::print_json(out.end_array().end_object().view());
+    return 0;
+  }
+  for (std::size_t i = 0; i < outages.size(); ++i) print_outage(outages[i], i + 1);
+  print_line(
+      {text::counted(std::ssize(outages), "outage"), " in ", text::counted(records, "record"), ".",
+       unreadable > 0
+           ? fmt::format(" Skipped {} that held no record.", text::counted(unreadable, "line"))
+           : ""});
+  return 0;
+}
+
+}  // namespace holdfast::report
