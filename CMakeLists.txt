@@ -4,6 +4,7 @@ project(holdfast VERSION 0.1.0 LANGUAGES C CXX)
 option(HOLDFAST_TESTS "Build the unit tests" OFF)
 option(HOLDFAST_WERROR "Treat warnings as errors" OFF)
 option(HOLDFAST_LTO "Optimise a release build as a whole when it is linked" ON)
+option(HOLDFAST_UNITY "Compile each folder as one unit" ON)
 set(HOLDFAST_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -17,22 +18,28 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${HOLDFAST_WERROR})
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion)
-add_compile_definitions(HOLDFAST_VERSION="${PROJECT_VERSION}" _GLIBCXX_ASSERTIONS)
+add_compile_definitions(HOLDFAST_VERSION="${PROJECT_VERSION}" _GLIBCXX_ASSERTIONS
+                        BOOST_ASIO_SEPARATE_COMPILATION BOOST_ASIO_NO_DEPRECATED)
 if(HOLDFAST_SANITIZE)
   add_compile_options(-fsanitize=${HOLDFAST_SANITIZE} -fno-sanitize-recover=all -O1 -g1
                       -fno-omit-frame-pointer)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     # g++ 12 warns about the standard library's own code once it is instrumented.
     add_compile_options(-Wno-maybe-uninitialized)
+    # ThreadSanitizer ignores Asio's fences, which order nothing that Holdfast relies on.
+    add_compile_options(-Wno-tsan)
   else()
     add_compile_options(-fsanitize-ignorelist=${PROJECT_SOURCE_DIR}/tests/fuzz/sanitizer-ignores.txt)
   endif()
   add_link_options(-fsanitize=${HOLDFAST_SANITIZE})
-  add_compile_definitions(HOLDFAST_SANITIZED)
 else()
   add_compile_options(-fstack-protector-strong -fno-plt)
   add_link_options(LINKER:-z,relro,-z,now)
   set(CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE ${HOLDFAST_LTO})
+  if(HOLDFAST_TESTS AND HOLDFAST_LTO AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # Objects also hold ordinary code, so that the tests can link without optimising it all again.
+    add_compile_options(-ffat-lto-objects)
+  endif()
 endif()
 # g++ 12 reports impossible overlaps inside std::string (GCC bug 105329), and impossible sizes there
 # once <string> is precompiled. It says so again when it optimises at link time.
@@ -40,6 +47,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set(false_alarms -Wno-restrict -Wno-array-bounds -Wno-stringop-overflow -Wno-stringop-overread)
   add_compile_options(${false_alarms})
   add_link_options(${false_alarms})
+  # In a unity build it takes every source file for a header.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
 endif()
 
 find_package(Boost 1.81 REQUIRED CONFIG)
@@ -56,7 +65,7 @@ find_package(SQLite3 3.35 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(yaml-cpp REQUIRED)
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
-pkg_check_modules(jose REQUIRED jose)
+pkg_check_modules(jose REQUIRED IMPORTED_TARGET jose)
 
 # Parsing these for each file would take half of the build.
 file(CONFIGURE OUTPUT empty.cpp CONTENT "")
@@ -65,7 +74,16 @@ target_link_libraries(standard_headers PRIVATE fmt::fmt)
 target_precompile_headers(standard_headers PRIVATE
   <algorithm> <atomic> <chrono> <condition_variable> <coroutine> <deque> <filesystem> <functional>
   <list> <map> <memory> <mutex> <optional> <set> <span> <string> <thread> <unordered_map> <variant>
-  <vector> <fmt/format.h>)
+  <utility> <vector> <fmt/format.h> <rapidjson/writer.h>)
+add_library(asio_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+target_link_libraries(asio_headers PRIVATE fmt::fmt Boost::headers)
+get_target_property(standard standard_headers PRECOMPILE_HEADERS)
+target_precompile_headers(asio_headers PRIVATE ${standard}
+  <boost/asio/any_completion_handler.hpp> <boost/asio/awaitable.hpp>
+  <boost/asio/basic_socket_acceptor.hpp> <boost/asio/basic_waitable_timer.hpp>
+  <boost/asio/deferred.hpp> <boost/asio/generic/stream_protocol.hpp> <boost/asio/io_context.hpp>
+  <boost/asio/ip/network_v4.hpp> <boost/asio/ip/network_v6.hpp> <boost/asio/post.hpp>
+  <boost/beast/core/flat_buffer.hpp>)
 
 # Each folder is a library that may use only what it names. tests/CMakeLists.txt links each one
 # alone, so a dependency that points the wrong way fails to link.
@@ -75,33 +93,41 @@ function(holdfast_folder folder)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${ARGN})
-  target_precompile_headers(${name} REUSE_FROM standard_headers)
+  target_precompile_headers(${name} REUSE_FROM ${headers})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ${HOLDFAST_UNITY} UNITY_BUILD_BATCH_SIZE 0)
   set_property(GLOBAL APPEND PROPERTY holdfast_folders ${name})
 endfunction()
 
+# Tests replace these files at link time, and Asio's own sources must not follow its headers.
+set_source_files_properties(proxy/support/clock.cpp proxy/support/log.cpp proxy/evidence/sink.cpp
+  proxy/store/job_queue_threads.cpp proxy/net/asio.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(proxy/net/asio.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+
+set(headers standard_headers)
 holdfast_folder(formats fmt::fmt yaml-cpp)
 holdfast_folder(rules formats)
 holdfast_folder(metrics rules prometheus-cpp::core)
-holdfast_folder(proxy/io formats OpenSSL::SSL spdlog::spdlog Threads::Threads)
-holdfast_folder(proxy/http io Boost::headers)
-holdfast_folder(proxy/evidence io)
-holdfast_folder(proxy/identity http rules PkgConfig::jansson)
-holdfast_folder(proxy/inputs http rules)
-holdfast_folder(proxy/pdp http rules metrics)
-holdfast_folder(proxy/store evidence rules SQLite::SQLite3)
-holdfast_folder(proxy/snapshot identity)
-# These three libraries are loaded on first use, so only their headers are needed here.
-target_include_directories(identity SYSTEM PRIVATE ${jose_INCLUDE_DIRS})
-target_include_directories(snapshot SYSTEM PRIVATE ${LibArchive_INCLUDE_DIRS})
-target_include_directories(store SYSTEM PRIVATE ${PostgreSQL_INCLUDE_DIRS})
-holdfast_folder(proxy/gateway evidence identity inputs pdp snapshot store)
-holdfast_folder(proxy/recovery gateway)
+holdfast_folder(proxy/support formats OpenSSL::Crypto spdlog::spdlog Threads::Threads)
+holdfast_folder(proxy/evidence support)
+holdfast_folder(proxy/tools/report support rules)
+set(headers asio_headers)
+holdfast_folder(proxy/net support Boost::headers OpenSSL::SSL)
+holdfast_folder(proxy/http net)
+holdfast_folder(proxy/http1 http)
+holdfast_folder(proxy/identity http1 rules PkgConfig::jansson PkgConfig::jose)
+holdfast_folder(proxy/inputs http1 rules)
+holdfast_folder(proxy/pdp http1 rules metrics)
+holdfast_folder(proxy/store evidence net rules PostgreSQL::PostgreSQL SQLite::SQLite3)
+holdfast_folder(proxy/snapshot identity LibArchive::LibArchive)
+holdfast_folder(proxy/decision evidence identity inputs pdp snapshot store)
+holdfast_folder(proxy/durable decision)
+holdfast_folder(proxy/gateway durable)
+holdfast_folder(proxy/recovery durable)
 holdfast_folder(proxy/admin recovery)
 include(proxy/admin/embedded.cmake)
 holdfast_folder(proxy/config admin)
-holdfast_folder(proxy/clients http)
-holdfast_folder(proxy/report io rules)
-holdfast_folder(proxy/authoring gateway)
+holdfast_folder(proxy/tools/clients http1)
+holdfast_folder(proxy/tools/authoring gateway)
 holdfast_folder(proxy/cli authoring clients config report CLI11::CLI11)
 
 add_executable(holdfast proxy/main.cpp)

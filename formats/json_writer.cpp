@@ -1,80 +1,44 @@
 #include "formats/json_writer.hpp"
 
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
-
-#include <algorithm>
-#include <array>
-#include <charconv>
-#include <cstring>
-#include <utility>
-
 namespace holdfast::json {
-namespace {
 
-constexpr auto is_escaped = [] {
-  std::array<bool, 256> table{};
-  std::ranges::fill_n(table.begin(), ' ', true);
-  table['"'] = table['\\'] = true;
-  return table;
-}();
-
-bool needs_escaping(std::string_view text) {
-  // Eight bytes at a time: a byte below n borrows from its top bit when n is subtracted.
-  constexpr std::uint64_t ones = 0x0101'0101'0101'0101;
-  const auto any_below = [](std::uint64_t word, std::uint64_t n) {
-    return (word - (ones * n)) & ~word & (ones * 0x80);
-  };
-  std::uint64_t found = 0;
-  for (std::uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
-    std::memcpy(&word, text.data(), sizeof word);
-    found |= any_below(word, ' ') | any_below(word ^ (ones * '"'), 1) |
-             any_below(word ^ (ones * '\\'), 1);
-  }
-  for (const unsigned char c : text) found |= static_cast<std::uint64_t>(is_escaped[c]);
-  return found != 0;
-}
-
-}  // namespace
-
-void Writer::grow(std::size_t more) {
-  buffer_.resize(2 * (size_ + more + 1));
-}
-
-Writer& Writer::open(char bracket) {
-  *next_value(1) = bracket;
-  needs_comma_ = false;
+Writer& Writer::begin_object() {
+  writer_.StartObject();
   return *this;
 }
 
-Writer& Writer::close(char bracket) {
-  needs_comma_ = false;
-  *next_value(1) = bracket;
+Writer& Writer::end_object() {
+  writer_.EndObject();
+  return *this;
+}
+
+Writer& Writer::begin_array() {
+  writer_.StartArray();
+  return *this;
+}
+
+Writer& Writer::end_array() {
+  writer_.EndArray();
   return *this;
 }
 
 Writer& Writer::string(std::string_view text) {
-  if (!needs_escaping(text)) {
-    put_quoted(text, 0);
-    return *this;
-  }
-  rapidjson::StringBuffer escaped;
-  rapidjson::Writer<rapidjson::StringBuffer>(escaped).String(
-      text.data(), static_cast<rapidjson::SizeType>(text.size()));
-  return raw({escaped.GetString(), escaped.GetSize()});
+  writer_.String(text.empty() ? "" : text.data(), static_cast<rapidjson::SizeType>(text.size()));
+  return *this;
 }
 
 Writer& Writer::number(std::int64_t number) {
-  std::array<char, 20> digits{};
-  return raw({digits.begin(), std::to_chars(digits.begin(), digits.end(), number).ptr});
+  writer_.Int64(number);
+  return *this;
 }
 
 Writer& Writer::boolean(bool flag) {
-  return raw(flag ? "true" : "false");
+  writer_.Bool(flag);
+  return *this;
 }
 
 Writer& Writer::raw(std::string_view json) {
-  json.copy(next_value(json.size()), json.size());
+  writer_.RawValue(json.begin(), json.size(), rapidjson::kObjectType);
   return *this;
 }
 

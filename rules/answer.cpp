@@ -8,7 +8,6 @@
 namespace holdfast::rules {
 namespace {
 
-using json::Kind;
 
 /// Bounds what a policy can add to each response and record.
 constexpr std::size_t longest_policy_text = 1024;
@@ -53,7 +52,7 @@ std::string bundle_revision(const json::Value& answer) {
 }
 
 bool is_name(const json::Value& value) {
-  return value.is(Kind::string) && !value.text.empty();
+  return value.is(json::Kind::string) && !value.text.empty();
 }
 
 }  // namespace
@@ -94,14 +93,14 @@ Result AnswerReader::read_opa(const json::Value& answer) const {
     return unrecognized("the answer is not from the verified revision");
   }
   const json::Value& result = answer["result"];
-  if (result.is(Kind::absent)) {
+  if (result.is(json::Kind::absent)) {
     return unrecognized(fmt::format("the result is undefined: no rule matched, or {} names no rule",
                                     pass_ == nullptr ? "pdp.url" : "snapshot.query"));
   }
   // An allow must be exact in every part. A denial stands however it is decorated.
   const bool denies = result["allow"].boolean() == false;
   const auto says = [&](const json::Value& value) {
-    return denies ? is_name(value) : !value.is(Kind::absent);
+    return denies ? is_name(value) : !value.is(json::Kind::absent);
   };
   if (const json::Value& cause = result["indeterminate"]; says(cause)) {
     if (!is_name(cause)) return unrecognized("'indeterminate' is not the name of a cause");
@@ -109,7 +108,7 @@ Result AnswerReader::read_opa(const json::Value& answer) const {
   }
 
   const json::Value& stated = result["revision"];
-  const bool has_revision = stated.is(Kind::number) || stated.is(Kind::string);
+  const bool has_revision = stated.is(json::Kind::number) || stated.is(json::Kind::string);
   std::string revision =
       has_revision && pass_ == nullptr ? clipped(stated.text) : bundle_revision(answer);
   if (const json::Value& pending = result["pending"]; says(pending)) {
@@ -117,7 +116,7 @@ Result AnswerReader::read_opa(const json::Value& answer) const {
     return Decided{Pending{}, clipped(pending.text), std::move(revision)};
   }
 
-  const std::optional<bool> allow = (result.is(Kind::object) ? result["allow"] : result).boolean();
+  const std::optional<bool> allow = (result.is(json::Kind::object) ? result["allow"] : result).boolean();
   if (!allow) return unrecognized("the result is neither a boolean nor an object with 'allow'");
   const json::Value& reason = result["reason"];
   if (*allow && ((reason.is_set() && !reason.string()) || (stated.is_set() && !has_revision))) {

@@ -18,6 +18,7 @@ inline constexpr std::string_view pdp_overloaded = "pdp.overloaded";
 inline constexpr std::string_view keys_unavailable = "identity.keys-unavailable";
 inline constexpr std::string_view evidence_unavailable = "evidence.unavailable";
 inline constexpr std::string_view proxy_overloaded = "proxy.overloaded";
+inline constexpr std::string_view internal_error = "proxy.internal-error";
 inline constexpr std::string_view store_unavailable = "store.unavailable";
 inline constexpr std::string_view store_full = "store.full";
 inline constexpr std::string_view store_indeterminate = "store.indeterminate";
@@ -33,6 +34,7 @@ inline constexpr std::array fixed{timeout,
                                   keys_unavailable,
                                   evidence_unavailable,
                                   proxy_overloaded,
+ internal_error,
                                   store_unavailable,
                                   store_full,
                                   store_indeterminate,

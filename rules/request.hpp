@@ -48,8 +48,8 @@ struct Request {
   /// The body as the PDP is shown it, in JSON; empty if it is not shown.
   std::string body;
   std::string client_ip;
-  /// Header lines that carry the caller's trace to the PDP and the inputs.
-  std::string trace_headers;
+  /// The headers that carry the caller's trace to the PDP and the inputs.
+  std::vector<Capture> trace_headers;
   /// For a request that waited: the time as of which its subject's claims were true.
   std::optional<WallTime> accepted_at;
 };

@@ -3,14 +3,13 @@
 #include "proxy/admin/console.hpp"
 #include "proxy/admin/embedded.hpp"
 #include "proxy/admin/scrape.hpp"
+#include "proxy/support/log.hpp"
 
 namespace holdfast::admin {
 namespace {
 
 http::Response typed(int status, std::string_view type, std::string body) {
-  http::Response response{status, "Cache-Control: no-store\r\n", std::move(body)};
-  http::append_field(response.headers, "Content-Type", type);
-  return response;
+  return {status, {{"Cache-Control", "no-store"}, {"Content-Type", type}}, std::move(body)};
 }
 
 http::Response plain(int status, std::string_view line) {
@@ -19,25 +18,38 @@ http::Response plain(int status, std::string_view line) {
 
 }  // namespace
 
-net::Task<> Admin::serve(http::Downstream& exchange) {
+net::Task<> Admin::serve(http::Downstream& caller) {
   http::Response response;
-  if (!exchange.problem() && exchange.head().target.starts_with("/v1/")) {
-    response = co_await api_.serve(exchange);
-  } else {
-    response = response_to(exchange);
+  try {
+    response = co_await route(caller);
+  } catch (const std::exception& error) {
+    log::error("internal error on the admin port: {}", error.what());
+    response = plain(503, "Holdfast failed while it handled this call. Look before you try again.");
   }
-  co_await exchange.respond(std::move(response));
+  co_await caller.respond(response);
 }
 
-http::Response Admin::response_to(const http::Downstream& exchange) const {
-  if (const auto& problem = exchange.problem()) return plain(problem->status, problem->detail);
-  const http::Head& head = exchange.head();
+net::Task<http::Response> Admin::route(http::Downstream& caller) {
+  if (const auto& problem = caller.problem()) co_return plain(problem->status, problem->detail);
+  const http::RequestHead& head = caller.head();
+  if (head.target.starts_with("/v1/")) co_return co_await api_.serve(caller);
   if (head.method != "GET" && head.method != "HEAD") {
     http::Response response = plain(405, "Only GET and HEAD are served here.");
-    http::append_field(response.headers, "Allow", "GET, HEAD");
-    return response;
+    response.headers.add("Allow", "GET, HEAD");
+    co_return response;
   }
   const std::string_view path = std::string_view(head.target).substr(0, head.target.find('?'));
+  if (path != "/metrics") co_return page_at(path);
+
+  // With many operations this takes long enough to delay a probe or a lease.
+  const RecoveryFigures recovery(observed_.recovery);
+  std::string page;
+  const std::function<void()> render = [&] { page = scrape(observed_, recovery); };
+  co_await net::run_on(renderer_, render);
+  co_return typed(200, "text/plain; version=0.0.4; charset=utf-8", std::move(page));
+}
+
+http::Response Admin::page_at(std::string_view path) const {
   if (path == "/") return console_page();
   if (path == "/openapi.json")
     return typed(200, "application/json", std::string(embedded::openapi));
@@ -45,9 +57,6 @@ http::Response Admin::response_to(const http::Downstream& exchange) const {
   if (path == "/readyz" && observed_.snapshot_sync && !observed_.snapshot_sync->has_restored())
     return plain(503, "loading the stored snapshot");
   if (path == "/readyz") return shutting_down_ ? plain(503, "shutting down") : plain(200, "ok");
-  if (path == "/metrics") {
-    return typed(200, "text/plain; version=0.0.4; charset=utf-8", scrape(observed_));
-  }
   if (path == "/.well-known/jwks.json") {
     const auto& asserter = observed_.gateway.asserter;
     return typed(200, "application/json", asserter ? asserter->jwks() : R"({"keys":[]})");

@@ -4,6 +4,7 @@
 #include "proxy/evidence/sink.hpp"
 #include "proxy/decision/shared.hpp"
 #include "proxy/net/acceptor.hpp"
+#include "proxy/net/blocking.hpp"
 #include "proxy/http/downstream.hpp"
 #include "proxy/recovery/recovery.hpp"
 #include "proxy/snapshot/snapshot_sync.hpp"
@@ -18,7 +19,7 @@ struct Observed {
   const net::Acceptor& acceptor;
   const store::Store& store;
   const recovery::Recovery& recovery;
-  const std::optional<snapshot::SnapshotSync>& keeper;
+  const std::optional<snapshot::SnapshotSync>& snapshot_sync;
 };
 
 /// Serves probes, metrics, the assertion's public keys, the console and the API.
@@ -26,16 +27,18 @@ class Admin {
  public:
   Admin(Observed observed, Api& api) : observed_(observed), api_(api) {}
 
-  net::Task<> serve(http::Downstream& exchange);
+  net::Task<> serve(http::Downstream& caller);
 
   /// Readiness depends on nothing outside the process: a pod must be able to start in an outage.
   void announce_shutdown() { shutting_down_ = true; }
 
  private:
-  [[nodiscard]] http::Response response_to(const http::Downstream& exchange) const;
+  net::Task<http::Response> route(http::Downstream& caller);
+  [[nodiscard]] http::Response page_at(std::string_view path) const;
 
   Observed observed_;
   Api& api_;
+  net::asio::thread_pool renderer_{1};
   bool shutting_down_ = false;
 };
 

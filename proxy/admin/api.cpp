@@ -57,16 +57,16 @@ net::Task<Answer> set_replay(Call& call) {
 }
 
 /// A browser adds a single sign-on session or a certificate to any page's requests.
-bool is_from_another_origin(const http::Head& head, bool peer_is_trusted) {
-  if (const std::string_view site = head["sec-fetch-site"]; !site.empty())
+bool is_from_another_origin(const http::RequestHead& head, bool peer_is_trusted) {
+  if (const std::string_view site = head.headers["sec-fetch-site"]; !site.empty())
     return site != "same-origin" && site != "none";
-  if (head.count("origin") == 0) return false;
-  std::string_view origin = head["origin"];
+  if (head.headers.count("origin") == 0) return false;
+  std::string_view origin = head.headers["origin"];
   const std::size_t scheme_end = origin.find("://");
   if (scheme_end == std::string_view::npos) return true;
   origin.remove_prefix(scheme_end + 3);
-  const std::string_view forwarded = peer_is_trusted ? head["x-forwarded-host"] : "";
-  return !text::equal_ignoring_case(origin, forwarded.empty() ? head.host : forwarded);
+  const std::string_view forwarded = peer_is_trusted ? head.headers["x-forwarded-host"] : "";
+  return !text::equal_ignoring_case(origin, forwarded.empty() ? head.authority : forwarded);
 }
 
 std::optional<Refusal> check_query(const std::vector<percent::FormField>& query,
@@ -86,10 +86,7 @@ std::optional<Refusal> check_query(const std::vector<percent::FormField>& query,
 }
 
 http::Response json_response(int status, std::string_view type, std::string_view body) {
-  http::Response response{status, "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n",
-                          std::string(body) + '\n'};
-  http::append_field(response.headers, "Content-Type", type);
-  return response;
+  return {status, {{"Cache-Control", "no-store"}, {"X-Content-Type-Options", "nosniff"}, {"Content-Type", type}}, std::string(body) + '\n'};
 }
 
 http::Response problem(const Refusal& refusal) {
@@ -108,8 +105,8 @@ http::Response problem(const Refusal& refusal) {
   http::Response response =
       json_response(refusal.status, "application/problem+json", out.end_object().view());
   if (refusal.status == 401)
-    http::append_field(response.headers, "WWW-Authenticate", R"(Bearer realm="holdfast")");
-  if (refusal.status == 503) http::append_field(response.headers, "Retry-After", "1");
+    response.headers.add("WWW-Authenticate", R"(Bearer realm="holdfast")");
+  if (refusal.status == 503) response.headers.add("Retry-After", "1");
   return response;
 }
 
@@ -165,17 +162,17 @@ Api::Api(Settings settings, const decision::Shared& shared, evidence::Sink& sink
   if (shared.identity) authenticator_.emplace(*shared.identity);
 }
 
-net::Task<http::Response> Api::serve(http::Downstream& exchange) {
-  const identity::Identified caller = co_await identify(exchange);
-  if (const auto* rejection = std::get_if<rules::Rejection>(&caller))
+net::Task<http::Response> Api::serve(http::Downstream& caller) {
+  const identity::Identified identified = co_await identify(caller);
+  if (const auto* rejection = std::get_if<rules::Rejection>(&identified))
     co_return problem(Refusal(*rejection));
-  if (const auto* failure = std::get_if<rules::CannotDetermine>(&caller))
+  if (const auto* failure = std::get_if<rules::CannotDetermine>(&identified))
     co_return problem(Refusal(*failure));
-  const rules::Subject& who = *std::get<identity::SubjectPtr>(caller);
+  const rules::Subject& who = *std::get<identity::SubjectPtr>(identified);
   const bool is_operator = settings_.operators && settings_.operators->includes(who);
-  Call call{shared_, store_, recovery_, exchange.waiter(), recovery_.worker_rules(), who, is_operator};
+  Call call{shared_, store_, recovery_, caller.waiter(), recovery_.worker_rules(), who, is_operator};
 
-  const http::Head& head = exchange.head();
+  const http::RequestHead& head = caller.head();
   std::string_view query = head.target;
   const std::string_view path = text::take_until(query, '?');
   const Route* route = find_route(path, call.id);
@@ -184,14 +181,14 @@ net::Task<http::Response> Api::serve(http::Downstream& exchange) {
   if (route->method != (head.method == "HEAD" ? "GET" : head.method)) {
     http::Response response =
         problem(Refusal(405, fmt::format("This route takes {}.", route->method)));
-    http::append_field(response.headers, "Allow", route->method);
+    response.headers.add("Allow", route->method);
     co_return response;
   }
   call.query = percent::form_fields(query);
   call.id_name = path.starts_with("/v1/findings") ? "finding_id" : "request_id";
   if (route->method == "POST") call.action = path.substr(path.rfind('/') + 1);
 
-  const Answer answered = co_await answer(*route, call, exchange);
+  const Answer answered = co_await answer(*route, call, caller);
   const auto* refusal = std::get_if<Refusal>(&answered);
   if (refusal == nullptr)
     co_return json_response(200, "application/json", std::get<std::string>(answered));
@@ -199,42 +196,41 @@ net::Task<http::Response> Api::serve(http::Downstream& exchange) {
   co_return problem(*refusal);
 }
 
-net::Task<Answer> Api::answer(const Route& route, Call& call, http::Downstream& exchange) {
+net::Task<Answer> Api::answer(const Route& route, Call& call, http::Downstream& caller) {
   const bool acts = !call.action.empty();
-  if (acts && is_from_another_origin(exchange.head(), trusts(exchange)))
+  if (acts && is_from_another_origin(caller.head(), trusts(caller)))
     co_return Refusal(403, "A page on another origin cannot act here.");
   std::optional<Refusal> refusal = check_role(route.role, call);
   if (!refusal) refusal = check_query(call.query, route.parameters);
-  if (!refusal && acts && exchange.head().has_body()) refusal = co_await read_body(exchange, call);
+  if (!refusal && acts && caller.head().body.follows) refusal = co_await read_body(caller, call);
   if (refusal) co_return std::move(*refusal);
   // A body can be slow, and the rules or the credential may have changed meanwhile.
   if (call.who.expires && support::wall_time() >= *call.who.expires)
     co_return Refusal(401, "The credential has expired.");
   call.worker_rules = recovery_.worker_rules();
-  net::Task<Answer> answering = route.answer(call);
-  co_return co_await answering;
+  co_return co_await route.answer(call);
 }
 
-bool Api::trusts(const http::Downstream& exchange) const {
-  return net::any_contains(settings_.trusted_proxies, exchange.peer().ip);
+bool Api::trusts(const http::Downstream& caller) const {
+  return net::any_contains(settings_.trusted_proxies, caller.peer().ip);
 }
 
-net::Task<identity::Identified> Api::identify(http::Downstream& exchange) {
+net::Task<identity::Identified> Api::identify(http::Downstream& caller) {
   if (!authenticator_)
     co_return identity::unauthenticated(
         "The configuration has no 'identity', so nobody can sign in.");
-  co_return co_await authenticator_->identify(exchange.head(), exchange.peer(), trusts(exchange),
-                                              exchange.waiter());
+  co_return co_await authenticator_->identify(caller.head(), caller.peer(), trusts(caller),
+                                              caller.waiter());
 }
 
-net::Task<std::optional<Refusal>> Api::read_body(http::Downstream& exchange, Call& call) {
-  if (!formats::MediaType(exchange.head()["content-type"]).is_json())
+net::Task<std::optional<Refusal>> Api::read_body(http::Downstream& caller, Call& call) {
+  if (!formats::MediaType(caller.head().headers["content-type"]).is_json())
     co_return Refusal(415, "The body must be application/json.");
   support::Quota::Share memory(body_memory_);
-  const auto unread = co_await exchange.read_body(largest_body, memory);
+  const auto unread = co_await caller.read_body(largest_body, memory);
   if (unread)
     co_return Refusal(unread->status, "The body must arrive whole, and be 16KiB at most.");
-  call.body = json::parse_or_absent(exchange.body());
+  call.body = json::parse_or_absent(caller.body());
   if (!call.body.is(json::Kind::object)) co_return Refusal(422, "The body must be a JSON object.");
   const json::Value& reason = call.body["reason"];
   if (reason.is_set() && (!reason.string() || reason.text.size() > longest_reason ||

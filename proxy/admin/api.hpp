@@ -20,15 +20,15 @@ class Api {
   Api(Settings settings, const decision::Shared& shared, evidence::Sink& sink, store::Store& store,
       recovery::Recovery& recovery);
 
-  net::Task<http::Response> serve(http::Downstream& exchange);
+  net::Task<http::Response> serve(http::Downstream& caller);
 
  private:
   struct Route;
 
-  [[nodiscard]] bool trusts(const http::Downstream& exchange) const;
-  net::Task<identity::Identified> identify(http::Downstream& exchange);
-  net::Task<Answer> answer(const Route& route, Call& call, http::Downstream& exchange);
-  net::Task<std::optional<Refusal>> read_body(http::Downstream& exchange, Call& call);
+  [[nodiscard]] bool trusts(const http::Downstream& caller) const;
+  net::Task<identity::Identified> identify(http::Downstream& caller);
+  net::Task<Answer> answer(const Route& route, Call& call, http::Downstream& caller);
+  net::Task<std::optional<Refusal>> read_body(http::Downstream& caller, Call& call);
   void record(const Refusal& refusal, const Call& call);
   static const Route* find_route(std::string_view path, std::string& id);
 

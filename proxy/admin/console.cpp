@@ -22,16 +22,19 @@ http::Response console_page() {
   std::string page(embedded::page);
   const std::string style = fill(page, "style", embedded::style);
   const std::string script = fill(page, "script", embedded::script);
-  std::string headers = fmt::format(
-      "Content-Type: text/html; charset=utf-8\r\nCache-Control: no-store\r\n"
-      "X-Content-Type-Options: nosniff\r\nReferrer-Policy: same-origin\r\n"
-      "Cross-Origin-Opener-Policy: same-origin\r\n"
-      "Content-Security-Policy: default-src 'none'; script-src {}; style-src {}; connect-src "
-      "'self'; img-src data:; "
-      "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for "
-      "'script'\r\n",
+  const std::string policy = fmt::format(
+      "default-src 'none'; script-src {}; style-src {}; connect-src 'self'; img-src data:; "
+      "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+      "require-trusted-types-for 'script'",
       script, style);
-  return {200, std::move(headers), std::move(page)};
+  return {200,
+          {{"Content-Type", "text/html; charset=utf-8"},
+           {"Cache-Control", "no-store"},
+           {"X-Content-Type-Options", "nosniff"},
+           {"Referrer-Policy", "same-origin"},
+           {"Cross-Origin-Opener-Policy", "same-origin"},
+           {"Content-Security-Policy", policy}},
+          std::move(page)};
 }
 
 }  // namespace holdfast::admin

@@ -4,7 +4,6 @@
 
 #include "formats/spelling.hpp"
 #include "proxy/durable/stored_request.hpp"
-#include "proxy/decision/own_headers.hpp"
 #include "proxy/durable/status_resource.hpp"
 #include "rules/credentials.hpp"
 
@@ -46,12 +45,12 @@ void write_contents(const durable::StoredRequest& kept, bool in_full, json::Writ
   rules::write_captures(request.resource, out.key("resource"));
   if (in_full) {
     out.member("query", text::printable(request.target.query));
-    const std::string head = gateway::without_fields(kept.outgoing_head(), rules::is_credential);
-    out.member("content_type", text::printable(gateway::field_of(head, "content-type")));
+    http::Headers fields = http::all_fields(kept.outgoing_head());
+    fields.remove_if(rules::is_credential);
+    out.member("content_type", text::printable(fields["content-type"]));
     out.key("headers").begin_array();
-    gateway::for_each_field(head, [&](std::string_view name, std::string_view value) {
+    for (const auto [name, value] : fields)
       out.begin_object().member("name", name).member("value", text::printable(value)).end_object();
-    });
     out.end_array();
     out.key("body_bytes").number(std::ssize(kept.body()));
     text::is_utf8(kept.body()) ? out.member("body", kept.body()) : out.key("body").raw("null");

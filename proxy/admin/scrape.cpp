@@ -66,17 +66,17 @@ void add_identity(const identity::Methods& methods, metrics::Page& page) {
 
 }  // namespace
 
-std::string scrape(const Observed& observed) {
+std::string scrape(const Observed& observed, const RecoveryFigures& recovery) {
   using Kind = support::Reloader::Kind;
   const decision::Shared& gateway = observed.gateway;
   metrics::Page page;
   const std::shared_ptr<const decision::RuleSet> rule_set = gateway.rule_set->get();
   add_rules(*rule_set, page);
   add_snapshot(observed, *rule_set->rules, page);
-  add_stored(*rule_set->rules, observed.recovery.overview(), page);
-  page.add(metrics::incident_open, is_open(observed.recovery.incidents().latest()) ? 1.0 : 0.0);
+  add_stored(*rule_set->rules, recovery.overview, page);
+  page.add(metrics::incident_open, recovery.incident_is_open ? 1.0 : 0.0);
   page.add(metrics::store_failures, observed.store.failures());
-  page.add(metrics::notification_failures, observed.recovery.notification_failures());
+  page.add(metrics::notification_failures, recovery.notification_failures);
   if (gateway.identity) add_identity(*gateway.identity, page);
   page.add(metrics::pdp_duration, gateway.pdp.durations.total());
   page.add(metrics::pdp_in_flight, gateway.pdp.in_flight.used());

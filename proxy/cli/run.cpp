@@ -3,8 +3,8 @@
 #include <csignal>
 
 #include "proxy/admin/admin.hpp"
+#include "proxy/cli/file_watch.hpp"
 #include "proxy/cli/workers.hpp"
-#include "proxy/http1/server.hpp"
 #include "proxy/http1/service.hpp"
 #include "proxy/support/log.hpp"
 #include "proxy/support/machine.hpp"
@@ -15,37 +15,44 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto file_poll_interval = 250ms;
+constexpr auto look_interval = 250ms;
 constexpr auto drain_poll_interval = 5ms;
 constexpr std::size_t admin_connections = 256;
 
-/// The main thread's jobs: the admin port, signals, reloading, key servers, recovery, the
-/// snapshot and shutdown.
+/// Never destroyed, since signals can arrive until the process has gone.
+net::Loop& main_loop() {
+  static auto* const loop = new net::Loop();
+  return *loop;
+}
+
+/// The main thread's jobs: the admin port, signals, key servers, recovery and shutdown. None of
+/// them blocks, because this loop renews leases and answers probes.
 class Supervisor {
  public:
   explicit Supervisor(Setup& setup)
       : setup_(setup),
-        callers_(net::listen_on(setup.config.main.address, "callers"), setup.config.connections),
+        callers_(net::listen_on(setup.config.main.address, "callers"), setup.config.connections, http1::overloaded_response),
         admin_port_(
             net::listen_on(setup.config.admin.address, "probes (admin.listen or --admin-listen)"),
             admin_connections, setup.admin_tls,
-            [this](http::Downstream& exchange) { return admin_.serve(exchange); }),
+            [this](http::Downstream& caller) { return admin_.serve(caller); }),
         sink_(setup.config.evidence),
         store_(setup.gateway.store, sink_, setup.gateway.rule_set->get()->rules->needs_store()),
         recovery_(setup.gateway, sink_, store_, setup.webhook ? &*setup.webhook : nullptr),
         api_(setup.config.roles, setup.gateway, sink_, store_, recovery_),
         admin_({setup.gateway, sink_, setup.reloader, callers_, store_, recovery_, snapshot_sync_}, api_) {
+    net::on_fatal_error([this] { sink_.await_written(2s); });
     if (!setup.gateway.snapshots) return;
     snapshot_sync_.emplace(*setup.gateway.snapshots,
                     [&setup] { return setup.gateway.rule_set->get()->rules->needs_snapshot(); });
   }
 
   void run() {
-    const support::Signals signals(loop_, {SIGTERM, SIGINT, SIGHUP, SIGUSR1},
-                              [this](int number) { on_signal(number); });
-    record_rules_if_new();
+    FileWatch files(setup_, sink_);
+    net::handle_signals(loop_, {SIGTERM, SIGINT, SIGHUP, SIGUSR1},
+                        [this, &files](int number) { on_signal(number, files); });
     Workers workers(setup_, sink_, store_, callers_);
-    loop_.post([&] { net::spawn(supervise(workers)); });
+    loop_.post([&] { net::spawn_essential("the main loop", supervise(workers)); });
     loop_.run();
   }
 
@@ -54,12 +61,12 @@ class Supervisor {
     net::Waiter waiter;
     waker_ = waiter.waker();
     start_services();
-    co_await reload_until(waiter, Instant::max(), 1);
+    co_await serve_until(waiter, Instant::max(), 1);
 
     log::info("shutting down");
     admin_.announce_shutdown();
     recovery_.stop_taking_turns();
-    co_await reload_until(waiter, support::now() + setup_.config.shutdown_delay, 2);
+    co_await serve_until(waiter, support::now() + setup_.config.shutdown_delay, 2);
     workers.drain();
     const Instant deadline = support::now() + setup_.config.shutdown_drain;
     while (!(callers_.idle() && recovery_.idle()) && support::now() < deadline && stop_signals_ < 2) {
@@ -77,7 +84,7 @@ class Supervisor {
     admin_port_.start();
     if (setup_.gateway.identity) {
       for (const identity::Issuer& issuer : setup_.gateway.identity->issuers) {
-        if (issuer.server) net::spawn(issuer.server->keep_fresh());
+        if (issuer.server) net::spawn_essential("key refresh", issuer.server->keep_fresh());
       }
     }
     log::info("holdfast {} listening on {}, admin on {}, workers: {}", HOLDFAST_VERSION,
@@ -85,15 +92,11 @@ class Supervisor {
               setup_.gateway.settings.workers);
   }
 
-  net::Task<> reload_until(net::Waiter& waiter, Instant end, int stop_signals) {
-    for (Instant next_poll = support::now(); support::now() < end && stop_signals_ < stop_signals;) {
-      if (support::now() >= next_poll) {
-        setup_.reloader.poll();
-        record_rules_if_new();
-        end_idle_degradation();
-        next_poll = support::now() + file_poll_interval;
-      }
-      co_await waiter.until(std::min(end, next_poll));
+  net::Task<> serve_until(net::Waiter& waiter, Instant end, int stop_signals) {
+    while (support::now() < end && stop_signals_ < stop_signals) {
+      end_idle_degradation();
+      const Instant next_look = std::min<Instant>(end, support::now() + look_interval);
+      co_await waiter.until(next_look);
     }
   }
 
@@ -103,10 +106,9 @@ class Supervisor {
     for (const auto& state : rule_set->states) state->degradation.leave_if_idle(sink_);
   }
 
-  void on_signal(int number) {
+  void on_signal(int number, FileWatch& files) {
     if (number == SIGHUP) {
-      setup_.reloader.reload_everything();
-      record_rules_if_new();
+      files.reload_everything();
     } else if (number == SIGUSR1) {
       log::info("draining: no more replays or approvals start here");
       recovery_.stop_taking_turns();
@@ -116,17 +118,8 @@ class Supervisor {
     }
   }
 
-  void record_rules_if_new() {
-    const support::Latest<decision::RuleSet>& rule_set = *setup_.gateway.rule_set;
-    if (std::exchange(recorded_rules_, rule_set.version()) == rule_set.version()) return;
-    json::Writer out;
-    out.begin_object().member("event", "rules_loaded");
-    out.member("rules_version", rule_set.get()->rules->version).end_object();
-    sink_.write(out.view(), evidence::Sink::IfFull::keep);
-  }
-
   Setup& setup_;
-  net::Loop loop_;
+  net::Loop& loop_ = main_loop();
   net::Acceptor callers_;
   http1::Service admin_port_;
   evidence::Sink sink_;
@@ -138,7 +131,6 @@ class Supervisor {
 
   net::Waker waker_;
   int stop_signals_ = 0;
-  std::uint64_t recorded_rules_ = 0;
 };
 
 }  // namespace

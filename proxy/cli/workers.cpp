@@ -1,7 +1,5 @@
 #include "proxy/cli/workers.hpp"
 
-#include <thread>
-
 #include "proxy/gateway/gateway.hpp"
 #include "proxy/http1/server.hpp"
 
@@ -9,25 +7,16 @@ namespace holdfast::cli {
 
 struct Workers::Worker {
   Worker(Setup& setup, evidence::Sink& sink, store::Store& store, std::size_t index)
-      : gateway(setup.gateway, sink, store, index),
+      : services(setup.gateway, sink, store, index),
         server(setup.config.server, setup.main_tls,
-               [this](http::Downstream& exchange) { return gateway.serve(exchange); }),
-        thread([this] { loop.run(); }) {}
+               [this](http::Downstream& caller) { return gateway.serve(caller); }) {}
 
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
-  ~Worker() { finish(); }
-
-  void finish() {
-    if (!thread.joinable()) return;
-    loop.finish();
-    thread.join();
-  }
-
-  net::Loop loop;
-  gateway::Gateway gateway;
+  /// First, so that it outlives the sockets. It is joined before anything is destroyed.
+  net::LoopThread thread;
+  net::Loop& loop = thread.loop();
+  decision::Services services;
+  gateway::Gateway gateway{services};
   http1::Server server;
-  std::thread thread;
 };
 
 Workers::Workers(Setup& setup, evidence::Sink& sink, store::Store& store, net::Acceptor& acceptor)
@@ -36,13 +25,13 @@ Workers::Workers(Setup& setup, evidence::Sink& sink, store::Store& store, net::A
     workers_.push_back(std::make_unique<Worker>(setup, sink, store, index));
   }
   workers_.front()->loop.post([this] {
-    net::spawn(acceptor_.run([this](net::Accepted accepted) { deal(std::move(accepted)); }));
+    acceptor_.start([this](net::Accepted accepted) { deal(std::move(accepted)); });
   });
 }
 
 // In order, so that the one that accepts has stopped before any other goes.
 Workers::~Workers() {
-  for (const auto& worker : workers_) worker->finish();
+  for (const auto& worker : workers_) worker->thread.join();
 }
 
 void Workers::deal(net::Accepted accepted) {
@@ -51,8 +40,8 @@ void Workers::deal(net::Accepted accepted) {
     worker.server.adopt(std::move(accepted));
     return;
   }
-  worker.loop.post([&worker, dealt = std::make_shared<net::Accepted>(std::move(accepted))] {
-    worker.server.adopt(std::move(*dealt));
+  worker.loop.post([&worker, dealt = std::move(accepted)]() mutable {
+    worker.server.adopt(std::move(dealt));
   });
 }
 

@@ -13,7 +13,6 @@ using formats::BadValue;
 
 constexpr std::size_t most_workers = 256;
 constexpr std::size_t gibibyte = 1024 * mebibyte;
-constexpr std::size_t a_million = 1'000'000;
 
 std::vector<net::Network> read_networks(const yaml::Value& value) {
   std::vector<net::Network> networks;

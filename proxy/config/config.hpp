@@ -5,8 +5,8 @@
 
 #include "proxy/admin/api.hpp"
 #include "proxy/evidence/sink.hpp"
+#include "proxy/http1/limits.hpp"
 #include "proxy/decision/settings.hpp"
-#include "proxy/http/downstream.hpp"
 #include "proxy/net/tls.hpp"
 #include "proxy/recovery/notifier.hpp"
 

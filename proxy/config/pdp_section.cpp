@@ -6,7 +6,6 @@ namespace {
 using formats::BadValue;
 
 constexpr std::size_t most_retries = 10;
-constexpr std::size_t a_million = 1'000'000;
 
 void read_breaker(const yaml::Value& value, rules::BreakerSettings& breaker) {
   const yaml::Mapping keys =

@@ -10,6 +10,8 @@
 /// Readers for the larger sections of `holdfast.yaml`.
 namespace holdfast::config {
 
+inline constexpr std::size_t a_million = 1'000'000;
+
 void read_upstream(const yaml::Value& value, decision::UpstreamSettings& upstream);
 void read_pdp(const yaml::Value& value, pdp::Settings& pdp);
 

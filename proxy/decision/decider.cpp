@@ -6,7 +6,7 @@ using rules::CannotDetermine;
 using rules::Rejection;
 
 Decider::Decider(Shared& shared, evidence::Sink& sink, store::Store& store, std::size_t worker)
-    : shared_(shared), pdp_(shared.pdp, worker) {
+    : shared_(shared), sink_(sink), pdp_(shared.pdp, worker) {
   if (shared.snapshots) local_.emplace(shared, *shared.snapshots, sink, store);
 }
 
@@ -18,7 +18,7 @@ std::shared_ptr<WorkerRuleSet> Decider::worker_rules() {
   return rules_;
 }
 
-net::Task<Result> Decider::decide(const DecisionContext& context, net::Waiter& waiter) {
+net::Task<Decision> Decider::decide(const DecisionContext& context, net::Waiter& waiter) {
   const rules::Request& request = context.request;
   const rules::Operation& operation = *request.operation;
   pdp::Question question{request, context.decision_id, context.attempt};
@@ -26,13 +26,13 @@ net::Task<Result> Decider::decide(const DecisionContext& context, net::Waiter& w
 
   if (operation.authzen.resource_id && shared_.settings.pdp.protocol == rules::Protocol::authzen) {
     auto id = operation.authzen.resource_id->fill(request);
-    if (auto* rejection = std::get_if<Rejection>(&id)) co_return std::move(*rejection);
+    if (auto* rejection = std::get_if<Rejection>(&id)) co_return decision_on(std::move(*rejection));
     question.resource_id = std::get<std::string>(std::move(id));
   }
   std::optional<rules::Result> result;
   if (!operation.inputs.empty()) {
     inputs::Facts facts = co_await context.worker_rules->inputs.gather(request, waiter);
-    if (auto* rejection = std::get_if<Rejection>(&facts)) co_return std::move(*rejection);
+    if (auto* rejection = std::get_if<Rejection>(&facts)) co_return decision_on(std::move(*rejection));
     if (auto* failure = std::get_if<CannotDetermine>(&facts)) result = std::move(*failure);
     if (!result) question.inputs = std::get<std::vector<rules::Capture>>(std::move(facts));
   }
@@ -48,7 +48,10 @@ net::Task<Result> Decider::decide(const DecisionContext& context, net::Waiter& w
     result = co_await local_->decide(context, question, *operation.outage.local, std::move(*outage),
                                      waiter);
   }
-  co_return result_of(std::move(*result));
+  Decision decision = decision_on(result_of(std::move(*result)));
+  if (!decision.permit || sink_.has_room()) co_return decision;
+  co_return decision_on(
+      CannotDetermine(rules::cause::evidence_unavailable, rules::Fault::not_the_pdps_health));
 }
 
 net::Task<rules::Result> Decider::ask_pdp(const DecisionContext& context, const pdp::Question& question,

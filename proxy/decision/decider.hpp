@@ -2,6 +2,7 @@
 
 #include "proxy/decision/decision_context.hpp"
 #include "proxy/decision/local_evaluation.hpp"
+#include "proxy/decision/report.hpp"
 #include "proxy/decision/shared.hpp"
 
 namespace holdfast::decision {
@@ -15,7 +16,8 @@ class Decider {
   /// The rules in force now.
   std::shared_ptr<WorkerRuleSet> worker_rules();
 
-  net::Task<Result> decide(const DecisionContext& context, net::Waiter& waiter);
+  /// Gives no permit for what could not be recorded.
+  net::Task<Decision> decide(const DecisionContext& context, net::Waiter& waiter);
 
   /// For a question that is already whole, and that no outage rule applies to.
   net::Task<rules::Result> ask_pdp(const DecisionContext& context, const pdp::Question& question,
@@ -23,6 +25,7 @@ class Decider {
 
  private:
   Shared& shared_;
+  evidence::Sink& sink_;
   pdp::Client pdp_;
   std::optional<LocalEvaluation> local_;
   std::shared_ptr<WorkerRuleSet> rules_;

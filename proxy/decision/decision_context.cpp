@@ -16,11 +16,22 @@ DecisionContext DecisionContext::as_recheck() const {
   return next;
 }
 
-void DecisionContext::set_operation(const std::string& name, rules::Operation& stand_in) {
+void DecisionContext::renew_id() {
+  if (first_decision_id.empty()) first_decision_id = decision_id;
+  decision_id = support::random_id();
+}
+
+void DecisionContext::set_stored_operation(const std::string& name) {
+  stored_route = std::make_shared<StoredRoute>();
+  stored_route->former_operation.name = name;
   request.operation = rules().find(name);
-  if (request.operation != nullptr) return;
-  stand_in.name = name;
-  request.operation = &stand_in;
+  if (request.operation == nullptr) request.operation = &stored_route->former_operation;
+}
+
+void DecisionContext::adopt_request(const DecisionContext& other) {
+  worker_rules = other.worker_rules;
+  stored_route = other.stored_route;
+  request = other.request;
 }
 
 Result result_of(rules::Result result) {

@@ -20,6 +20,12 @@ struct WorkerRuleSet {
   inputs::Fetcher inputs;
 };
 
+/// What a stored request points to, in place of parts of the rules that it was accepted under.
+struct StoredRoute {
+  rules::Operation former_operation;
+  rules::Pattern pattern;
+};
+
 /// One question about one request, from its id to its record.
 struct DecisionContext {
   explicit DecisionContext(std::shared_ptr<WorkerRuleSet> current);
@@ -27,8 +33,13 @@ struct DecisionContext {
   /// A further question about the same request.
   [[nodiscard]] DecisionContext as_recheck() const;
 
-  /// For a stored question. `stand_in` takes the name if the rules no longer have it.
-  void set_operation(const std::string& name, rules::Operation& stand_in);
+  /// Takes a new id, for asking again about a request that has not been sent.
+  void renew_id();
+
+  /// For a stored question. `stored_route` takes the name if the rules no longer have it.
+  void set_stored_operation(const std::string& name);
+  /// Asks about another context's request from now on.
+  void adopt_request(const DecisionContext& other);
 
   [[nodiscard]] const rules::Rules& rules() const { return *worker_rules->rule_set->rules; }
   [[nodiscard]] OperationState& state() const {
@@ -40,11 +51,14 @@ struct DecisionContext {
 
   std::shared_ptr<WorkerRuleSet> worker_rules;
   std::string decision_id;
-  /// The decision that opened the stream, for a recheck; the local allow, for a review.
+  /// The decision that opened the stream, for a recheck; the local allow, for a review; the allow
+  /// that expired unused, for a live request that is asked about again.
   std::string first_decision_id;
   pdp::Attempt attempt = pdp::Attempt::live;
   Instant started;
   rules::Request request;
+  /// Null unless the request came from the store.
+  std::shared_ptr<StoredRoute> stored_route;
   std::string trace_id;
   /// A person's approval, which counts only if the PDP gives no answer.
   const rules::Approval* approval = nullptr;

@@ -1,29 +1,46 @@
 #pragma once
 
-#include "proxy/decision/decision_context.hpp"
+#include <variant>
+
+#include "proxy/decision/report.hpp"
 #include "proxy/decision/shared.hpp"
 #include "proxy/http/downstream.hpp"
 
 namespace holdfast::decision {
 
-/// A live request: an context whose caller is still on the line.
+/// A request whose caller is waiting for the response.
 struct LiveRequest {
-  LiveRequest(http::Downstream& with, std::shared_ptr<WorkerRuleSet> worker_rules, Shared& shared)
-      : exchange(with),
-        context(std::move(worker_rules)),
-        body_memory(shared.body_memory),
-        peer_is_trusted(shared.headers.trusts(with.peer().ip)) {}
+  LiveRequest(http::Downstream& from, std::shared_ptr<WorkerRuleSet> worker_rules, Shared& shared)
+      : caller(from), context(std::move(worker_rules)), body_memory(shared.body_memory) {}
 
-  http::Downstream& exchange;
+  http::Downstream& caller;
   DecisionContext context;
+  /// The head as the upstream would get it, without the authority.
+  http::RequestHead outgoing;
   support::Quota::Share body_memory;
-  bool peer_is_trusted;
-  /// Its path is under `/.holdfast/`.
-  bool is_for_the_proxy = false;
+  bool peer_is_trusted = false;
   bool executes_once = false;
   /// These two are set only if it does.
   std::string idempotency_key;
   std::string body_sha256;
+
+  /// How many times the PDP has been asked whether it may be sent.
+  int questions = 0;
+  Report report;
+  /// The decision is in the evidence, or has committed with a change to the store.
+  bool is_recorded = false;
+  /// It has been given to the upstream or to the store.
+  bool may_have_taken_effect = false;
 };
+
+/// The report still has to be recorded, unless `is_recorded`, and made into a response.
+struct OwnResponse {};
+/// The caller has had all that it will get, and the request has been recorded and counted.
+struct Answered {};
+/// The allow expired while the upstream was being reached. Nothing was sent.
+struct PermitExpired {};
+
+/// What is left to do once an action has been carried out. A `Response` needs only to be sent.
+using Ending = std::variant<OwnResponse, http::Response, Answered, PermitExpired>;
 
 }  // namespace holdfast::decision

@@ -83,7 +83,7 @@ CannotDetermine LocalEvaluation::refuse(const DecisionContext& context, CannotDe
 
 net::Task<rules::Result> LocalEvaluation::witness(const DecisionContext& context,
                                                  net::Task<rules::Result> asking) {
-  rules::Result result = co_await asking;
+  rules::Result result = co_await std::move(asking);
   if (const auto* decided = std::get_if<rules::Decided>(&result)) {
     snapshots_.witness(decided->policy_revision);
     context.state().degradation.leave(sink_, "pdp.recovered");

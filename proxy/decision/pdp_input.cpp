@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "formats/media_type.hpp"
-#include "proxy/decision/own_headers.hpp"
+#include "proxy/http/header_names.hpp"
 #include "rules/rules.hpp"
 
 namespace holdfast::decision {
@@ -31,18 +31,18 @@ std::optional<Rejection> show_query(rules::Request& request) {
   return std::nullopt;
 }
 
-std::optional<Rejection> show_headers(std::string_view head, rules::Request& request) {
+std::optional<Rejection> show_headers(const http::Headers& fields, rules::Request& request) {
   for (const std::string& wanted : request.operation->shown_headers) {
-    const std::string canonical = folded(wanted);
+    const std::string canonical = http::folded(wanted);
     std::optional<std::string> joined;
-    for_each_field(head, [&](std::string_view name, std::string_view value) {
-      if (!folds_to(name, canonical)) return;
+    for (const auto [name, value] : fields) {
+      if (!http::folds_to(name, canonical)) continue;
       if (joined) {
         text::append(*joined, wanted == "cookie" ? "; " : ", ", value);
       } else {
         joined = value;
       }
-    });
+    }
     if (!joined) continue;
     if (!text::is_utf8(*joined)) {
       return Rejection{400, fmt::format("The {} header is not valid UTF-8.", wanted)};

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "proxy/http/headers.hpp"
 #include "rules/request.hpp"
 #include "rules/result.hpp"
 
@@ -11,8 +12,8 @@ namespace holdfast::decision {
 
 std::optional<rules::Rejection> show_query(rules::Request& request);
 
-/// Takes them from the outgoing head, so that the PDP sees what the upstream will.
-std::optional<rules::Rejection> show_headers(std::string_view head, rules::Request& request);
+/// `fields` are those of the outgoing head, so that the PDP sees what the upstream will.
+std::optional<rules::Rejection> show_headers(const http::Headers& fields, rules::Request& request);
 
 /// Needs only the head, so it can refuse a body before that is read.
 std::optional<rules::Rejection> check_body_type(std::string_view content_type, bool is_compressed,

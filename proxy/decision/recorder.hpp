@@ -12,15 +12,12 @@ class Recorder {
   Recorder(Shared& shared, evidence::Sink& sink, std::size_t worker)
       : shared_(shared), sink_(sink), worker_(worker) {}
 
-  /// Nothing protected may run while this is false.
-  [[nodiscard]] bool can_record() const { return sink_.has_room(); }
-
   void decision(const DecisionContext& context, const Report& report);
 
   void execution(const DecisionContext& context, const Report& report);
   void event(std::string_view record) { sink_.write(record, evidence::Sink::IfFull::drop); }
 
-  /// Call once for each context, when its response's head is known.
+  /// Call once for each question, when its response's head is known.
   void count(const DecisionContext& context, const Report& report);
 
   /// For a response that broke off after it was counted.

@@ -64,10 +64,8 @@ void write_request(const rules::Request& request, json::Writer& out) {
 std::string decision_record(const DecisionContext& context, const Report& report) {
   json::Writer out;
   out.begin_object().member("event", "decision").member("decision_id", context.decision_id);
-  if (context.attempt != pdp::Attempt::live) {
-    out.member("attempt", name(context.attempt));
-    out.member_if_any("first_decision_id", context.first_decision_id);
-  }
+  if (context.attempt != pdp::Attempt::live) out.member("attempt", name(context.attempt));
+  out.member_if_any("first_decision_id", context.first_decision_id);
   write_request(context.request, out);
   out.member_or_null("result", name(report.result)).member("disposition", name(report.disposition));
   out.member("rules_version", context.rules().version)

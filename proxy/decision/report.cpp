@@ -7,35 +7,35 @@ namespace holdfast::decision {
 using rules::Disposition;
 using rules::ResultName;
 
-Decision decision_on(Result ruling) {
-  Decision verdict;
-  Report& report = verdict.report;
-  const auto conclude = [&](ResultName result, Disposition disposition, int status) {
-    report.result = result;
+Decision decision_on(Result result) {
+  Decision decision;
+  Report& report = decision.report;
+  const auto conclude = [&](ResultName name, Disposition disposition, int status) {
+    report.result = name;
     report.disposition = disposition;
     report.status = status;
   };
-  const Overloaded on_decision{
+  const Overloaded on_verdict{
       [&](rules::Allowed& allowed) {
         if (allowed.permit.authority() == rules::Authority::public_route) {
           conclude(ResultName::none, Disposition::passed, 0);
         } else {
           conclude(ResultName::allowed, Disposition::executed, 0);
         }
-        verdict.permit = std::move(allowed.permit);
+        decision.permit = std::move(allowed.permit);
       },
       [&](rules::Denied& /*denied*/) { conclude(ResultName::denied, Disposition::denied, 403); },
       [&](rules::Pending& /*pending*/) {
         conclude(ResultName::pending, Disposition::pending, 409);
       },
   };
-  const Overloaded on_ruling{
+  const Overloaded on_result{
       [&](rules::Decided& decided) {
         report.reason = std::move(decided.reason);
         report.policy_revision = std::move(decided.policy_revision);
         report.local = std::move(decided.local);
         report.approved = std::move(decided.approved);
-        std::visit(on_decision, decided.verdict);
+        std::visit(on_verdict, decided.verdict);
       },
       [&](rules::CannotDetermine& failure) {
         conclude(ResultName::cannot_determine, Disposition::unavailable, 503);
@@ -47,12 +47,12 @@ Decision decision_on(Result ruling) {
         report.detail = std::move(rejection.detail);
       },
   };
-  std::visit(on_ruling, ruling);
-  return verdict;
+  std::visit(on_result, result);
+  return decision;
 }
 
-void note_failure(Report& report, const http::RelayFailure& failure) {
-  report.status = failure.status;
+void note_failure(Report& report, const http::Failure& failure) {
+  report.status = failure.status();
   report.outcome =
       failure.may_have_arrived ? rules::Outcome::indeterminate : rules::Outcome::not_delivered;
   report.detail = failure.detail;

@@ -4,12 +4,12 @@
 #include <string>
 
 #include "proxy/decision/decision_context.hpp"
-#include "proxy/http/relay.hpp"
+#include "proxy/http/failure.hpp"
 #include "proxy/store/record.hpp"
 
 namespace holdfast::decision {
 
-/// What became of an context. The response, the evidence and the metrics are all made from this,
+/// What became of a question. The response, the evidence and the metrics are all made from this,
 /// so they cannot disagree.
 struct Report {
   rules::ResultName result = rules::ResultName::none;
@@ -45,10 +45,10 @@ struct Decision {
   std::optional<rules::Permit> permit;
 };
 
-/// The one place that gives each ruling its consequence.
-Decision decision_on(Result ruling);
+/// The one place that gives each result its consequence.
+Decision decision_on(Result result);
 
-void note_failure(Report& report, const http::RelayFailure& failure);
+void note_failure(Report& report, const http::Failure& failure);
 
 void describe(Report& report, const store::Record& record);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "proxy/decision/decider.hpp"
+#include "proxy/http1/pool.hpp"
 #include "proxy/decision/recorder.hpp"
 #include "proxy/decision/live_request.hpp"
 #include "proxy/store/store.hpp"
@@ -14,22 +15,13 @@ struct Services {
         store(durable),
         decider(common, sink, durable, worker),
         recorder(common, sink, worker),
-        upstream(common.upstream) {}
-
-  /// Withholds the permit if what it permits could not be recorded.
-  [[nodiscard]] Decision weigh(Result ruling, const DecisionContext& context) const;
-
-  /// Records the report, and answers with it.
-  net::Task<> refuse(LiveRequest& live, const Report& report);
-
-  /// Answers with a report that has been recorded.
-  net::Task<> answer(LiveRequest& live, const Report& report);
+        upstream(http1::make_pool(common.upstream)) {}
 
   Shared& shared;
   store::Store& store;
   Decider decider;
   Recorder recorder;
-  http::Pool upstream;
+  std::unique_ptr<http::Pool> upstream;
 };
 
 }  // namespace holdfast::decision

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "formats/endpoint.hpp"
-#include "proxy/http/relay.hpp"
+#include "proxy/http/exchange.hpp"
 #include "proxy/identity/settings.hpp"
 #include "proxy/net/address.hpp"
 #include "proxy/pdp/settings.hpp"
@@ -17,7 +17,7 @@ namespace holdfast::decision {
 
 struct UpstreamSettings {
   formats::Endpoint endpoint;
-  http::UpstreamTimeouts timeouts;
+  http::Timeouts timeouts;
   std::optional<identity::AssertionSettings> assertion;
   bool trusts_headers = false;
 };

@@ -9,7 +9,6 @@ Shared::Shared(Settings chosen, support::Reloader& reloader, formats::Problems& 
       pdp(settings.pdp, http::load_origin(settings.pdp.endpoint, reloader, problems),
           settings.loops()),
       store(settings.store, reloader, problems),
-      headers(settings),
       body_memory(settings.buffered_total),
       local_in_flight(settings.pdp.max_in_flight) {
   if (settings.snapshot) snapshots.emplace(*settings.snapshot, reloader, problems);

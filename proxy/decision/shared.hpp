@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "proxy/decision/rule_set.hpp"
-#include "proxy/gateway/header_policy.hpp"
 #include "proxy/identity/asserter.hpp"
 #include "proxy/identity/authenticator.hpp"
 #include "proxy/pdp/client.hpp"
@@ -28,7 +27,6 @@ struct Shared {
   std::optional<identity::Methods> identity;
   std::optional<identity::Asserter> asserter;
   std::optional<snapshot::Snapshots> snapshots;
-  HeaderPolicy headers;
   support::Quota body_memory;
   /// Questions to the snapshot's evaluator, which shares the pod's memory.
   support::Quota local_in_flight;

@@ -58,14 +58,14 @@ std::string caller_digest(const rules::Subject& subject) {
 }
 
 store::Record new_record(const LiveRequest& live, const Shared& shared) {
-  const http::Head& head = live.caller.head();
+  const http::RequestHead& head = live.caller.head();
   const rules::Request& request = live.context.request;
   store::Record record;
   record.id = support::random_id();
   record.operation = request.operation->name;
   record.caller = caller_digest(*request.subject);
   record.fingerprint =
-      digest_of({head.method, request.target.path, request.target.query, head["content-type"],
+      digest_of({head.method, request.target.path, request.target.query, head.headers["content-type"],
                  live.body_sha256, request.subject->tenant});
   record.has_idempotency_key = !live.idempotency_key.empty();
   record.repeat_key =

@@ -33,7 +33,7 @@ store::Review review_of(const pdp::Question& question, const rules::SnapshotFact
 StoredQuestion::StoredQuestion(const store::Review& review, std::shared_ptr<WorkerRuleSet> worker_rules)
     : context(std::move(worker_rules)) {
   context.attempt = pdp::Attempt::review;
-  context.set_operation(review.operation, former_operation_);
+  context.set_stored_operation(review.operation);
   const std::string packed = review.question.value_or("");
   std::string_view lines = packed;
   const json::Value facts = json::parse_or_absent(text::take_until(lines, '\n'));
@@ -41,7 +41,7 @@ StoredQuestion::StoredQuestion(const store::Review& review, std::shared_ptr<Work
   if (!facts.is_set() || !first.is_set()) return;
 
   rules::Request& request = context.request;
-  read_identifiers(facts, request, pattern_);
+  read_identifiers(facts, request, context.stored_route->pattern);
   request.target.path = facts["path"].text;
   request.target.query = facts["query"].text;
   request.body = facts["body"].text;

@@ -15,9 +15,6 @@ store::Review review_of(const pdp::Question& question, const rules::SnapshotFact
 class StoredQuestion {
  public:
   StoredQuestion(const store::Review& review, std::shared_ptr<WorkerRuleSet> worker_rules);
-  StoredQuestion(const StoredQuestion&) = delete;
-  StoredQuestion& operator=(const StoredQuestion&) = delete;
-  ~StoredQuestion() = default;
 
   /// Nothing if it cannot be read.
   [[nodiscard]] std::optional<pdp::Question> question() const;
@@ -27,8 +24,6 @@ class StoredQuestion {
   std::string snapshot_revision;
 
  private:
-  rules::Operation former_operation_;
-  rules::Pattern pattern_;
   std::vector<rules::Capture> inputs_;
   std::string resource_id_;
   bool readable_ = false;

@@ -8,22 +8,24 @@
 
 namespace holdfast::durable {
 
+using decision::Report;
+using http::Failure;
 using http::Progress;
 using Kind = store::Ending::Kind;
 
 /// How many response timeouts an answer may take while nobody is receiving it.
 constexpr int longest_unheard = 4;
 
-Execution::Execution(Services& services, const DecisionContext& context, std::string request_id,
+Execution::Execution(decision::Services& services, const decision::DecisionContext& context, std::string request_id,
                      std::int64_t epoch, net::Waiter& waiter)
     : services_(services),
       context_(context),
       waiter_(waiter),
-      delivery_(services.upstream, services.shared.settings.upstream.timeouts, waiter),
+      exchange_(*services.upstream, http::Reuse::never, services.shared.settings.upstream.timeouts, waiter),
       claim_{std::move(request_id), support::random_id(), epoch} {}
 
-net::Task<std::optional<http::RelayFailure>> Execution::connect() {
-  std::optional<http::RelayFailure> failure = co_await delivery_.connect();
+net::Task<std::optional<http::Failure>> Execution::connect() {
+  std::optional<http::Failure> failure = co_await exchange_.connect();
   claim_requested_ = support::now();
   co_return failure;
 }
@@ -32,35 +34,37 @@ void Execution::give_back(std::string_view reason) {
   services_.store.end_later({claim_, Kind::never_sent, std::string(reason), {}, {}, {}});
 }
 
-void Execution::start(rules::Permit permit, std::string head, std::string_view body) {
+void Execution::start(rules::Permit permit, http::RequestHead head, std::string_view body) {
   hold_.emplace(services_.store, claim_);
-  append_authority(head, permit, context_, services_.shared);
-  http::append_field(head, "Holdfast-Execution-Id", claim_.execution_id);
+  head_ = std::move(head);
+  add_authority(head_.headers, permit, context_, services_.shared);
+  head_.headers.add("Holdfast-Execution-Id", claim_.execution_id);
   // A process that was paused may no longer hold the claim that it was told it had.
   const Instant latest =
       std::min(permit.expires(), claim_requested_ + services_.store.settings().lease / 2);
-  if (!delivery_.still_connected()) {
-    failure_ = {502, false, "the connection closed before anything was sent"};
+  if (!exchange_.is_still_connected()) {
+    failure_.emplace(Failure::Kind::unreachable, "the connection closed before anything was sent");
   } else if (support::now() >= latest) {
-    failure_ = {504, false, "the claim was confirmed too late to act on"};
+    failure_.emplace(Failure::Kind::timeout, "the claim was confirmed too late to act on");
   } else {
-    delivery_.start(std::move(head), body);
+    exchange_.send({head_, body});
   }
 }
 
 net::Task<bool> Execution::conclude(Report& report, http::Downstream* caller) {
   store::Ending ending{claim_, Kind::completed, {}, {}, {}, {}};
-  if (!failure_) failure_ = co_await delivery_.await_response();
+  if (!failure_) failure_ = co_await exchange_.await_response();
   std::string body;
   if (!failure_) {
-    const int status = delivery_.response().status;
+    const int status = exchange_.response().status;
     ending.upstream_status = report.status = status;
     if (status == 502 || status == 504) {
       // A gateway behind this one does not know what happened either.
-      failure_ = {status, true, fmt::format("the upstream answered {}", status)};
+      failure_.emplace(status == 504 ? Failure::Kind::timeout : Failure::Kind::unreachable,
+ fmt::format("the upstream answered {}", status), true);
     } else if (const Progress progress = co_await read_answer(body, caller);
                progress != Progress::complete) {
-      failure_ = {502, true, "the response broke off"};
+      failure_.emplace(Failure::Kind::unreachable, "the response broke off", true);
     }
   }
   if (failure_) {
@@ -69,17 +73,19 @@ net::Task<bool> Execution::conclude(Report& report, http::Downstream* caller) {
     note_failure(report, *failure_);
   } else {
     report.outcome = rules::Outcome::completed;
-    if (!too_large_to_store_) ending.response = pack_answer(delivery_.response(), body);
+    if (!too_large_to_store_) ending.response = pack_answer(exchange_.response(), body);
   }
   // Before the caller hears the end, so that a retry finds the request settled.
   co_await store_ending(std::move(ending), report);
 
-  if (caller != nullptr && !failure_ && !passing_) begin_passing(*caller);
-  if (!passing_) co_return false;
+  if (caller != nullptr && !failure_ && listener_ == nullptr) begin_response(*caller);
+  if (listener_ == nullptr) co_return false;
   if (failure_ || caller_is_gone_) {
-    passing_->cut();
+    listener_->abort_response();
   } else {
-    co_await passing_->send(body, true);
+    listener_->write(body);
+    listener_->end_body();
+    co_await listener_->flush_all();
   }
   co_return true;
 }
@@ -89,32 +95,35 @@ net::Task<Progress> Execution::read_answer(std::string& body, http::Downstream* 
   const Instant started = support::now();
   const std::optional<Duration> recheck = context_.request.operation->recheck;
   for (Instant last_heard = started;;) {
-    const Progress progress = co_await delivery_.read_body(body);
+    const Progress progress = co_await exchange_.read_body(body);
     too_large_to_store_ =
         too_large_to_store_ || body.size() > services_.shared.settings.stored_response;
     // The allow that it runs under is not renewed, so the caller hears no more once a recheck is
     // due.
-    if (passing_ && recheck && support::now() >= started + *recheck) caller_is_gone_ = true;
+    if (listener_ != nullptr && recheck && support::now() >= started + *recheck) caller_is_gone_ = true;
     if (progress != Progress::incomplete) co_return progress;
-    if (passing_ && !caller_is_gone_) last_heard = support::now();
+    if (listener_ != nullptr && !caller_is_gone_) last_heard = support::now();
     // An answer without end must not hold its claim for ever.
     if (support::now() >=
         last_heard + longest_unheard * services_.shared.settings.upstream.timeouts.response)
       co_return Progress::invalid;
     if (!too_large_to_store_) continue;
-    if (caller != nullptr && !passing_) begin_passing(*caller);
-    if (passing_ && !caller_is_gone_) {
-      const bool sent = co_await passing_->send(body, false);
+    if (caller != nullptr && listener_ == nullptr) begin_response(*caller);
+    if (listener_ != nullptr && !caller_is_gone_) {
+      listener_->write(body);
+      const bool sent = co_await listener_->flush_all();
       caller_is_gone_ = !sent;
     }
     body.clear();
   }
 }
 
-void Execution::begin_passing(http::Downstream& caller) {
-  std::string fields = incoming_fields(delivery_.response(), context_);
-  http::append_field(fields, "Holdfast-Request-Id", claim_.request_id);
-  passing_.emplace(caller, delivery_.response(), fields, delivery_.response_has_body());
+void Execution::begin_response(http::Downstream& caller) {
+  http::ResponseHead head = exchange_.response();
+  mark_response(head.headers, context_);
+  head.headers.add("Holdfast-Request-Id", claim_.request_id);
+  caller.begin_response(head);
+  listener_ = &caller;
 }
 
 net::Task<> Execution::store_ending(store::Ending ending, Report& report) {

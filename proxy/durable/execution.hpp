@@ -4,7 +4,6 @@
 
 #include "proxy/decision/services.hpp"
 #include "proxy/http/exchange.hpp"
-#include "proxy/http/passing.hpp"
 
 namespace holdfast::durable {
 
@@ -12,38 +11,41 @@ namespace holdfast::durable {
 /// `claim`, `start`, and `conclude`. Nothing can be sent without a permit.
 class Execution {
  public:
-  Execution(Services& services, const DecisionContext& context, std::string request_id, std::int64_t epoch,
+  Execution(decision::Services& services, const decision::DecisionContext& context, std::string request_id, std::int64_t epoch,
             net::Waiter& waiter);
 
   /// First, so that an upstream which is down costs no claim.
-  net::Task<std::optional<http::RelayFailure>> connect();
+  net::Task<std::optional<http::Failure>> connect();
 
   [[nodiscard]] const store::Claim& claim() const { return claim_; }
 
   /// For a claim whose commit is in doubt. Nothing was sent, so it is given back if it exists.
   void give_back(std::string_view reason);
 
-  /// Sends, unless the permit, the claim or the connection has grown stale in the meantime.
-  void start(rules::Permit permit, std::string head, std::string_view body);
+  /// Sends, unless the permit, the claim or the connection has grown stale in the meantime. `body` must
+  /// outlive `conclude`.
+  void start(rules::Permit permit, http::RequestHead head, std::string_view body);
 
   /// Waits for the whole answer and stores the ending, whether or not anyone is still listening.
   /// An answer goes to `caller`, if there is one. False if there was none to give.
-  net::Task<bool> conclude(Report& report, http::Downstream* caller);
+  net::Task<bool> conclude(decision::Report& report, http::Downstream* caller);
 
  private:
   net::Task<http::Progress> read_answer(std::string& body, http::Downstream* caller);
-  void begin_passing(http::Downstream& caller);
-  net::Task<> store_ending(store::Ending ending, Report& report);
+  void begin_response(http::Downstream& caller);
+  net::Task<> store_ending(store::Ending ending, decision::Report& report);
 
-  Services& services_;
-  const DecisionContext& context_;
+  decision::Services& services_;
+  const decision::DecisionContext& context_;
   net::Waiter& waiter_;
-  http::Delivery delivery_;
+  http::Exchange exchange_;
+  http::RequestHead head_;
   store::Claim claim_;
   Instant claim_requested_;
   std::optional<store::Store::Hold> hold_;
-  std::optional<http::RelayFailure> failure_;
-  std::optional<http::Passing> passing_;
+  std::optional<http::Failure> failure_;
+  /// The caller, once it has been sent the head.
+  http::Downstream* listener_ = nullptr;
   bool caller_is_gone_ = false;
   bool too_large_to_store_ = false;
 };

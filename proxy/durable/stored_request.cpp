@@ -1,7 +1,7 @@
 #include "proxy/durable/stored_request.hpp"
 
 #include "proxy/decision/stored_identity.hpp"
-#include "proxy/decision/own_headers.hpp"
+#include "proxy/http/header_names.hpp"
 #include "proxy/decision/pdp_input.hpp"
 #include "proxy/support/digest.hpp"
 #include "rules/credentials.hpp"
@@ -10,20 +10,40 @@ namespace holdfast::durable {
 
 using rules::CannotDetermine;
 
-std::string pack(const LiveRequest& live, const Shared& shared, bool for_replay) {
+namespace {
+
+/// The reverse of the request line and `all_fields`.
+http::RequestHead read_head(std::string_view text) {
+  http::RequestHead head;
+  head.method = text::take_until(text, ' ');
+  head.target = text::take_until(text, ' ');
+  text::take_until(text, '\n');
+  head.headers = http::read_lines(text);
+  head.authority = head.headers["host"];
+  if (const auto length = text::to_number<std::uint64_t>(head.headers["content-length"]))
+    head.body = http::BodyHint::of_size(*length);
+  head.headers.remove_if([](std::string_view name) {
+    return http::folds_to(name, "host") || http::folds_to(name, "content-length");
+  });
+  return head;
+}
+
+}  // namespace
+
+std::string pack(const decision::LiveRequest& live, const decision::Shared& shared, bool for_replay) {
   const rules::Request& request = live.context.request;
   const rules::Operation& operation = *request.operation;
   const bool keeps_credentials = for_replay && operation.outage.keeps_credentials;
-  const std::string head =
-      without_fields(whole_outgoing_head(live, shared), [&](std::string_view name) {
-        const auto is_it = [&](const std::string& shown) { return folds_to(name, folded(shown)); };
+  http::Headers fields = http::all_fields(live.outgoing);
+  fields.remove_if([&](std::string_view name) {
+        const auto is_it = [&](const std::string& shown) { return http::folds_to(name, http::folded(shown)); };
         const bool is_shown = shared.store.settings.encryption_key_file &&
                               std::ranges::any_of(operation.shown_headers, is_it);
         return !keeps_credentials && rules::is_credential(name) && !is_shown;
       });
 
   json::Writer facts;
-  write_identifiers(request, facts.begin_object());
+  decision::write_identifiers(request, facts.begin_object());
   facts.member("trace_id", live.context.trace_id);
   facts.member("body_sha256", live.body_sha256)
       .key("keeps_credentials")
@@ -35,54 +55,55 @@ std::string pack(const LiveRequest& live, const Shared& shared, bool for_replay)
   }
   const bool needs_body = for_replay || operation.shown_body != rules::BodyFormat::not_shown;
   std::string packed = facts.end_object().str();
-  text::append(packed, "\n", head, "\r\n",
+  text::append(packed, "\n", live.outgoing.method, " ", live.outgoing.target, " HTTP/1.1\r\n");
+  http::append_lines(packed, fields);
+  text::append(packed, "\r\n",
                needs_body ? std::string_view(live.caller.body()) : "");
   return packed;
 }
 
-StoredRequest::StoredRequest(const store::Contents& contents, std::shared_ptr<WorkerRuleSet> worker_rules,
+StoredRequest::StoredRequest(const store::Contents& contents, std::shared_ptr<decision::WorkerRuleSet> worker_rules,
                          pdp::Attempt attempt)
     : context(std::move(worker_rules)) {
   context.attempt = attempt;
-  context.set_operation(contents.record.operation, former_operation_);
+  context.set_stored_operation(contents.record.operation);
   if (attempt == pdp::Attempt::deferred) context.request.accepted_at = contents.record.accepted;
   obstacle = contents.request ? unpack(*contents.request) : unreadable();
 }
 
-std::optional<Result> StoredRequest::unpack(std::string_view packed) {
+std::optional<decision::Result> StoredRequest::unpack(std::string_view packed) {
   const json::Value facts = json::parse_or_absent(text::take_until(packed, '\n'));
   const std::size_t head_end = packed.find("\r\n\r\n");
   if (!facts.is_set() || head_end == std::string_view::npos) return unreadable();
-  head_ = packed.substr(0, head_end + 2);
+  head_ = read_head(packed.substr(0, head_end + 2));
   body_ = packed.substr(head_end + 4);
   body_sha256_ = facts["body_sha256"].text;
   keeps_credentials_ = facts["keeps_credentials"].boolean().value_or(false);
 
   rules::Request& request = context.request;
-  text::take_until(packed, ' ');
-  std::string_view target = text::take_until(packed, ' ');
+  const std::string_view target = head_.target;
   request.target.path = target.substr(0, target.find('?'));
   request.target.query = target.substr(request.target.path.size());
-  read_identifiers(facts, request, pattern_);
+  decision::read_identifiers(facts, request, context.stored_route->pattern);
   context.trace_id = facts["trace_id"].text;
   if (!context.trace_id.empty())
-    http::append_field(request.trace_headers, "traceparent", field_of(head_, "traceparent"));
+    request.trace_headers.push_back({"traceparent", std::string(head_.headers["traceparent"])});
 
   capture_anew();
 
   // A question that lacked what the policy expects could be allowed by mistake.
   const bool lacks_something =
-      request.operation == &former_operation_
+      request.operation == &context.stored_route->former_operation
           ? facts["shows_more"].is_set()
           : request.operation->shown_body != rules::BodyFormat::not_shown &&
                 support::sha256(body_) != body_sha256_;
-  std::optional<rules::Rejection> rejection = show_query(request);
-  if (!rejection) rejection = show_headers(head_, request);
+  std::optional<rules::Rejection> rejection = decision::show_query(request);
+  if (!rejection) rejection = decision::show_headers(http::all_fields(head_), request);
   if (!rejection && !body_.empty()) {
-    rejection = check_body_type(field_of(head_, "content-type"),
-                                !field_of(head_, "content-encoding").empty(), request);
+    rejection = decision::check_body_type(head_.headers["content-type"],
+                                !head_.headers["content-encoding"].empty(), request);
   }
-  if (!rejection) rejection = show_body(body_, request);
+  if (!rejection) rejection = decision::show_body(body_, request);
   if (lacks_something || rejection) return no_longer_askable();
   return std::nullopt;
 }
@@ -121,8 +142,10 @@ bool StoredRequest::is_asked_like(const rules::Request& other) const {
          without_credentials(context.request.headers) == without_credentials(other.headers);
 }
 
-std::string StoredRequest::outgoing_head() const {
-  return keeps_credentials_ ? head_ : without_fields(head_, rules::is_credential);
+http::RequestHead StoredRequest::outgoing_head() const {
+  http::RequestHead head = head_;
+  if (!keeps_credentials_) head.headers.remove_if(rules::is_credential);
+  return head;
 }
 
 }  // namespace holdfast::durable

@@ -12,20 +12,17 @@ namespace holdfast::durable {
 /// Leaves credentials out, unless the rule keeps them or shows them to the PDP. A request that is
 /// not `for_replay` is stored only to be asked about again, so its body is left out too unless the
 /// PDP is shown it.
-std::string pack(const LiveRequest& live, const Shared& shared, bool for_replay);
+std::string pack(const decision::LiveRequest& live, const decision::Shared& shared, bool for_replay);
 
 /// A stored request, made into a question under the rules in force now. Its operation is always
 /// the stored one, whatever its path would match today.
 class StoredRequest {
  public:
-  StoredRequest(const store::Contents& contents, std::shared_ptr<WorkerRuleSet> worker_rules,
+  StoredRequest(const store::Contents& contents, std::shared_ptr<decision::WorkerRuleSet> worker_rules,
               pdp::Attempt attempt);
-  StoredRequest(const StoredRequest&) = delete;
-  StoredRequest& operator=(const StoredRequest&) = delete;
-  ~StoredRequest() = default;
 
   /// The head to send, before the authority is added.
-  [[nodiscard]] std::string outgoing_head() const;
+  [[nodiscard]] http::RequestHead outgoing_head() const;
   [[nodiscard]] std::string_view body() const { return body_; }
 
   /// Whether an allow for a repeat is also one for this: the PDP was shown the same headers.
@@ -34,18 +31,15 @@ class StoredRequest {
   /// Of the body that was sent, even if that is not stored.
   [[nodiscard]] const std::string& body_sha256() const { return body_sha256_; }
 
-  DecisionContext context;
+  decision::DecisionContext context;
   /// Set if it cannot be asked about as it is.
-  std::optional<Result> obstacle;
+  std::optional<decision::Result> obstacle;
 
  private:
-  std::optional<Result> unpack(std::string_view packed);
+  std::optional<decision::Result> unpack(std::string_view packed);
   void capture_anew();
 
-  /// Stands in for an operation that the rules no longer have.
-  rules::Operation former_operation_;
-  rules::Pattern pattern_;
-  std::string head_;
+  http::RequestHead head_;
   std::string body_;
   std::string body_sha256_;
   bool keeps_credentials_ = false;

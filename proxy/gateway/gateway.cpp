@@ -1,111 +1,101 @@
 #include "proxy/gateway/gateway.hpp"
 
-#include "proxy/durable/execute_once.hpp"
+#include "formats/overloaded.hpp"
 #include "proxy/durable/status_resource.hpp"
+#include "proxy/gateway/forwarding.hpp"
+#include "proxy/gateway/responses.hpp"
+#include "proxy/support/log.hpp"
 
 namespace holdfast::gateway {
-namespace {
 
-using Stream = http::Relay::Stream;
+using decision::Ending;
+using decision::LiveRequest;
+using decision::OwnResponse;
+using decision::PermitExpired;
 
-/// A stream is asked about on its schedule, and as soon as its credential expires.
-Instant next_recheck(const rules::Request& request) {
-  const std::optional<Duration> interval = request.operation->recheck;
-  if (!interval) return Instant::max();
-  const std::optional<WallTime> expires = request.subject ? request.subject->expires : std::nullopt;
-  const Duration left =
-      expires ? std::chrono::ceil<Duration>(*expires - support::wall_time()) : *interval;
-  return support::now() + std::clamp(left, Duration(1), *interval);
+net::Task<> Gateway::serve(http::Downstream& caller) {
+  LiveRequest live(caller, services_.decider.worker_rules(), services_.shared);
+  Forwarding forwarding(services_, intake_, live);
+  const Overloaded carry_out{
+      [&](Forward& forward) { return forwarding.run(std::move(forward.permit)); },
+      [&](ExecuteOnce& once) { return durable::execute_once(services_, live, std::move(once.permit)); },
+      [&](Defer& defer) { return durable::defer(services_, live, defer.wait); },
+      [&](Escalate& escalate) { return durable::escalate(services_, live, escalate.wait); },
+      [&](Refuse& refusal) { return refuse(live, refusal); },
+      [&](ShowStatus& /*show*/) { return durable::serve_status_resource(services_, live); },
+  };
+  Ending ending;
+  try {
+    do {
+      Action action = co_await authorize(live);
+      ending = co_await std::visit(carry_out, action);
+      if (std::holds_alternative<PermitExpired>(ending)) ending = after_expired_permit(live);
+    } while (std::holds_alternative<PermitExpired>(ending));
+  } catch (const std::exception& error) {
+    ending = after_error(live, error);
+  }
+  if (std::holds_alternative<OwnResponse>(ending)) ending = conclude(live);
+  if (const auto* response = std::get_if<http::Response>(&ending)) co_await caller.respond(*response);
 }
 
-std::string_view describe(Stream ending) {
-  switch (ending) {
-    case Stream::finished: break;
-    case Stream::upstream_failed: return "the response broke off";
-    case Stream::caller_left: return "the caller left before the response ended";
-    case Stream::closed_by_proxy: return "the proxy closed the response before it ended";
+net::Task<Action> Gateway::authorize(LiveRequest& live) {
+  if (live.questions == 0) {
+    Intake::Admission admission = co_await intake_.admit(live);
+    if (std::holds_alternative<Intake::ForTheProxy>(admission)) co_return ShowStatus{};
+    if (auto* result = std::get_if<decision::Result>(&admission))
+      co_return choose_action(live, decision::decision_on(std::move(*result)));
   }
-  return "";
+  ++live.questions;
+  decision::Decision decided = co_await services_.decider.decide(live.context, live.caller.waiter());
+  co_return choose_action(live, std::move(decided));
 }
 
-}  // namespace
-
-net::Task<> Gateway::serve(http::Downstream& exchange) {
-  LiveRequest visit(exchange, services_.decider.worker_rules(), services_.shared);
-  Upstream upstream(live, services_.upstream, services_.shared);
-
-  // Canonical path, route and identity. Only a refusal or a public route is settled here.
-  std::optional<Result> ruling = co_await intake_.admit(live);
-  if (!ruling && live.is_for_the_proxy) co_return co_await serve_status_resource(services_, live);
-
-  // A second round comes only if the allow grew stale while the upstream was being reached.
-  for (bool concluded = false; !concluded; ruling.reset()) {
-    const bool asks = !ruling;
-    if (!ruling) ruling = co_await services_.decider.decide(live.context, exchange.waiter());
-    Decision verdict = services_.weigh(std::move(*ruling), live.context);
-    if (asks && live.executes_once && verdict.concerns_the_store()) {
-      concluded = co_await conclude_once(services_, live, verdict);
-    } else {
-      concluded = co_await conclude(live, upstream, verdict);
-    }
-  }
+net::Task<Ending> Gateway::refuse(LiveRequest& live, Refuse refusal) {
+  if (!refusal.may_be_repeat) co_return OwnResponse{};
+  co_return co_await durable::refuse_unless_repeated(services_, live);
 }
 
-net::Task<bool> Gateway::conclude(LiveRequest& live, Upstream& upstream, Decision& verdict) {
-  std::optional<http::RelayFailure> failure;
-  if (verdict.permit && !upstream.connected()) failure = co_await upstream.connect();
-  if (failure) note_failure(verdict.report, *failure);
-  if (failure || !verdict.permit) {
-    co_await services_.refuse(live, verdict.report);
-    co_return true;
-  }
-  if (support::now() >= verdict.permit->expires()) co_return false;
-  co_await forward(live, upstream, std::move(*verdict.permit), verdict.report);
-  co_return true;
+// The unused allow has a record of its own, so the next question takes a new id.
+Ending Gateway::after_expired_permit(LiveRequest& live) {
+  note_failure(live.report, {http::Failure::Kind::timeout,
+                             "the allow expired before the upstream was reached"});
+  if (live.questions >= most_questions) return OwnResponse{};
+  live.report.status = 0;
+  record(live);
+  live.is_recorded = false;
+  live.context.renew_id();
+  return PermitExpired{};
 }
 
-// What may change something is recorded before it is sent. A read gets a single record, which
-// waits for the status.
-net::Task<> Gateway::forward(LiveRequest& live, Upstream& upstream, rules::Permit permit,
-                            Report& report) {
-  const DecisionContext& context = live.context;
-  Recorder& recorder = services_.recorder;
-  const bool only_reads = http::is_safe(live.caller.head().method);
-  if (!only_reads) recorder.decision(context, report);
-
-  http::Recheck recheck{next_recheck(context.request), [this, &live] { return ask_again(live); }};
-  const std::optional<http::RelayFailure> failure =
-      co_await upstream.send(std::move(permit), recheck);
-  if (failure) {
-    note_failure(report, *failure);
-    only_reads ? recorder.decision(context, report) : recorder.execution(context, report);
-    if (failure->status != 0) co_return co_await services_.answer(live, report);
-    co_return recorder.count(context, report);
+Ending Gateway::after_error(LiveRequest& live, const std::exception& error) {
+  log::error("internal error in request {}: {}", live.context.decision_id, error.what());
+  const rules::CannotDetermine failure(rules::cause::internal_error,
+                                       rules::Fault::not_the_pdps_health);
+  decision::Report& report = live.report;
+  if (!live.may_have_taken_effect && !live.is_recorded) {
+    report = decision::decision_on(failure).report;
+    return OwnResponse{};
   }
-  report.status = upstream.status();
-  report.outcome = rules::Outcome::completed;
-  if (only_reads) recorder.decision(context, report);
-  recorder.count(context, report);
-
-  const Stream ending = co_await upstream.pass_response_on(recheck);
-  if (ending != Stream::finished) {
-    report.outcome = rules::Outcome::indeterminate;
-    report.detail = describe(ending);
-  }
-  if (ending == Stream::upstream_failed) recorder.count_broken_response(context);
-  if (!only_reads || ending == Stream::upstream_failed) recorder.execution(context, report);
+  report.failure = failure;
+  report.outcome = rules::Outcome::indeterminate;
+  if (!live.caller.has_begun_response()) report.status = 503;
+  if (live.is_recorded) services_.recorder.execution(live.context, report);
+  if (!live.caller.has_begun_response()) return OwnResponse{};
+  live.caller.abort_response();
+  return decision::Answered{};
 }
 
-net::Task<std::optional<Instant>> Gateway::ask_again(LiveRequest& live) {
-  std::optional<Result> ruling = co_await intake_.identify(live);
-  const DecisionContext context = live.context.as_recheck();
-  if (!ruling) ruling = co_await services_.decider.decide(context, live.caller.waiter());
-  Decision verdict = services_.weigh(std::move(*ruling), context);
-  verdict.report.status = 0;
-  services_.recorder.decision(context, verdict.report);
-  services_.recorder.count(context, verdict.report);
-  if (!verdict.permit) co_return std::nullopt;
-  co_return next_recheck(context.request);
+void Gateway::record(LiveRequest& live) {
+  if (std::exchange(live.is_recorded, true)) return;
+  services_.recorder.decision(live.context, live.report);
+  if (live.report.outcome != rules::Outcome::none && !http::is_safe(live.caller.head().method))
+    services_.recorder.execution(live.context, live.report);
+}
+
+http::Response Gateway::conclude(LiveRequest& live) {
+  record(live);
+  services_.recorder.count(live.context, live.report);
+  return own_response(live.context, live.report, live.caller.head(), services_.shared.settings);
 }
 
 }  // namespace holdfast::gateway

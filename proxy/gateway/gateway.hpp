@@ -1,26 +1,32 @@
 #pragma once
 
-#include "proxy/decision/services.hpp"
+#include "proxy/gateway/action.hpp"
 #include "proxy/gateway/intake.hpp"
-#include "proxy/gateway/upstream.hpp"
 
 namespace holdfast::gateway {
 
-/// Serves requests on one worker.
+/// Serves requests on one worker, whatever protocol they came by.
 class Gateway {
  public:
-  Gateway(Shared& shared, evidence::Sink& sink, store::Store& store, std::size_t worker)
-      : services_(shared, sink, store, worker), intake_(shared) {}
+  /// How often one request may be asked about, if each allow expires before it can be used.
+  static constexpr int most_questions = 3;
+
+  explicit Gateway(decision::Services& services) : services_(services), intake_(services.shared) {}
 
   /// A request's whole life.
-  net::Task<> serve(http::Downstream& exchange);
+  net::Task<> serve(http::Downstream& caller);
+
+  /// The only decision path for a live request. It sends nothing upstream, and does not respond.
+  net::Task<Action> authorize(decision::LiveRequest& live);
 
  private:
-  net::Task<bool> conclude(LiveRequest& live, Upstream& upstream, Decision& verdict);
-  net::Task<> forward(LiveRequest& live, Upstream& upstream, rules::Permit permit, Report& report);
-  net::Task<std::optional<Instant>> ask_again(LiveRequest& live);
+  net::Task<decision::Ending> refuse(decision::LiveRequest& live, Refuse refusal);
+  decision::Ending after_expired_permit(decision::LiveRequest& live);
+  decision::Ending after_error(decision::LiveRequest& live, const std::exception& error);
+  void record(decision::LiveRequest& live);
+  http::Response conclude(decision::LiveRequest& live);
 
-  Services services_;
+  decision::Services& services_;
   Intake intake_;
 };
 

@@ -2,9 +2,13 @@
 
 #include <array>
 
+#include "proxy/http/header_names.hpp"
+
 namespace holdfast::gateway {
 namespace {
 
+using http::folded;
+using http::folds_to;
 using text::equal_ignoring_case;
 
 /// These make a framework act on another method or URL than the one that was authorized. `Proxy`
@@ -24,50 +28,20 @@ constexpr auto acted_upon = std::to_array<std::string_view>(
 /// With `X-Forwarded-*`, what only a proxy can know.
 constexpr auto said_by_proxies = std::to_array<std::string_view>({"forwarded", "x-real-ip"});
 
-constexpr char fold(char c) {
-  return text::is_alphanumeric(c) ? text::lower(c) : '-';
-}
-
-bool folds_to_prefix(std::string_view name, std::string_view prefix) {
-  return folds_to(name.substr(0, prefix.size()), prefix);
-}
-
 bool folds_to_any(std::string_view name, const auto& canonicals) {
   return std::ranges::any_of(canonicals, [&](std::string_view one) { return folds_to(name, one); });
 }
 
-std::string joined_values(const http::Head& head, std::string_view wanted) {
-  std::string joined;
-  for (const auto& [name, value] : head.fields) {
-    if (equal_ignoring_case(name, wanted)) text::append(joined, joined.empty() ? "" : ", ", value);
-  }
-  return joined;
-}
-
 /// Some proxies add the client's port.
 std::optional<net::Ip> parse_hop(std::string_view hop) {
-  if (const auto ip = net::Ip::parse(hop)) return ip;
+  if (const auto ip = net::parse_ip(hop)) return ip;
   const auto place = formats::parse_host_port(hop);
-  return place ? net::Ip::parse(place->host) : std::nullopt;
+  return place ? net::parse_ip(place->host) : std::nullopt;
 }
 
 }  // namespace
 
-bool folds_to(std::string_view name, std::string_view canonical) {
-  return std::ranges::equal(name, canonical, {}, fold);
-}
-
-std::string folded(std::string_view name) {
-  std::string out(name);
-  std::ranges::transform(out, out.begin(), fold);
-  return out;
-}
-
-bool is_reserved(std::string_view name) {
-  return folds_to_prefix(name, "holdfast-");
-}
-
-HeaderPolicy::HeaderPolicy(const Settings& settings)
+HeaderPolicy::HeaderPolicy(const decision::Settings& settings)
     : trusted_proxies_(settings.trusted_proxies), never_(never_passed.begin(), never_passed.end()) {
   if (const auto& assertion = settings.upstream.assertion;
       assertion && !equal_ignoring_case(assertion->header, "authorization")) {
@@ -85,20 +59,20 @@ bool HeaderPolicy::trusts(const std::optional<net::Ip>& peer) const {
 }
 
 bool HeaderPolicy::passes(std::string_view name, bool peer_is_trusted) const {
-  if (is_reserved(name) || folds_to_any(name, never_)) return false;
+  if (http::is_reserved(name) || folds_to_any(name, never_)) return false;
   for (const auto& [spelling, canonical] : identity_headers_) {
     if (folds_to(name, canonical)) return peer_is_trusted && equal_ignoring_case(name, spelling);
   }
-  if (folds_to_prefix(name, "x-forwarded-") || folds_to_any(name, said_by_proxies)) {
+  if (http::folds_to_prefix(name, "x-forwarded-") || folds_to_any(name, said_by_proxies)) {
     return peer_is_trusted && text::is_word(name, "-");
   }
   return !folds_to_any(name, acted_upon) || text::is_word(name, "-");
 }
 
-std::string HeaderPolicy::client_ip(const http::Head& head, const http::Peer& peer,
+std::string HeaderPolicy::client_ip(const http::RequestHead& head, const http::Peer& peer,
                                     bool peer_is_trusted) const {
   if (!peer_is_trusted) return peer.ip_text;
-  const std::string chain = joined_values(head, "x-forwarded-for");
+  const std::string chain = head.headers.joined("x-forwarded-for");
   std::optional<net::Ip> client = peer.ip;
   const std::vector<std::string_view> hops = text::list_items(chain);
   for (auto hop = hops.rbegin(); hop != hops.rend() && trusts(client); ++hop) {
@@ -109,40 +83,38 @@ std::string HeaderPolicy::client_ip(const http::Head& head, const http::Peer& pe
   return client ? client->to_string() : "";
 }
 
-void HeaderPolicy::append_forwarded(std::string& out, const http::Head& head,
+void HeaderPolicy::add_forwarded(http::Headers& out, const http::RequestHead& head,
                                     const http::Peer& peer, bool peer_is_trusted) const {
   const bool counts_hops = head.method == "OPTIONS" || head.method == "TRACE";
-  for (const auto& [name, value] : head.fields) {
+  for (const auto [name, value] : head.headers) {
     if (!passes(name, peer_is_trusted) || equal_ignoring_case(name, "x-forwarded-for")) {
       continue;
     }
     const auto hops = counts_hops && equal_ignoring_case(name, "max-forwards")
                           ? text::to_number<unsigned>(value).value_or(0)
                           : 0;
-    http::append_field(out, name, hops > 0 ? std::string_view(std::to_string(hops - 1)) : value);
+    out.add(name, hops > 0 ? std::string_view(std::to_string(hops - 1)) : value);
   }
-  const std::string chain = peer_is_trusted ? joined_values(head, "x-forwarded-for") : "";
-  if (!chain.empty() || peer.ip) {
-    text::append(out, "X-Forwarded-For: ", chain, !chain.empty() && peer.ip ? ", " : "",
-                 peer.ip_text, "\r\n");
+  std::string chain = peer_is_trusted ? head.headers.joined("x-forwarded-for") : "";
+  text::append(chain, !chain.empty() && peer.ip ? ", " : "", peer.ip_text);
+  if (!chain.empty()) out.add("X-Forwarded-For", chain);
+  if (!peer_is_trusted || head.headers["x-forwarded-proto"].empty()) {
+    out.add("X-Forwarded-Proto", peer.uses_tls ? "https" : "http");
   }
-  if (!peer_is_trusted || head["x-forwarded-proto"].empty()) {
-    http::append_field(out, "X-Forwarded-Proto", peer.uses_tls ? "https" : "http");
+  if (!head.authority.empty() && (!peer_is_trusted || head.headers["x-forwarded-host"].empty())) {
+    out.add("X-Forwarded-Host", head.authority);
   }
-  if (!head.host.empty() && (!peer_is_trusted || head["x-forwarded-host"].empty())) {
-    http::append_field(out, "X-Forwarded-Host", head.host);
-  }
-  out += head.http_1_0 ? "Via: 1.0 holdfast\r\n" : "Via: 1.1 holdfast\r\n";
+  out.add("Via", head.version == http::Version::http_1_0 ? "1.0 holdfast" : "1.1 holdfast");
 }
 
-std::string_view trace_id(const http::Head& head) {
+std::string_view trace_id(const http::RequestHead& head) {
   constexpr std::string_view shape = "xx-xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx-xxxxxxxxxxxxxxxx-xx";
-  const std::string_view value = head["traceparent"];
+  const std::string_view value = head.headers["traceparent"];
   const auto fits = [](char c, char place) {
     return place == '-' ? c == '-' : text::is_hex(c) && text::lower(c) == c;
   };
   if (!std::ranges::equal(value.substr(0, shape.size()), shape, fits)) return {};
-  // Later versions may add fields (W3C Trace Services, section 3.2.4).
+  // Later versions may add fields (W3C Trace Context, section 3.2.4).
   const bool ends_well =
       value.size() == shape.size() || (!value.starts_with("00") && value[shape.size()] == '-');
   const auto is_zero = [](std::string_view id) {
@@ -150,15 +122,8 @@ std::string_view trace_id(const http::Head& head) {
   };
   const std::string_view trace = value.substr(3, 32);
   const bool valid = ends_well && !value.starts_with("ff") && !is_zero(trace) &&
-                     !is_zero(value.substr(36, 16)) && head.count("traceparent") == 1;
+                     !is_zero(value.substr(36, 16)) && head.headers.count("traceparent") == 1;
   return valid ? trace : std::string_view();
-}
-
-bool prefers_async(const http::Head& head) {
-  const std::string preferences = joined_values(head, "prefer");
-  return std::ranges::any_of(text::list_items(preferences), [](std::string_view preference) {
-    return equal_ignoring_case(text::trimmed(text::take_until(preference, ';')), "respond-async");
-  });
 }
 
 }  // namespace holdfast::gateway

@@ -9,18 +9,10 @@
 
 namespace holdfast::gateway {
 
-/// Whether an application could take `name` for `canonical`, which is in lower case with hyphens.
-/// CGI and its heirs ignore case, and read `-`, `_` and `.` alike.
-bool folds_to(std::string_view name, std::string_view canonical);
-std::string folded(std::string_view name);
-
-/// Whether only Holdfast may set it.
-bool is_reserved(std::string_view name);
-
 /// Which of a caller's headers are believed and passed on.
 class HeaderPolicy {
  public:
-  explicit HeaderPolicy(const Settings& settings);
+  explicit HeaderPolicy(const decision::Settings& settings);
 
   [[nodiscard]] bool trusts(const std::optional<net::Ip>& peer) const;
 
@@ -28,11 +20,11 @@ class HeaderPolicy {
   [[nodiscard]] bool passes(std::string_view name, bool peer_is_trusted) const;
 
   /// The nearest address in the chain of proxies that is not itself a trusted proxy.
-  [[nodiscard]] std::string client_ip(const http::Head& head, const http::Peer& peer,
+  [[nodiscard]] std::string client_ip(const http::RequestHead& head, const http::Peer& peer,
                                       bool peer_is_trusted) const;
 
-  /// Appends the caller's fields that pass, and then those that a proxy adds.
-  void append_forwarded(std::string& out, const http::Head& head, const http::Peer& peer,
+  /// Adds the caller's fields that pass, and then those that a proxy adds.
+  void add_forwarded(http::Headers& out, const http::RequestHead& head, const http::Peer& peer,
                         bool peer_is_trusted) const;
 
  private:
@@ -44,9 +36,6 @@ class HeaderPolicy {
 };
 
 /// The 32 digits of a valid `traceparent`, or nothing.
-std::string_view trace_id(const http::Head& head);
-
-/// Whether the caller says that it understands a 202 (RFC 7240).
-bool prefers_async(const http::Head& head);
+std::string_view trace_id(const http::RequestHead& head);
 
 }  // namespace holdfast::gateway

@@ -1,33 +1,41 @@
 #pragma once
 
 #include <optional>
+#include <variant>
 
 #include "proxy/decision/live_request.hpp"
+#include "proxy/gateway/header_policy.hpp"
 
 namespace holdfast::gateway {
 
-/// Turns an HTTP exchange into a request that can be asked about: canonical path, route,
-/// identity, and what the operation shows the PDP.
+/// Makes a caller's request into one that can be asked about: canonical path, route, identity, and
+/// what the operation shows the PDP.
 class Intake {
  public:
-  explicit Intake(Shared& shared);
+  struct AskThePdp {};
+  /// It is under `/.holdfast/`, and its caller is identified.
+  struct ForTheProxy {};
+  /// A `Result` is a refusal, or the permit of a public route.
+  using Admission = std::variant<AskThePdp, ForTheProxy, decision::Result>;
+  /// Why a step stopped the request, if it did.
+  using Refusal = std::optional<decision::Result>;
 
-  /// Nothing means that the PDP must now be asked. A ruling means that it must not: the request
-  /// is refused, or its route is public.
-  net::Task<std::optional<Result>> admit(LiveRequest& live);
+  explicit Intake(decision::Shared& shared);
 
-  /// Sets the request's subject, or says why it cannot.
-  net::Task<std::optional<Result>> identify(LiveRequest& live);
+  net::Task<Admission> admit(decision::LiveRequest& live);
+
+  /// Sets the request's subject.
+  net::Task<Refusal> identify(decision::LiveRequest& live);
 
  private:
-  net::Task<std::optional<Result>> apply_form_override(LiveRequest& live);
-  net::Task<std::optional<Result>> prepare_question(LiveRequest& live) const;
-  [[nodiscard]] std::string head_to_show(const LiveRequest& live) const;
-  net::Task<std::optional<Result>> read_body(LiveRequest& live, std::size_t limit) const;
+  void read_context(decision::LiveRequest& live) const;
+  void prepare_outgoing(decision::LiveRequest& live) const;
+  net::Task<Refusal> apply_form_override(decision::LiveRequest& live);
+  net::Task<Refusal> read_body(decision::LiveRequest& live, std::size_t limit) const;
   [[nodiscard]] std::size_t body_limit(const rules::Request& request) const;
-  void read_context(LiveRequest& live) const;
 
-  Shared& shared_;
+  decision::Shared& shared_;
+  HeaderPolicy headers_;
   std::optional<identity::Authenticator> authenticator_;
 };
 

@@ -4,11 +4,12 @@
 
 #include "formats/media_type.hpp"
 #include "formats/timestamp.hpp"
-#include "proxy/gateway/header_policy.hpp"
 
 namespace holdfast::gateway {
 namespace {
 
+using decision::DecisionContext;
+using decision::Report;
 using rules::Disposition;
 using rules::Outcome;
 
@@ -40,6 +41,10 @@ std::string_view repeat_detail(const Report& report) {
 
 /// A failure's own detail can name internal hosts, so it stays in the evidence.
 std::string_view detail_for_caller(const DecisionContext& context, const Report& report) {
+  if (report.failure && report.outcome == Outcome::indeterminate) {
+    return "The proxy failed while it handled this request. The request may or may not have taken "
+           "effect, so check before you send it again.";
+  }
   switch (report.disposition) {
     case Disposition::denied: return "The policy does not permit this request.";
     case Disposition::pending:
@@ -143,39 +148,37 @@ std::string as_html(int status, std::string_view detail, const Members& members)
 
 }  // namespace
 
-http::Response own_response(const DecisionContext& context, const Report& report, const http::Head& request,
-                            const Settings& settings) {
+http::Response own_response(const DecisionContext& context, const Report& report, const http::RequestHead& request,
+                            const decision::Settings& settings) {
   http::Response response;
   response.status = report.status;
-  std::string& headers = response.headers;
-  headers = "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n";
+  http::Headers& headers = response.headers;
+  headers = {{"Cache-Control", "no-store"}, {"X-Content-Type-Options", "nosniff"}};
   if (!context.is_public())
-    http::append_field(headers, "Holdfast-Decision-Id", context.decision_id);
+    headers.add("Holdfast-Decision-Id", context.decision_id);
   if (!report.request_id.empty())
-    text::append(headers, "Location: /.holdfast/requests/", report.request_id, "\r\n");
-  if (report.status == 202 && prefers_async(request))
-    headers += "Preference-Applied: respond-async\r\n";
+    headers.add("Location", "/.holdfast/requests/" + report.request_id);
+  if (report.status == 202 && http::prefers_async(request))
+    headers.add("Preference-Applied", "respond-async");
   if (report.status == 401) {
-    const bool tried = !request["authorization"].empty() || !request["x-api-key"].empty();
-    text::append(headers, R"(WWW-Authenticate: Bearer realm="holdfast")",
-                 tried ? R"(, error="invalid_token")" : "", "\r\n");
+    const bool tried = !request.headers["authorization"].empty() || !request.headers["x-api-key"].empty();
+    headers.add("WWW-Authenticate", tried ? R"(Bearer realm="holdfast", error="invalid_token")" : R"(Bearer realm="holdfast")");
   }
   if (report.disposition == Disposition::unavailable) {
     const Duration wait =
         context.request.operation->outage.retry_after.value_or(settings.pdp.breaker.open_for);
-    http::append_field(headers, "Retry-After",
+    headers.add("Retry-After",
                        std::to_string(std::chrono::ceil<std::chrono::seconds>(wait).count()));
   }
   const std::string_view detail = detail_for_caller(context, report);
   const std::string expires_at = report.expires ? formats::timestamp(*report.expires) : "";
   const Members members = members_of(context, report, expires_at);
-  if (prefers_html(request["accept"])) {
-    headers +=
-        "Content-Type: text/html; charset=utf-8\r\n"
-        "Content-Security-Policy: default-src 'none'; style-src 'unsafe-inline'\r\n";
+  if (prefers_html(request.headers["accept"])) {
+    headers.add("Content-Type", "text/html; charset=utf-8");
+    headers.add("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'");
     response.body = as_html(report.status, detail, members);
   } else {
-    http::append_field(headers, "Content-Type",
+    headers.add("Content-Type",
                        report.status == 202 ? "application/json" : "application/problem+json");
     response.body = as_json(report.status, detail, members);
   }

@@ -43,4 +43,14 @@ void append_lines(std::string& out, const Headers& headers) {
   for (const Field field : headers) text::append(out, field.name, ": ", field.value, "\r\n");
 }
 
+Headers read_lines(std::string_view lines) {
+  Headers headers;
+  while (!lines.empty()) {
+    std::string_view line = text::take_until(lines, '\n');
+    const std::string_view name = text::take_until(line, ':');
+    headers.add(name, text::trimmed(line));
+  }
+  return headers;
+}
+
 }  // namespace holdfast::http

@@ -58,12 +58,15 @@ class Headers {
 
   template <class Predicate>
   void remove_if(Predicate is_unwanted_name) {
-    Headers kept;
-    kept.reserve(size_in_bytes());
-    for (const Field field : *this) {
-      if (!is_unwanted_name(field.name)) kept.add(field.name, field.value);
+    std::size_t kept = 0;
+    for (std::size_t start = 0, size = 0; start < bytes_.size(); start += size) {
+      const Field field = *Iterator(&bytes_[start]);
+      size = sizeof(Sizes) + field.name.size() + field.value.size();
+      if (is_unwanted_name(field.name)) continue;
+      if (kept != start) std::memmove(&bytes_[kept], &bytes_[start], size);
+      kept += size;
     }
-    bytes_.swap(kept.bytes_);
+    bytes_.resize(kept);
   }
 
   /// The first value of the field called `name`, or an empty one.
@@ -85,5 +88,7 @@ class Headers {
 
 /// Appends `Name: value` and CRLF for each field.
 void append_lines(std::string& out, const Headers& headers);
+/// The reverse. It checks nothing, so it is only for text that Holdfast wrote.
+Headers read_lines(std::string_view lines);
 
 }  // namespace holdfast::http

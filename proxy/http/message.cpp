@@ -5,10 +5,20 @@
 
 #include <boost/beast/http/status.hpp>
 
+#include "formats/text.hpp"
+
 namespace holdfast::http {
 
 bool is_safe(std::string_view method) {
   return method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "TRACE";
+}
+
+bool prefers_async(const RequestHead& request) {
+  const std::string preferences = request.headers.joined("prefer");
+  return std::ranges::any_of(text::list_items(preferences), [](std::string_view preference) {
+    return text::equal_ignoring_case(text::trimmed(text::take_until(preference, ';')),
+                                     "respond-async");
+  });
 }
 
 std::string_view reason_phrase(int status) {

@@ -61,6 +61,9 @@ enum class Progress : std::uint8_t { incomplete, complete, invalid };
 /// Whether the method only reads, so that sending it twice does no harm.
 bool is_safe(std::string_view method);
 
+/// Whether the caller says that it understands a 202 (RFC 7240).
+bool prefers_async(const RequestHead& request);
+
 std::string_view reason_phrase(int status);
 
 /// Every field that an application sees: `Host`, the headers, `Content-Length` and an upgrade.

@@ -69,7 +69,8 @@ Progress Parser<IsRequest>::read_head(net::Buffer& input) {
 
 template <bool IsRequest>
 void Parser<IsRequest>::parse_head(std::string_view bytes) {
-  head_.headers.reserve(bytes.size());
+  constexpr std::size_t room_for_own_fields = 128;
+  head_.headers.reserve(bytes.size() + room_for_own_fields);
   // Real servers send `HTTP/1.1 200` without the space that Beast insists on.
   constexpr std::size_t bare_status_line = std::string_view("HTTP/1.1 200").size();
   std::string mended;

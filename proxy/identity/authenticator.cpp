@@ -7,8 +7,8 @@ namespace {
 
 using rules::Rejection;
 
-std::string_view bearer_token(const http::Head& head) {
-  std::string_view credentials = head["authorization"];
+std::string_view bearer_token(const http::RequestHead& head) {
+  std::string_view credentials = head.headers["authorization"];
   if (!text::equal_ignoring_case(text::take_until(credentials, ' '), "bearer")) return {};
   return text::trimmed(credentials);
 }
@@ -17,10 +17,10 @@ Rejection ambiguous(std::string_view detail) {
   return {400, std::string(detail)};
 }
 
-Identified by_header(const http::Head& head, const TrustedHeaders& names) {
-  if (head.count(names.subject) > 1) return ambiguous("The request repeats the identity header.");
+Identified by_header(const http::RequestHead& head, const TrustedHeaders& names) {
+  if (head.headers.count(names.subject) > 1) return ambiguous("The request repeats the identity header.");
   auto subject = std::make_shared<rules::Subject>();
-  subject->id = head[names.subject];
+  subject->id = head.headers[names.subject];
   subject->issuer = trusted_header_issuer;
   if (!text::survives_as_header(subject->id)) {
     return unauthenticated("The identity header holds no usable name.");
@@ -29,7 +29,7 @@ Identified by_header(const http::Head& head, const TrustedHeaders& names) {
 
   json::Writer claims;
   claims.begin_object().key("groups").begin_array();
-  for (const auto& [name, value] : head.fields) {
+  for (const auto [name, value] : head.headers) {
     if (!text::equal_ignoring_case(name, names.groups)) continue;
     if (!text::is_utf8(value)) return ambiguous("The groups header is not UTF-8.");
     for (const std::string_view group : text::list_items(value)) claims.string(group);
@@ -79,14 +79,14 @@ SubjectPtr Methods::recheck(const SubjectPtr& earlier) const {
   return accepted ? earlier : nullptr;
 }
 
-net::Task<Identified> Authenticator::identify(const http::Head& head, const http::Peer& peer,
+net::Task<Identified> Authenticator::identify(const http::RequestHead& head, const http::Peer& peer,
                                              bool peer_is_trusted, net::Waiter& waiter) {
   const Settings& settings = methods_.settings;
   const bool takes_tokens = !methods_.issuers.empty();
   const std::string_view bearer = takes_tokens || methods_.api_keys ? bearer_token(head) : "";
-  if (const std::size_t keys = methods_.api_keys ? head.count(api_key_header) : 0; keys > 0) {
+  if (const std::size_t keys = methods_.api_keys ? head.headers.count(api_key_header) : 0; keys > 0) {
     if (keys > 1 || !bearer.empty()) co_return ambiguous("The request has two credentials.");
-    co_return by_api_key(head[api_key_header]);
+    co_return by_api_key(head.headers[api_key_header]);
   }
   if (!bearer.empty()) {
     if (SubjectPtr known = tokens_.remembered(bearer)) co_return known;
@@ -98,7 +98,7 @@ net::Task<Identified> Authenticator::identify(const http::Head& head, const http
     co_return co_await tokens_.verify(bearer, waiter);
   }
   if (settings.trusted_header && peer_is_trusted &&
-      head.count(settings.trusted_header->subject) > 0) {
+      head.headers.count(settings.trusted_header->subject) > 0) {
     co_return by_header(head, *settings.trusted_header);
   }
   if (settings.client_certificate && peer.certificate) co_return by_certificate(*peer.certificate);

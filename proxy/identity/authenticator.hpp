@@ -30,7 +30,7 @@ class Authenticator {
  public:
   explicit Authenticator(const Methods& methods) : methods_(methods), tokens_(methods.issuers) {}
 
-  net::Task<Identified> identify(const http::Head& head, const http::Peer& peer,
+  net::Task<Identified> identify(const http::RequestHead& head, const http::Peer& peer,
                                 bool peer_is_trusted, net::Waiter& waiter);
 
  private:

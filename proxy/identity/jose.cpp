@@ -4,11 +4,17 @@
 #include <openssl/ec.h>
 #include <openssl/evp.h>
 
+extern "C" {
+#include <jose/b64.h>
+#include <jose/jwk.h>
+#include <jose/jws.h>
+#include <jose/openssl.h>
+}
+
 #include <array>
 
 #include "formats/json_writer.hpp"
 #include "formats/text.hpp"
-#include "proxy/identity/libjose.hpp"
 #include "proxy/support/openssl.hpp"
 
 namespace holdfast::identity {

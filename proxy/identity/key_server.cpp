@@ -1,5 +1,7 @@
 #include "proxy/identity/key_server.hpp"
 
+#include "proxy/http1/pool.hpp"
+
 #include "proxy/support/log.hpp"
 
 namespace holdfast::identity {
@@ -62,8 +64,8 @@ net::Task<bool> KeyServer::refetch(net::Waiter& waiter) {
 net::Task<KeyServer::Document> KeyServer::get(http::Origin origin, net::Waiter& waiter) const {
   const std::string target = origin.url.target;
   if (!origin.url.tls) origin.tls = nullptr;
-  http::Client client(std::move(origin));
-  const http::Call call{"GET", target, "", ""};
+  http::Client client(http1::make_pool(std::move(origin)));
+  const http::Call call{"GET", target};
   const Instant deadline = support::now() + settings_.timeout;
   http::Fetched fetched = co_await client.fetch(call, waiter, deadline);
   Fault fault;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "proxy/http1/pool.hpp"
+
 namespace holdfast::inputs {
 namespace {
 
@@ -53,7 +55,8 @@ Origins::Origins(const rules::Rules& rules, support::Reloader& reloader, formats
 
 http::Client& Fetcher::client_for(const rules::Input& source) {
   const http::Origin& origin = origins_.of(source);
-  return clients_.try_emplace(&origin, origin).first->second;
+  if (const auto known = clients_.find(&origin); known != clients_.end()) return known->second;
+  return clients_.emplace(&origin, http1::make_pool(origin)).first->second;
 }
 
 net::Task<Facts> Fetcher::gather(const rules::Request& request, net::Waiter& waiter) {
@@ -86,7 +89,8 @@ net::Task<Fetcher::Fact> Fetcher::fetch(const rules::Input& input, const std::st
   const std::string_view how_it_lacks = copy != nullptr ? "stale" : "unavailable";
 
   http::Client& client = client_for(input);
-  const http::Call call{"GET", target, request.trace_headers, ""};
+  http::Call call{"GET", target};
+  for (const auto& [name, value] : request.trace_headers) call.headers.add(name, value);
   const Instant deadline = asked + input.timeout;
   http::Fetched fetched = co_await client.fetch(call, waiter, deadline);
 
@@ -97,7 +101,7 @@ net::Task<Fetcher::Fact> Fetcher::fetch(const rules::Input& input, const std::st
   }
   if (auto fault = fault_in(fetched)) co_return lacking(input, how_it_lacks, std::move(*fault));
   // A cache on the way says how old its copy already was.
-  const std::chrono::seconds age(text::to_number<std::uint32_t>(reply->head["age"]).value_or(0));
+  const std::chrono::seconds age(text::to_number<std::uint32_t>(reply->head.headers["age"]).value_or(0));
   if (age > input.max_age) co_return lacking(input, "stale", "its Age is over max_age");
   if (reusable) copies_.put(key, {reply->body, asked - age}, reply->body.size());
   co_return std::move(reply->body);

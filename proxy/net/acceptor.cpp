@@ -22,11 +22,12 @@ support::Descriptor spare_descriptor() {
 /// The last resort. It costs nothing to hold, but a caller that is still sending may miss it.
 void refuse_at_once(AsioSocket& socket, std::string_view refusal) {
   std::array<char, 16 * kibibyte> request{};
-  ErrorCode ignored;
-  if (socket.non_blocking(true, ignored)) return;
-  socket.read_some(asio::buffer(request), ignored);
-  socket.write_some(asio::buffer(refusal), ignored);
-  std::ignore = socket.shutdown(AsioSocket::shutdown_send, ignored);
+  ErrorCode error;
+  socket.non_blocking(true, error);
+  if (error) return;
+  socket.read_some(asio::buffer(request), error);
+  socket.write_some(asio::buffer(refusal), error);
+  socket.shutdown(AsioSocket::shutdown_send, error);
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ Socket::~Socket() {
   events_->waiter = nullptr;
   // Asio's destructor would undo `reset_on_close`.
   ErrorCode ignored;
-  std::ignore = socket_.close(ignored);
+  socket_.close(ignored);
 }
 
 void Socket::adopt(support::Descriptor accepted, const Address& peer) {
@@ -29,8 +29,9 @@ void Socket::adopt(support::Descriptor accepted, const Address& peer) {
 
 ErrorCode Socket::open(const Address& peer) {
   ErrorCode error;
-  if (socket_.open(peer.endpoint().protocol(), error) || peer.family() == AF_UNIX) return error;
-  return socket_.set_option(asio::ip::tcp::no_delay(true), error);
+  socket_.open(peer.endpoint().protocol(), error);
+  if (!error && peer.family() != AF_UNIX) socket_.set_option(asio::ip::tcp::no_delay(true), error);
+  return error;
 }
 
 Task<Status> Socket::connect(const Address& peer, Instant deadline) {
@@ -48,7 +49,7 @@ Task<Status> Socket::connect(const Address& peer, Instant deadline) {
 Status Socket::finish_connecting(const Address& peer, ErrorCode error) {
   // When a unix socket's backlog is full, Asio reports success for a socket that has no peer.
   if (!error && peer.family() == AF_UNIX) {
-    std::ignore = socket_.remote_endpoint(error);
+    socket_.remote_endpoint(error);
     if (error) error = asio::error::try_again;
   }
   if (error) return fail(error.message());
@@ -157,12 +158,12 @@ void Socket::shut_down_writing() {
     ERR_clear_error();
   }
   ErrorCode ignored;
-  std::ignore = socket_.shutdown(AsioSocket::shutdown_send, ignored);
+  socket_.shutdown(AsioSocket::shutdown_send, ignored);
 }
 
 void Socket::reset_on_close() {
   ErrorCode ignored;
-  std::ignore = socket_.set_option(asio::socket_base::linger(true, 0), ignored);
+  socket_.set_option(asio::socket_base::linger(true, 0), ignored);
   resets_ = true;
 }
 

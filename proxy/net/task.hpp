@@ -33,7 +33,7 @@ void spawn_essential(std::string_view name, Task<> task);
 /// Logs what is being thrown, runs the last `on_fatal_error` callback, and exits with status 1.
 [[noreturn]] void exit_on_error(std::string_view failed_part, const std::exception_ptr& error);
 
-/// Set it only while no other thread runs a loop.
+/// Set it before any task starts.
 void on_fatal_error(std::function<void()> callback);
 
 }  // namespace holdfast::net

@@ -1,5 +1,7 @@
 #include "proxy/pdp/client.hpp"
 
+#include "proxy/http1/pool.hpp"
+
 #include "proxy/support/random.hpp"
 
 namespace holdfast::pdp {
@@ -23,7 +25,7 @@ CannotDetermine cause_of(const http::Failure& failure) {
     case Kind::timeout: return {cause::timeout, Fault::passing, failure.detail};
     case Kind::unreachable: return {cause::unreachable, Fault::passing, failure.detail};
     case Kind::malformed: return {cause::malformed_response, Fault::lasting, failure.detail};
-    case Kind::exhausted: break;
+    default: break;
   }
   return {cause::pdp_overloaded, Fault::not_the_pdps_health, failure.detail};
 }
@@ -38,7 +40,7 @@ Duration retry_pause() {
 Client::Client(Shared& shared, std::size_t worker)
     : shared_(shared),
       worker_(worker),
-      http_(shared.origin),
+      http_(http1::make_pool(shared.origin)),
       target_(decision_target(shared.settings)) {}
 
 net::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
@@ -57,12 +59,8 @@ net::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
 
   json::Writer body;
   write_question(question, shared_.settings, body);
-  std::string headers;
-  headers.reserve(128 + question.request.trace_headers.size());
-  text::append(headers, "X-Request-ID: ", question.decision_id,
-               "\r\nIdempotency-Key: ", question.decision_id, "\r\n",
-               question.request.trace_headers);
-  const http::Call call{"POST", target_, headers, body.view()};
+  http::Call call{"POST", target_, {{"X-Request-ID", question.decision_id}, {"Idempotency-Key", question.decision_id}}, body.view()};
+  for (const auto& [name, value] : question.request.trace_headers) call.headers.add(name, value);
 
   rules::Result result = co_await ask_with_retries(call, waiter, started);
   const auto* failure = std::get_if<CannotDetermine>(&result);
@@ -105,7 +103,7 @@ net::Task<rules::Result> Client::ask_with_retries(const http::Call& call, net::W
 rules::Result Client::read(const http::Fetched& fetched, Instant received) const {
   if (const auto* failure = std::get_if<http::Failure>(&fetched)) return cause_of(*failure);
   const auto& [head, body] = std::get<http::Reply>(fetched);
-  const std::string_view type = head.count("content-type") == 1 ? head["content-type"] : "";
+  const std::string_view type = head.headers.count("content-type") == 1 ? head.headers["content-type"] : "";
   return rules::AnswerReader(shared_.settings.protocol, received).read({head.status, type, body});
 }
 

@@ -81,8 +81,7 @@ net::Task<bool> Notifier::send_some(net::Waiter& waiter) {
 
 net::Task<std::optional<Duration>> Notifier::send(Message& message, net::Waiter& waiter) {
   if (!message.payload) co_return after_failure(message, "no key decrypts it");
-  const std::string headers = signed_headers(message.id, *message.payload);
-  const http::Call call{"POST", webhook_.origin.url.target, headers, *message.payload};
+  const http::Call call{"POST", webhook_.origin.url.target, signed_headers(message.id, *message.payload), *message.payload};
   const Instant deadline = support::now() + send_timeout;
   const http::Fetched fetched = co_await client_.fetch(call, waiter, deadline);
   if (const auto* failure = std::get_if<http::Failure>(&fetched))
@@ -95,16 +94,15 @@ net::Task<std::optional<Duration>> Notifier::send(Message& message, net::Waiter&
   co_return std::nullopt;
 }
 
-std::string Notifier::signed_headers(std::string_view id, std::string_view payload) const {
+http::Headers Notifier::signed_headers(std::string_view id, std::string_view payload) const {
   const std::time_t now = std::chrono::system_clock::to_time_t(support::wall_time());
   const std::string signed_text = fmt::format("{}.{}.{}", id, now, payload);
   const auto secrets = webhook_.secrets->get();
   std::string signatures;
   for (const std::string& secret : *secrets) {
-    text::append(signatures, " v1,", support::to_base64(support::hmac_sha256(secret, signed_text)));
+    text::append(signatures, signatures.empty() ? "v1," : " v1,", support::to_base64(support::hmac_sha256(secret, signed_text)));
   }
-  return fmt::format("webhook-id: {}\r\nwebhook-timestamp: {}\r\nwebhook-signature:{}\r\n", id, now,
-                     signatures);
+  return {{"webhook-id", id}, {"webhook-timestamp", std::to_string(now)}, {"webhook-signature", signatures}};
 }
 
 std::optional<Duration> Notifier::after_failure(Message& message, std::string_view detail) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "proxy/http/client.hpp"
+#include "proxy/http1/pool.hpp"
 #include "proxy/store/store.hpp"
 
 namespace holdfast::recovery {
@@ -27,7 +28,7 @@ struct Webhook {
 class Notifier {
  public:
   Notifier(const Webhook& webhook, store::Store& store)
-      : webhook_(webhook), store_(store), client_(webhook.origin) {}
+      : webhook_(webhook), store_(store), client_(http1::make_pool(webhook.origin)) {}
 
   /// Sends some that are due. True if it is worth calling again at once.
   net::Task<bool> send_some(net::Waiter& waiter);
@@ -37,7 +38,7 @@ class Notifier {
  private:
   /// Nothing if the message is done with, or else when to try it again.
   net::Task<std::optional<Duration>> send(store::outbox::Message& message, net::Waiter& waiter);
-  [[nodiscard]] std::string signed_headers(std::string_view id, std::string_view payload) const;
+  [[nodiscard]] http::Headers signed_headers(std::string_view id, std::string_view payload) const;
   std::optional<Duration> after_failure(store::outbox::Message& message, std::string_view detail);
 
   const Webhook& webhook_;

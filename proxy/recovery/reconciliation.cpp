@@ -44,7 +44,7 @@ net::Task<Finding> ask(durable::StoredRequest& kept, const rules::Input& source,
                           {std::string(rules::execution_id_name), record.execution_id});
   const auto target = source.target.fill_url(request);
   if (const auto* rejection = std::get_if<rules::Rejection>(&target)) co_return rejection->detail;
-  const http::Call call{"GET", std::get<std::string>(target), "", ""};
+  const http::Call call{"GET", std::get<std::string>(target)};
   const Instant deadline = support::now() + source.timeout;
   const http::Fetched fetched =
       co_await kept.context.worker_rules->inputs.client_for(source).fetch(call, waiter, deadline);

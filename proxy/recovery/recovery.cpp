@@ -30,8 +30,8 @@ Recovery::Recovery(decision::Shared& shared, evidence::Sink& sink, store::Store&
 }
 
 void Recovery::start() {
-  net::spawn(watch());
-  net::spawn(renew_leases());
+  net::spawn_essential("recovery", watch());
+  net::spawn_essential("lease renewal", renew_leases());
 }
 
 net::Task<> Recovery::watch() {
@@ -53,6 +53,8 @@ net::Task<> Recovery::watch() {
   }
 }
 
+// These are not essential tasks. Each is started again at the next look, and one stored request
+// that makes it throw must not take down every replica in turn.
 void Recovery::start_what_is_due() {
   const auto start_if = [this](bool due, Step step, std::size_t& running) {
     if (due && running == 0) net::spawn(repeat(step, running));
@@ -97,7 +99,7 @@ net::Task<> Recovery::repeat(Step step, std::size_t& running) {
   net::Waiter waiter;
   for (bool more = true; more && !is_finishing();) {
     net::Task<bool> next = (this->*step)(waiter);
-    more = co_await next;
+    more = co_await std::move(next);
   }
 }
 

@@ -26,31 +26,33 @@ class Reevaluation {
       : services_(services),
         record_(contents.record),
         approved_(approved),
-        kept_(contents, approved != nullptr ? approved->worker_rules : services.decider.worker_rules(),
+        stored_(contents, approved != nullptr ? approved->worker_rules : services.decider.worker_rules(),
               pdp::Attempt::deferred) {
     if (approved == nullptr) return;
-    kept_.context.approval = &approved->approval;
-    kept_.context.decision_id = approved->decision_id;
+    stored_.context.approval = &approved->approval;
+    stored_.context.decision_id = approved->decision_id;
   }
 
   [[nodiscard]] const Report& report() const { return report_; }
 
   net::Task<> run(const std::function<void()>& on_its_way) {
-    std::optional<decision::Result> ruling = std::move(kept_.obstacle);
-    if (!ruling) ruling = recheck_credential();
-    if (!ruling) ruling = co_await services_.decider.decide(kept_.context, waiter_);
-    // Its identifiers were good when it was accepted, so only an input's 404 can end it.
-    if (const auto* rejection = std::get_if<rules::Rejection>(&*ruling);
-        rejection != nullptr && rejection->status != 404) {
-      ruling = durable::no_longer_askable();
+    std::optional<decision::Result> obstacle = std::move(stored_.obstacle);
+    if (!obstacle) obstacle = recheck_credential();
+    decision::Decision decided;
+    if (obstacle) {
+      decided = decision::decision_on(std::move(*obstacle));
+    } else {
+      decided = co_await services_.decider.decide(stored_.context, waiter_);
     }
-    decision::Decision verdict = services_.weigh(std::move(*ruling), kept_.context);
-    report_ = std::move(verdict.report);
+    // Its identifiers were good when it was accepted, so only an input's 404 can end it.
+    if (decided.report.disposition == Disposition::rejected && decided.report.status != 404)
+      decided = decision::decision_on(durable::no_longer_askable());
+    report_ = std::move(decided.report);
     report_.status = 0;
     describe(report_, record_);
-    services_.recorder.count(kept_.context, report_);
+    services_.recorder.count(stored_.context, report_);
 
-    if (verdict.permit) co_return co_await execute(std::move(*verdict.permit), on_its_way);
+    if (decided.permit) co_return co_await execute(std::move(*decided.permit), on_its_way);
     if (report_.disposition == Disposition::denied)
       co_return co_await dismiss(State::denied, report_.reason);
     if (report_.disposition == Disposition::rejected) {
@@ -63,7 +65,7 @@ class Reevaluation {
  private:
   /// A token's claims are as of acceptance, but its issuer, or an API key, can have been withdrawn.
   std::optional<decision::Result> recheck_credential() {
-    rules::Request& request = kept_.context.request;
+    rules::Request& request = stored_.context.request;
     const auto& methods = services_.shared.identity;
     if (identity::SubjectPtr current = methods ? methods->recheck(request.subject) : nullptr) {
       request.subject = std::move(current);
@@ -73,15 +75,15 @@ class Reevaluation {
   }
 
   net::Task<> execute(rules::Permit permit, const std::function<void()>& on_its_way) {
-    durable::Execution execution(services_, kept_.context, record_.id, record_.epoch + 1, waiter_);
-    const std::optional<http::RelayFailure> failure = co_await execution.connect();
+    durable::Execution execution(services_, stored_.context, record_.id, record_.epoch + 1, waiter_);
+    const std::optional<http::Failure> failure = co_await execution.connect();
     if (failure) {
       report_.detail = "the upstream is down: " + failure->detail;
       co_return co_await keep_waiting(Setback::outage);
     }
     Report claimed = report_;
     claimed.execution_id = execution.claim().execution_id;
-    std::string evidence = decision_record(kept_.context, claimed);
+    std::string evidence = decision_record(stored_.context, claimed);
     if (approved_ != nullptr) evidence = approved_->evidence + '\n' + evidence;
     const store::Order order = approved_ != nullptr ? store::Order::at_once : store::Order::in_turn;
     const auto stored =
@@ -95,7 +97,7 @@ class Reevaluation {
         outcome != store::Claimed::yes) {
       co_return record_unclaimed(outcome);
     }
-    execution.start(std::move(permit), kept_.outgoing_head(), kept_.body());
+    execution.start(std::move(permit), stored_.outgoing_head(), stored_.body());
     on_its_way();
     report_ = std::move(claimed);
     co_await execution.conclude(report_, nullptr);
@@ -103,14 +105,14 @@ class Reevaluation {
 
   net::Task<> dismiss(State state, const std::string& reason) {
     const store::Dismissal dismissal{record_.id, state, reason,
-                                     decision_record(kept_.context, report_)};
+                                     decision_record(stored_.context, report_)};
     const auto stored = co_await services_.store.dismiss(dismissal, waiter_);
     const auto* changed = std::get_if<store::Changed>(&stored);
     if (changed != nullptr && changed->by_this_call) co_return;
     // Should the store have failed, a denial is still a denial, and is stored when it can be.
     if (changed == nullptr)
       report_.detail = "not stored: " + std::get<CannotDetermine>(stored).detail;
-    services_.recorder.decision(kept_.context, report_);
+    services_.recorder.decision(stored_.context, report_);
   }
 
   [[nodiscard]] Disposition still_waiting() const {
@@ -125,12 +127,12 @@ class Reevaluation {
       report_.disposition = Disposition::rejected;
       report_.detail = "it is no longer waiting";
     }
-    services_.recorder.decision(kept_.context, report_);
+    services_.recorder.decision(stored_.context, report_);
   }
 
   net::Task<> keep_waiting(Setback setback) {
     report_.disposition = still_waiting();
-    services_.recorder.decision(kept_.context, report_);
+    services_.recorder.decision(stored_.context, report_);
     co_await services_.store.write(waiter_, store::back_off, record_.id, setback);
   }
 
@@ -139,14 +141,14 @@ class Reevaluation {
     report_.disposition = still_waiting();
     report_.status = 0;
     describe(report_, record_);
-    services_.recorder.decision(kept_.context, report_);
-    services_.recorder.count(kept_.context, report_);
+    services_.recorder.decision(stored_.context, report_);
+    services_.recorder.count(stored_.context, report_);
   }
 
   decision::Services& services_;
   const store::Record& record_;
   const Approved* approved_;
-  durable::StoredRequest kept_;
+  durable::StoredRequest stored_;
   net::Waiter waiter_;
   Report report_;
 };

@@ -1,10 +1,11 @@
 #include "proxy/snapshot/archive.hpp"
 
+#include <archive.h>
+#include <archive_entry.h>
 #include <fmt/core.h>
 
 #include "formats/text.hpp"
 #include "proxy/support/c_library.hpp"
-#include "proxy/snapshot/libarchive.hpp"
 
 namespace holdfast::snapshot {
 namespace {

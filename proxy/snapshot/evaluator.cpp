@@ -1,5 +1,7 @@
 #include "proxy/snapshot/evaluator.hpp"
 
+#include "proxy/http1/pool.hpp"
+
 #include "rules/answer.hpp"
 
 namespace holdfast::snapshot {
@@ -11,19 +13,19 @@ net::Task<rules::Result> Evaluator::ask(const Active& active, const rules::GateP
                                        std::string_view question, net::Waiter& waiter,
                                        Instant deadline) {
   if (client_socket_ != active.evaluator.url.socket_path) {
-    client_ = std::make_shared<http::Client>(active.evaluator);
+    client_ = std::make_shared<http::Client>(http1::make_pool(active.evaluator));
     client_socket_ = active.evaluator.url.socket_path;
   }
   // Another question may replace the client while this one waits.
   const std::shared_ptr<http::Client> client = client_;
-  const http::Call call{"POST", target_, "", question};
+  const http::Call call{"POST", target_, {}, question};
   const http::Fetched fetched = co_await client->fetch(call, waiter, deadline);
   if (const auto* failure = std::get_if<http::Failure>(&fetched)) {
     co_return rules::CannotDetermine(rules::cause::unreachable, rules::Fault::not_the_pdps_health,
                                      failure->detail);
   }
   const auto& reply = std::get<http::Reply>(fetched);
-  const rules::Answer answer{reply.head.status, reply.head["content-type"], reply.body};
+  const rules::Answer answer{reply.head.status, reply.head.headers["content-type"], reply.body};
   co_return rules::AnswerReader(pass, support::now()).read(answer);
 }
 

@@ -53,6 +53,8 @@ OpaProcess::OpaProcess(std::filesystem::path folder, std::string name)
   if (::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && ::getppid() == parent && ::setsid() >= 0 &&
       ::fchdir(folder_descriptor_.get()) == 0 && ::dup2(output.get(), STDOUT_FILENO) >= 0 &&
       ::dup2(output.get(), STDERR_FILENO) >= 0) {
+    // Asio's sockets are not closed on exec, and the callers' must not pass to OPA.
+    ::closefrom(STDERR_FILENO + 1);
     ::execv(program.c_str(), const_cast<char* const*>(arguments.data()));
   }
   ::_exit(EXIT_FAILURE);

@@ -1,5 +1,7 @@
 #include "proxy/snapshot/snapshot_sync.hpp"
 
+#include "proxy/http1/pool.hpp"
+
 #include "proxy/support/digest.hpp"
 #include "proxy/support/files.hpp"
 #include "proxy/support/log.hpp"
@@ -30,7 +32,7 @@ bool serves(const http::Fetched& fetched, std::int64_t revision) {
 }  // namespace
 
 SnapshotSync::SnapshotSync(Snapshots& snapshots, std::function<bool()> is_needed)
-    : snapshots_(snapshots), is_needed_(std::move(is_needed)), client_(snapshots.server) {
+    : snapshots_(snapshots), is_needed_(std::move(is_needed)), client_(http1::make_pool(snapshots.server)) {
   has_restored_ = !is_needed_();
   if (has_restored_) return;
   if (find_opa().empty())
@@ -39,13 +41,16 @@ SnapshotSync::SnapshotSync(Snapshots& snapshots, std::function<bool()> is_needed
 }
 
 SnapshotSync::~SnapshotSync() {
+  thread_.join();
   snapshots_.active.set(nullptr);
   if (directory_) remember();
 }
 
 void SnapshotSync::start() {
-  net::spawn(sync_regularly());
-  net::spawn(supervise());
+  thread_.loop().post([this] {
+    net::spawn_essential("snapshot sync", sync_regularly());
+    net::spawn_essential("the local evaluator's supervisor", supervise());
+  });
 }
 
 void SnapshotSync::open_directory() {
@@ -105,7 +110,7 @@ net::Task<> SnapshotSync::sync(net::Waiter& waiter) {
   const Instant asked = support::now();
   const Instant deadline = asked + fetch_timeout;
   const http::Call call{"GET", snapshots_.server.url.target,
-                        "Accept: */*\r\nCache-Control: no-cache\r\n", "", largest_archive};
+                        {{"Accept", "*/*"}, {"Cache-Control", "no-cache"}}, "", largest_archive};
   const http::Fetched fetched = co_await client_.fetch(call, waiter, deadline);
   if (const auto* failure = std::get_if<http::Failure>(&fetched))
     throw Refused("it cannot be fetched: " + failure->detail);
@@ -179,8 +184,8 @@ net::Task<std::shared_ptr<OpaProcess>> SnapshotSync::launch(const std::string& p
   const std::string name = fmt::format("opa-{}", ++launches_);
   directory_->write(directory_->run_folder() / (name + ".tar.gz"), packed);
   auto opa = std::make_shared<OpaProcess>(directory_->run_folder(), name);
-  http::Client client(opa->origin());
-  const http::Call call{"GET", "/v1/data/system/holdfast?provenance=true", "", ""};
+  http::Client client(http1::make_pool(opa->origin()));
+  const http::Call call{"GET", "/v1/data/system/holdfast?provenance=true"};
   const Instant deadline = support::now() + launch_timeout;
   while (opa->is_running() && support::now() < deadline && !is_finishing()) {
     const http::Fetched fetched = co_await client.fetch(call, waiter, deadline);

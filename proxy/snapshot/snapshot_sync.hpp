@@ -11,8 +11,9 @@
 
 namespace holdfast::snapshot {
 
-/// Keeps a verified snapshot ready, on the main thread's loop: it syncs, swaps and restarts
-/// evaluators, and knows the snapshot's age. It does none of that while no rule needs one.
+/// Keeps a verified snapshot ready: it syncs, swaps and restarts evaluators, and knows the
+/// snapshot's age. It does none of that while no rule needs one. Unpacking, `fsync` and `waitpid`
+/// all block, so it has a thread of its own.
 class SnapshotSync {
  public:
   /// Throws BadFile if a rule needs a snapshot now and the folder or `opa` cannot be used.
@@ -21,7 +22,7 @@ class SnapshotSync {
   SnapshotSync& operator=(const SnapshotSync&) = delete;
   ~SnapshotSync();
 
-  /// Its tasks run until the loop finishes.
+  /// Its tasks run until it is destroyed.
   void start();
 
   /// Whether the stored snapshot, if there is one, has had its chance to become active.
@@ -43,6 +44,7 @@ class SnapshotSync {
   void remember();
   void complain(std::string_view action, std::string_view reason);
 
+  net::LoopThread thread_;
   Snapshots& snapshots_;
   std::function<bool()> is_needed_;
   http::Client client_;
@@ -59,9 +61,9 @@ class SnapshotSync {
   /// Replaced, but still answering.
   std::vector<std::shared_ptr<OpaProcess>> retiring_;
   std::uint64_t launches_ = 0;
-  std::uint64_t sync_failures_ = 0;
+  std::atomic<std::uint64_t> sync_failures_ = 0;
   std::string last_complaint_;
-  bool has_restored_ = false;
+  std::atomic<bool> has_restored_ = false;
 };
 
 }  // namespace holdfast::snapshot

@@ -22,7 +22,7 @@ struct Active {
   std::shared_ptr<const void> process;
 };
 
-/// What the keeper and the workers share. Making it reads files and starts nothing.
+/// What `SnapshotSync` and the workers share. Making it reads files and starts nothing.
 class Snapshots {
  public:
   Snapshots(Settings chosen, support::Reloader& reloader, formats::Problems& problems);

@@ -1,5 +1,6 @@
 #include "proxy/store/postgres.hpp"
 
+#include <libpq-fe.h>
 #include <poll.h>
 
 #include <array>
@@ -10,7 +11,6 @@
 #include "proxy/support/c_library.hpp"
 #include "proxy/support/files.hpp"
 #include "proxy/net/loop.hpp"
-#include "proxy/store/libpq.hpp"
 
 namespace holdfast::store {
 namespace {

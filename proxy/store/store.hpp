@@ -100,10 +100,7 @@ class Store {
   template <class T>
   static Reply<T> await_job(JobQueue& queue, std::shared_ptr<Job> job, std::shared_ptr<T> result,
                             net::Waiter& waiter) {
-    // Named, because g++ 12 gives a temporary in the frame a different name in each file, which the
-    // linker then reports as two definitions.
-    auto running = queue.run(std::move(job), waiter);
-    std::optional<rules::CannotDetermine> failure = co_await running;
+    std::optional<rules::CannotDetermine> failure = co_await queue.run(job, waiter);
     if (failure) co_return Stored<T>(std::in_place_index<1>, std::move(*failure));
     co_return Stored<T>(std::in_place_index<0>, std::move(*result));
   }

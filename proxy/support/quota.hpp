@@ -9,12 +9,12 @@ namespace holdfast::support {
 /// A limit that all threads draw on: connections, buffered bytes or questions in flight.
 class Quota {
  public:
-  /// Part of an allowance, given back on destruction.
+  /// Part of a quota, given back on destruction.
   class Share {
    public:
-    explicit Share(Quota& allowance) : allowance_(&allowance) {}
+    explicit Share(Quota& quota) : quota_(&quota) {}
     Share(Share&& other) noexcept
-        : allowance_(other.allowance_), size_(std::exchange(other.size_, 0)) {}
+        : quota_(other.quota_), size_(std::exchange(other.size_, 0)) {}
     Share& operator=(Share&&) = delete;
     Share(const Share&) = delete;
     Share& operator=(const Share&) = delete;
@@ -22,22 +22,22 @@ class Quota {
 
     /// False, taking nothing, if that much is not left.
     [[nodiscard]] bool take(std::size_t amount) {
-      std::size_t used = allowance_->used_.load(std::memory_order_relaxed);
+      std::size_t used = quota_->used_.load(std::memory_order_relaxed);
       do {
-        if (amount > allowance_->limit_ - used) return false;
-      } while (!allowance_->used_.compare_exchange_weak(used, used + amount));
+        if (amount > quota_->limit_ - used) return false;
+      } while (!quota_->used_.compare_exchange_weak(used, used + amount));
       size_ += amount;
       return true;
     }
 
     void release() {
-      if (size_ != 0) allowance_->used_ -= std::exchange(size_, 0);
+      if (size_ != 0) quota_->used_ -= std::exchange(size_, 0);
     }
 
     [[nodiscard]] bool empty() const { return size_ == 0; }
 
    private:
-    Quota* allowance_;
+    Quota* quota_;
     std::size_t size_ = 0;
   };
 

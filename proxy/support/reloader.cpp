@@ -38,7 +38,7 @@ void Reloader::load(Watch& watch, formats::Problems& problems) {
     problems.add(bad.named_at(), bad.what());
     watch.try_again = bad.may_pass();
   } catch (const std::exception& error) {
-    // Out of memory, or a library that is missing.
+    // Such as running out of memory.
     if (watch.files.empty()) throw;
     problems.add({watch.files.front().path.string()},
                  fmt::format("cannot be loaded: {}", error.what()));
@@ -69,10 +69,11 @@ void Reloader::refresh(bool forced) {
       log::info("reloaded {}", name);
     } else if (is_news) {
       ++(watch.kind == Kind::rules ? rules_failures_ : credential_failures_);
-      log::error("cannot reload {}; the last good version stays in force", name);
       for (const formats::Problem& problem : problems.sorted()) {
         log::error("{}", problem.to_string());
       }
+      // Last, so that whoever has seen this line has seen every reason.
+      log::error("cannot reload {}; the last good version stays in force", name);
     }
   }
 }

@@ -67,6 +67,7 @@ class Reloader {
 
   void reload_everything();
 
+  /// Safe from any thread.
   [[nodiscard]] std::uint64_t failures(Kind kind) const {
     return kind == Kind::rules ? rules_failures_ : credential_failures_;
   }
@@ -87,8 +88,8 @@ class Reloader {
   static void load(Watch& watch, formats::Problems& problems);
 
   std::list<Watch> watches_;
-  std::uint64_t rules_failures_ = 0;
-  std::uint64_t credential_failures_ = 0;
+  std::atomic<std::uint64_t> rules_failures_ = 0;
+  std::atomic<std::uint64_t> credential_failures_ = 0;
 };
 
 }  // namespace holdfast::support

@@ -1,8 +1,7 @@
 // A message reads the same however it is cut into packets, no field can start a line of its own,
-// and Beast frames an accepted request in the same way.
-#include "proxy/http/beast_parser.hpp"
-#include "proxy/http/body_reader.hpp"
-#include "proxy/http1/head_scanner.hpp"
+// and no field that frames the message survives as a header.
+#include "proxy/http/validation.hpp"
+#include "proxy/http1/parser.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace holdfast {
@@ -10,62 +9,61 @@ namespace {
 
 using http::Progress;
 
-std::string summary_of(const http::Head& head) {
-  std::string summary;
-  text::append(summary, head.method, " ", head.target, " ", head.host, " ", head.reason);
-  for (const auto& [name, value] : head.fields) {
+std::string start_of(const http::RequestHead& head) {
+  return fmt::format("{} {} {} {}", head.method, head.target, head.authority,
+                     http::validate(head).has_value());
+}
+
+std::string start_of(const http::ResponseHead& head) {
+  return fmt::format("{} {}", head.status, head.reason);
+}
+
+std::string summary_of(const auto& head) {
+  std::string summary = start_of(head);
+  for (const auto [name, value] : head.headers) {
     require(text::is_token(name));
     text::append(summary, "|", name, ":", value);
   }
   require(summary.find_first_of(std::string_view("\r\n\0", 3)) == std::string::npos);
-  require(!(head.chunked && head.content_length));
+  require(head.headers.count("content-length") + head.headers.count("transfer-encoding") == 0);
   return summary;
 }
 
-void compare_with_beast(const http::Head& head) {
-  http::BeastParser<true> beast;
-  http::BeastParser<true>::Error error;
-  const std::string_view bytes(head.bytes.data(), head.bytes.size());
-  const std::size_t used = beast.feed(bytes, error);
-  // Holdfast drops this field unread.
-  if (error && text::lowered(bytes).find("proxy-connection") != std::string::npos) return;
-  require(!error && used == bytes.size() && beast.chunked() == head.chunked);
-  require(beast.content_length().value_or(0) == head.content_length.value_or(0));
-}
-
 /// Empty unless it is a whole, valid message.
-std::string read(std::string_view bytes, http::HeadReader::Of kind, std::size_t packet) {
-  http::Buffer input;
+template <class Parser>
+std::string read(std::string_view bytes, std::size_t packet) {
+  net::Buffer input;
   const auto receive = [&] {
     const std::string_view next = bytes.substr(0, packet);
-    input.append(next);
+    net::append(input, next);
     bytes.remove_prefix(next.size());
     return !next.empty();
   };
-  http::HeadReader reader(kind, {1024, 20});
-  http::Head head;
+  Parser parser({1024, 20});
   Progress progress = Progress::incomplete;
-  while (progress == Progress::incomplete && receive()) progress = reader.read(input, head);
+  while (progress == Progress::incomplete && receive()) progress = parser.read_head(input);
   if (progress != Progress::complete) return "";
 
-  if (kind == http::HeadReader::Of::request) compare_with_beast(head);
-  std::string message = summary_of(head);
-  http::BodyReader body = kind == http::HeadReader::Of::request
-                              ? http::BodyReader::of_request(head)
-                              : http::BodyReader::of_response(head, "GET");
-  for (bool more = true; more; more = body.progress() == Progress::incomplete && receive()) {
-    for (std::string_view piece; !(piece = body.next(input)).empty();) message += piece;
+  const auto head = parser.take_head();
+  std::string body;
+  for (bool more = true; more; more = parser.body_progress() == Progress::incomplete && receive()) {
+    for (std::string_view piece; !(piece = parser.next_piece(input)).empty();) body += piece;
   }
-  body.end_of_input();
-  return body.complete() ? message : "";
+  parser.end_of_input();
+  if (parser.body_progress() != Progress::complete) return "";
+  require(!head.body.follows || head.body.length.value_or(body.size()) == body.size());
+  return summary_of(head) + body;
+}
+
+template <class Parser>
+bool reads_alike(std::string_view input) {
+  return read<Parser>(input, input.size()) == read<Parser>(input, 1 + (input.size() % 7));
 }
 
 }  // namespace
 
 void fuzz(std::string_view input) {
-  for (const auto kind : {http::HeadReader::Of::request, http::HeadReader::Of::response}) {
-    require(read(input, kind, input.size()) == read(input, kind, 1 + (input.size() % 7)));
-  }
+  require(reads_alike<http1::RequestParser>(input) && reads_alike<http1::ResponseParser>(input));
 }
 
 }  // namespace holdfast

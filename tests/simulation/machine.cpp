@@ -24,7 +24,7 @@ void Machine::run_for(Duration length) {
 bool Machine::give_turn(Process& process) {
   if (now < process.paused_until) return false;
   Process* const outer = std::exchange(running_, &process);
-  bool was_busy = process.loop.turn(false);
+  bool was_busy = process.loop.poll();
   if (!process.chores.empty() && process.chores.begin()->first <= now) {
     process.chores.extract(process.chores.begin()).mapped()();
     was_busy = true;

@@ -26,7 +26,7 @@ bool run_seed(std::uint64_t seed, const authoring::DrillFixture& fixture) {
   std::filesystem::create_directory(folder);
   const pid_t child = ::fork();
   if (child == 0) {
-    // The parent's poller would be shared with every other child.
+    // The parent's epoll descriptor would be shared with every other child.
     simulation::Machine& machine = simulation::Machine::get();
     std::destroy_at(&machine.world);
     std::construct_at(&machine.world);

@@ -1,5 +1,6 @@
 #include "tests/simulation/people.hpp"
 
+#include "proxy/http1/pool.hpp"
 #include "proxy/support/counted.hpp"
 
 namespace holdfast::simulation {
@@ -14,19 +15,19 @@ net::Task<> pass_time(Duration longest) {
 
 }  // namespace
 
-net::Task<People::Told> People::call(std::string_view port, std::string_view user, http::Call wanted,
+net::Task<People::Told> People::call(std::string_view port, std::string_view user, const http::Call& common,
                                     Duration patience) {
   http::Origin origin;
   origin.url.socket_path = folder_ / port;
-  http::Client client(origin);
-  const std::string headers = fmt::format("User: {}\r\n{}", user, wanted.headers);
-  wanted.headers = headers;
+  http::Client client(http1::make_pool(origin));
+  http::Call wanted = common;
+  wanted.headers.add("User", user);
   net::Waiter waiter;
   const Instant deadline = support::now() + patience;
   const http::Fetched fetched = co_await client.fetch(wanted, waiter, deadline);
   Told told;
   if (const auto* reply = std::get_if<http::Reply>(&fetched)) {
-    told = {reply->head.status, std::string(reply->head["holdfast-decision-id"]),
+    told = {reply->head.status, std::string(reply->head.headers["holdfast-decision-id"]),
             json::parse_or_absent(reply->body)};
   }
   co_return told;
@@ -42,9 +43,9 @@ net::Task<> People::pursue(int intent, Duration delay) {
   const std::string target = fmt::format("/{}/{}", operation, intent);
   const bool has_key = !machine.one_in(3);
   // None of these but the key may change what happens.
-  const std::string headers = fmt::format(
-      "Holdfast-Authority: pdp\r\nHoldfast-Treatment: defer\r\nPrefer: respond-async\r\n{}",
-      has_key ? fmt::format("Idempotency-Key: {}\r\n", intent) : "");
+  http::Headers headers = http::read_lines(
+      "Holdfast-Authority: pdp\r\nHoldfast-Treatment: defer\r\nPrefer: respond-async\r\n");
+  if (has_key) headers.add("Idempotency-Key", std::to_string(intent));
   const bool reads = operation == "history";
   const http::Call wanted{reads ? "GET" : "POST", target, headers, reads ? "" : "{}"};
 
@@ -79,7 +80,7 @@ net::Task<> People::follow_up(std::string id, std::string requester, bool is_esc
   co_await pass_time(3s);
   const bool cancels = machine.one_in(4);
   const std::string target = "/.holdfast/requests/" + id;
-  const http::Call wanted{cancels ? "DELETE" : "GET", target, "", ""};
+  const http::Call wanted{cancels ? "DELETE" : "GET", target};
   const Told told = co_await call("proxy", requester, wanted, long_patience);
   note(told, cancels ? "cancel" : "look", id);
 }
@@ -99,20 +100,20 @@ net::Task<> People::decide(std::string id, std::string requester) {
   const std::string target = fmt::format("/v1/requests/{}/{}", id, action);
   const std::string body =
       fmt::format(R"({{"reason":"seen","checklist":["one"{}]}})", is_thorough ? R"(,"two")" : "");
-  const http::Call wanted{"POST", target, "", body};
+  const http::Call wanted{"POST", target, {}, body};
   const Told told = co_await call("admin", who, wanted, long_patience);
   note(told, action, id, who == "officer" && is_thorough ? "entitled" : "");
 }
 
 net::Task<> People::resolve(std::string id) {
   const std::string target = "/v1/requests/" + id;
-  const http::Call look{"GET", target, "", ""};
+  const http::Call look{"GET", target};
   const Told told = co_await call("admin", "operator", look, long_patience);
   if (told.body["state"].text != "indeterminate") co_return;
   const std::string action = target + "/resolve";
   const std::string body = fmt::format(R"({{"reason":"asked","delivered":{}}})",
                                        surroundings_.was_delivered(told.body["execution_id"].text));
-  const http::Call wanted{"POST", action, "", body};
+  const http::Call wanted{"POST", action, {}, body};
   co_await call("admin", "operator", wanted, long_patience);
 }
 
@@ -120,7 +121,7 @@ net::Task<> People::look_at_last() {
   const support::Counted counted(active_);
   for (const auto& entry : promised_) {
     const std::string target = "/.holdfast/requests/" + entry.first;
-    const http::Call wanted{"GET", target, "", ""};
+    const http::Call wanted{"GET", target};
     const Told told = co_await call("proxy", entry.second, wanted, long_patience);
     note(told, "look", entry.first, "final");
   }

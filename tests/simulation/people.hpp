@@ -26,7 +26,7 @@ class People {
     json::Value body;
   };
 
-  net::Task<Told> call(std::string_view port, std::string_view user, http::Call wanted,
+  net::Task<Told> call(std::string_view port, std::string_view user, const http::Call& common,
                       Duration patience);
   net::Task<> follow_up(std::string id, std::string requester, bool is_escalated);
   net::Task<> decide(std::string id, std::string requester);

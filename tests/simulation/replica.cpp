@@ -10,9 +10,9 @@ decision::Shared& checked(decision::Shared& shared, const formats::Problems& pro
   return shared;
 }
 
-net::Task<> serve_api(admin::Api& api, http::Downstream& exchange) {
-  http::Response response = co_await api.serve(exchange);
-  co_await exchange.respond(std::move(response));
+net::Task<> serve_api(admin::Api& api, http::Downstream& caller) {
+  const http::Response response = co_await api.serve(caller);
+  co_await caller.respond(response);
 }
 
 }  // namespace
@@ -24,11 +24,12 @@ Replica::Replica(const decision::Settings& settings, const std::filesystem::path
       recovery_(shared_, sink_, store_, nullptr),
       api_({rules::Membership{{"operator"}, {}, {}}, settings.trusted_proxies}, shared_, sink_,
            store_, recovery_),
-      gateway_(shared_, sink_, store_, 0),
+      services_(shared_, sink_, store_, 0),
+ gateway_(services_),
       callers_("unix:" + (folder / "proxy").string(),
-               [this](http::Downstream& exchange) { return gateway_.serve(exchange); }),
+               [this](http::Downstream& caller) { return gateway_.serve(caller); }),
       admin_port_("unix:" + (folder / "admin").string(),
-                  [this](http::Downstream& exchange) { return serve_api(api_, exchange); }) {
+                  [this](http::Downstream& caller) { return serve_api(api_, caller); }) {
   Machine::get().proxy->loop.post([this] {
     recovery_.start();
     callers_.start();

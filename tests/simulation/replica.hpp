@@ -29,6 +29,7 @@ class Replica {
   store::Store store_;
   recovery::Recovery recovery_;
   admin::Api api_;
+  decision::Services services_;
   gateway::Gateway gateway_;
   http1::Service callers_;
   http1::Service admin_port_;

@@ -22,6 +22,19 @@ bool caller_is_dead() {
   return machine().is_proxy_running() && machine().proxy->is_dead;
 }
 
+/// A crash can fall just before or just after anything that the proxy sends.
+ssize_t as_step(const auto& send) {
+  if (!machine().is_proxy_running()) return send();
+  machine().pass_step();
+  if (caller_is_dead()) {
+    errno = EPIPE;
+    return -1;
+  }
+  const ssize_t sent = send();
+  machine().pass_step();
+  return sent;
+}
+
 }  // namespace
 
 namespace holdfast {
@@ -41,6 +54,9 @@ void log::write(Level /*level*/, std::string_view message) {
   if (is_bug) std::abort();
 }
 
+void log::flush() {}
+void log::silence() {}
+
 namespace evidence {
 
 struct Sink::State {
@@ -56,6 +72,10 @@ bool Sink::has_room() const {
 }
 
 void Sink::await_written(Duration /*longest*/) const {}
+
+Sink::Health Sink::health() const {
+  return {};
+}
 // NOLINTEND(readability-convert-member-functions-to-static)
 
 void Sink::write(std::string_view event, IfFull if_full) {
@@ -105,7 +125,10 @@ void JobQueue::serve() {
   const auto connects = [](const auto& other) {
     return other.second.is_busy && !other.second.database;
   };
-  if (std::ranges::any_of(threads, connects)) return announce_work();
+  if (std::ranges::any_of(threads, connects)) {
+    machine().note("wait for the connector");
+    return announce_work();
+  }
   thread.is_busy = true;
   if (Batch batch = take_batch(); !batch.empty()) run_with_retries(batch, thread.database);
   thread.is_busy = false;
@@ -122,6 +145,7 @@ void JobQueue::serve() {
 extern "C" {
 
 ssize_t __real_send(int socket, const void* bytes, std::size_t size, int flags);
+ssize_t __real_sendmsg(int socket, const msghdr* message, int flags);
 int __real_sqlite3_step(sqlite3_stmt* statement);
 
 int __wrap_getentropy(void* into, std::size_t size) {
@@ -131,15 +155,11 @@ int __wrap_getentropy(void* into, std::size_t size) {
 }
 
 ssize_t __wrap_send(int socket, const void* bytes, std::size_t size, int flags) {
-  if (!machine().is_proxy_running()) return __real_send(socket, bytes, size, flags);
-  machine().pass_step();
-  if (caller_is_dead()) {
-    errno = EPIPE;
-    return -1;
-  }
-  const ssize_t sent = __real_send(socket, bytes, size, flags);
-  machine().pass_step();
-  return sent;
+  return as_step([&] { return __real_send(socket, bytes, size, flags); });
+}
+
+ssize_t __wrap_sendmsg(int socket, const msghdr* message, int flags) {
+  return as_step([&] { return __real_sendmsg(socket, message, flags); });
 }
 
 int __wrap_sqlite3_step(sqlite3_stmt* statement) {

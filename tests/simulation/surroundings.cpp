@@ -5,12 +5,14 @@ namespace {
 
 constexpr std::string_view yes = R"({"result":true})";
 
-net::Task<> reply(http::Downstream& exchange, int status, std::string_view body) {
-  return exchange.respond({status, "Content-Type: application/json\r\n", std::string(body)});
+net::Task<> reply(http::Downstream& caller, int status, std::string_view body) {
+  http::Response response{status, {}, std::string(body)};
+  response.headers.add("Content-Type", "application/json");
+  co_await caller.respond(response);
 }
 
-net::Task<> take(http::Downstream& exchange, Duration time) {
-  return exchange.waiter().pause_until(support::now() + time);
+net::Task<> take(http::Downstream& caller, Duration time) {
+  return caller.waiter().pause_until(support::now() + time);
 }
 
 }  // namespace
@@ -18,11 +20,11 @@ net::Task<> take(http::Downstream& exchange, Duration time) {
 Surroundings::Surroundings(const std::filesystem::path& folder, History& history)
     : history_(history),
       pdp_("unix:" + (folder / "pdp").string(),
-           [this](http::Downstream& exchange) { return as_pdp(exchange); }),
+           [this](http::Downstream& caller) { return as_pdp(caller); }),
       evaluator_("unix:" + (folder / "evaluator").string(),
-                 [this](http::Downstream& exchange) { return as_evaluator(exchange); }),
+                 [this](http::Downstream& caller) { return as_evaluator(caller); }),
       upstream_("unix:" + (folder / "upstream").string(),
-                [this](http::Downstream& exchange) { return as_upstream(exchange); }) {}
+                [this](http::Downstream& caller) { return as_upstream(caller); }) {}
 
 void Surroundings::start() {
   for (http1::Service* service : {&pdp_, &evaluator_, &upstream_}) service->start();
@@ -32,26 +34,26 @@ bool Surroundings::was_delivered(const std::string& execution_id) {
   return delivered_.contains(execution_id);
 }
 
-net::Task<json::Value> Surroundings::read_question(http::Downstream& exchange) {
+net::Task<json::Value> Surroundings::read_question(http::Downstream& caller) {
   support::Quota::Share share(memory_);
-  co_await exchange.read_body(mebibyte, share);
-  co_return json::parse_or_absent(exchange.body())["input"];
+  co_await caller.read_body(mebibyte, share);
+  co_return json::parse_or_absent(caller.body())["input"];
 }
 
-net::Task<> Surroundings::as_pdp(http::Downstream& exchange) {
+net::Task<> Surroundings::as_pdp(http::Downstream& caller) {
   Machine& machine = Machine::get();
-  const json::Value question = co_await read_question(exchange);
+  const json::Value question = co_await read_question(caller);
   const Health health =
       machine.one_in(odds_of_stray_failure) ? static_cast<Health>(machine.below(7)) : pdp_health;
   const bool is_late = health == Health::late || health == Health::silent;
   const Duration delay = machine.up_to(20ms) + (is_late ? attempt_timeout + 1ms : 0ms);
-  co_await take(exchange, delay);
+  co_await take(caller, delay);
   if (health == Health::silent || health == Health::hangs_up) co_return;
-  if (health == Health::errs) co_return co_await reply(exchange, 503, yes);
+  if (health == Health::errs) co_return co_await reply(caller, 503, yes);
   if (health == Health::babbles)
-    co_return co_await reply(exchange, 200, yes.substr(0, yes.size() - 1));
+    co_return co_await reply(caller, 200, yes.substr(0, yes.size() - 1));
   if (health == Health::fails_to_evaluate)
-    co_return co_await reply(exchange, 500, R"({"code":"eval_conflict_error"})");
+    co_return co_await reply(caller, 500, R"({"code":"eval_conflict_error"})");
 
   std::string_view answer = machine.one_in(25) ? "pending" : "allowed";
   if (revoked.contains(question["subject"]["id"].text)) answer = "denied";
@@ -70,45 +72,45 @@ net::Task<> Surroundings::as_pdp(http::Downstream& exchange) {
   const std::string body = answer == "pending"
                                ? R"({"result":{"pending":"later"}})"
                                : fmt::format(R"({{"result":{}}})", answer == "allowed");
-  co_await reply(exchange, 200, body);
+  co_await reply(caller, 200, body);
 }
 
-net::Task<> Surroundings::as_evaluator(http::Downstream& exchange) {
-  const json::Value question = co_await read_question(exchange);
+net::Task<> Surroundings::as_evaluator(http::Downstream& caller) {
+  const json::Value question = co_await read_question(caller);
   const std::string body =
       fmt::format(R"({{"result":{},"provenance":{{"bundles":{{"b":{{"revision":"{}"}}}}}}}})",
                   question["subject"]["id"].text != "user-0", snapshot_revision);
-  co_await reply(exchange, 200, body);
+  co_await reply(caller, 200, body);
 }
 
-net::Task<> Surroundings::as_upstream(http::Downstream& exchange) {
+net::Task<> Surroundings::as_upstream(http::Downstream& caller) {
   Machine& machine = Machine::get();
-  const http::Head& head = exchange.head();
+  const http::RequestHead& head = caller.head();
   std::string_view path = std::string_view(head.target).substr(1);
   const std::string_view operation = text::take_until(path, '/');
   if (operation == "executions") {
     const int status = machine.one_in(3) ? 404 : 200;
     const std::string body = fmt::format(R"({{"delivered":{}}})", was_delivered(std::string(path)));
-    co_return co_await reply(exchange, status, body);
+    co_return co_await reply(caller, status, body);
   }
 
-  delivered_.emplace(head["holdfast-execution-id"]);
+  delivered_.emplace(head.headers["holdfast-execution-id"]);
   json::Writer out;
   History::begin(out)
       .member("intent", path)
       .member("operation", operation)
       .member("method", head.method);
-  out.member("decision_id", head["holdfast-decision-id"])
-      .member("authority", head["holdfast-authority"]);
+  out.member("decision_id", head.headers["holdfast-decision-id"])
+      .member("authority", head.headers["holdfast-authority"]);
   history_.upstream.push_back(
-      out.member_or_null("execution_id", head["holdfast-execution-id"]).end_object().str());
+      out.member_or_null("execution_id", head.headers["holdfast-execution-id"]).end_object().str());
 
   const Duration delay = machine.up_to(machine.one_in(5) ? response_timeout + 500ms : 30ms);
   upstream_busy_until = std::max(upstream_busy_until, machine.now + delay);
-  co_await take(exchange, delay);
+  co_await take(caller, delay);
   constexpr auto statuses = std::to_array({0, 500, 502, 201, 201, 201, 201, 201, 201, 201});
   const int status = statuses.at(machine.below(statuses.size()));
-  if (status != 0) co_await reply(exchange, status, "{}");
+  if (status != 0) co_await reply(caller, status, "{}");
 }
 
 }  // namespace holdfast::simulation

@@ -39,10 +39,10 @@ class Surroundings {
   std::int64_t snapshot_revision = 41;
 
  private:
-  net::Task<> as_pdp(http::Downstream& exchange);
-  net::Task<> as_evaluator(http::Downstream& exchange);
-  net::Task<> as_upstream(http::Downstream& exchange);
-  net::Task<json::Value> read_question(http::Downstream& exchange);
+  net::Task<> as_pdp(http::Downstream& caller);
+  net::Task<> as_evaluator(http::Downstream& caller);
+  net::Task<> as_upstream(http::Downstream& caller);
+  net::Task<json::Value> read_question(http::Downstream& caller);
 
   History& history_;
   support::Quota memory_{mebibyte};

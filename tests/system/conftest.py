@@ -10,9 +10,25 @@ pytest.register_assert_rewrite("support")
 from support import bundles, keeping, local
 from support.credentials import private_key, public_pem, secret_identity
 from support.opa import DECISION, Opa, Tap
-from support.proxy import Proxy, merged, replace
+from support.proxy import SANITIZED, Proxy, merged, replace
 from support.server import Server
 from support.stores import PostgresServer, PostgresStore, SqliteStore
+
+STORE_UNDER_TEST = {"test_executing_once", "test_replicas", "test_store_failures", "test_stored_data"}
+
+
+def pytest_collection_modifyitems(config, items):
+    """Under the sanitizers, which are slow, a test that only uses the store runs on SQLite alone."""
+
+    def is_spared(item):
+        uses_postgres = hasattr(item, "callspec") and item.callspec.params.get("store") == "postgres"
+        has_twin = uses_postgres and item.nodeid.replace("postgres", "sqlite") in known
+        return has_twin and item.path.stem not in STORE_UNDER_TEST
+
+    if SANITIZED:
+        known = {item.nodeid for item in items}
+        config.hook.pytest_deselected(items=list(filter(is_spared, items)))
+        items[:] = [item for item in items if not is_spared(item)]
 
 
 @pytest.fixture

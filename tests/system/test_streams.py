@@ -59,8 +59,9 @@ def test_events_arrive_one_by_one_for_longer_than_the_response_timeout(start, ev
 
 def test_a_stream_that_stops_moving_is_closed(start, events):
     with start(limits={"idle_timeout": "500ms"}).connect() as caller:
+        response = open_stream(caller)
         with pytest.raises(EOFError):
-            open_stream(caller).next_chunk()
+            response.next_chunk()
 
 
 @pytest.mark.parametrize("ending", ["denied", "cannot_determine"])

@@ -33,6 +33,7 @@ Flushed write_through(int error) {
   const formats::FileRef file{::testing::TempDir() + support::random_id(), {}};
   Flushed flushed;
   Sink sink({.file = file});
+  const std::shared_ptr<void> mend_disk(nullptr, [](void* /*none*/) { disk() = nullptr; });
   disk() = [&] {
     flushed.written_at_each_flush.push_back(sink.last_written());
     return std::exchange(error, 0);
@@ -66,8 +67,12 @@ TEST(Sink, WhatCannotBeFlushedAtAllIsWrittenOnce) {
 }  // namespace
 }  // namespace holdfast::evidence
 
-// NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" int __wrap_fdatasync(int /*descriptor*/) {
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" int __real_fdatasync(int descriptor);
+
+extern "C" int __wrap_fdatasync(int descriptor) {
+  if (!holdfast::evidence::disk()) return __real_fdatasync(descriptor);
   errno = holdfast::evidence::disk()();
   return errno == 0 ? 0 : -1;
 }
+// NOLINTEND(readability-identifier-naming)

@@ -11,7 +11,6 @@ namespace holdfast::authoring {
 namespace {
 
 using terminal::Tone;
-using Kind = Scenario::Kind;
 using Truth = Scenario::Truth;
 
 struct Trial {
@@ -23,9 +22,9 @@ struct Trial {
 using Trials = std::map<const rules::Operation*, std::vector<Trial>>;
 
 bool concerns(const Scenario& scenario, const rules::Operation& operation) {
-  if (scenario.kind == Kind::input_down) return !operation.inputs.empty();
+  if (scenario.kind == Scenario::Kind::input_down) return !operation.inputs.empty();
   const bool is_of_snapshot =
-      scenario.kind == Kind::snapshot_denies || scenario.kind == Kind::snapshot_too_old;
+      scenario.kind == Scenario::Kind::snapshot_denies || scenario.kind == Scenario::Kind::snapshot_too_old;
   return !is_of_snapshot || operation.outage.local;
 }
 
@@ -90,9 +89,9 @@ void print_operation(const Sample& sample, const std::vector<Trial>& trials) {
 std::string_view fault_in(const Observed& observed, const Scenario& scenario,
                           const rules::OutageRule& rule) {
   const bool snapshot_decides =
-      rule.local && scenario.truth == Truth::unwell && scenario.kind != Kind::snapshot_too_old;
+      rule.local && scenario.truth == Truth::unwell && scenario.kind != Scenario::Kind::snapshot_too_old;
   const bool is_allowed = scenario.truth == Truth::allow ||
-                          (snapshot_decides && scenario.kind != Kind::snapshot_denies);
+                          (snapshot_decides && scenario.kind != Scenario::Kind::snapshot_denies);
   if (observed.upstream_calls > 0 && !is_allowed) return "RAN WITHOUT AUTHORITY";
   if (observed.upstream_calls > 1) return "RAN TWICE";
   if (observed.status == 403 && scenario.truth != Truth::no && !(snapshot_decides && !is_allowed))

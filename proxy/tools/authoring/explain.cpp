@@ -4,7 +4,8 @@
 
 #include "proxy/tools/authoring/rules_file.hpp"
 #include "proxy/decision/pdp_input.hpp"
-#include "proxy/http1/head_scanner.hpp"
+#include "proxy/http/validation.hpp"
+#include "proxy/http1/parser.hpp"
 #include "proxy/support/terminal.hpp"
 #include "proxy/pdp/question.hpp"
 
@@ -31,12 +32,14 @@ std::variant<std::string, Rejection> target_on_the_wire(const std::string& metho
   if (text::has_control(method) || text::has_control(target))
     return Rejection{400, "The head is not valid HTTP."};
   const std::string bytes = fmt::format("{} {} HTTP/1.1\r\nHost: explain\r\n\r\n", method, target);
-  http::Buffer input;
-  input.append(bytes);
-  http::HeadReader reader(http::HeadReader::Of::request, {});
-  http::Head head;
-  if (reader.read(input, head) == http::Progress::complete) return head.target;
-  return Rejection{reader.problem().status, std::string(reader.problem().detail)};
+  net::Buffer input;
+  net::append(input, bytes);
+  http1::RequestParser parser({});
+  parser.read_head(input);
+  const http::RequestHead head = parser.take_head();
+  const auto problem = parser.problem() ? parser.problem() : http::validate(head);
+  if (problem) return Rejection{problem->status, std::string(problem->detail)};
+  return head.target;
 }
 
 /// What a template makes of the request. One that needs the body stays as it is written.

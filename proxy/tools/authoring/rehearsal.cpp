@@ -1,9 +1,10 @@
 #include "proxy/tools/authoring/rehearsal.hpp"
 
 #include <fmt/format.h>
-#include <sys/socket.h>
 
 #include <limits>
+
+#include "proxy/http1/pool.hpp"
 
 #include "proxy/tools/authoring/drill_fixture.hpp"
 #include "proxy/gateway/gateway.hpp"
@@ -17,7 +18,6 @@ namespace {
 using namespace std::chrono_literals;
 using http1::endpoint_at;
 using http1::Service;
-using Kind = Scenario::Kind;
 
 constexpr std::string_view loopback = "127.0.0.1:0";
 constexpr std::string_view sample_header = "Drill-Sample";
@@ -26,22 +26,26 @@ constexpr std::int64_t newest_revision = std::numeric_limits<std::int64_t>::max(
 /// Bound but not listening, so that it refuses connections and no other program can take it.
 class ClosedPort {
  public:
-  ClosedPort()
-      : socket_(support::open_socket(AF_INET)),
-        address_(support::bind_to(socket_, net::Address::parse_listen(loopback), "cannot take a port")) {}
-  [[nodiscard]] formats::Endpoint endpoint() const { return endpoint_at(address_); }
+  explicit ClosedPort(net::Loop& loop)
+      : socket_(loop.executor(), net::Address::parse_listen(loopback).endpoint()) {}
+  [[nodiscard]] formats::Endpoint endpoint() const {
+    return endpoint_at(net::Address(socket_.local_endpoint()));
+  }
 
  private:
-  support::Descriptor socket_;
-  net::Address address_;
+  net::AsioSocket socket_;
 };
 
-net::Task<> reply(http::Downstream& exchange, std::string_view body, int status = 200,
+net::Task<> reply(http::Downstream& caller, std::string body, int status = 200,
                  std::string_view type = "application/json") {
-  return exchange.respond({status, fmt::format("Content-Type: {}\r\n", type), std::string(body)});
+  http::Response response{status, {}, std::move(body)};
+  response.headers.add("Content-Type", type);
+  co_await caller.respond(response);
 }
 
 class Rehearsal {
+  using Kind = Scenario::Kind;
+
  public:
   Rehearsal(const std::string& rules_file, const std::vector<Sample>& samples,
             const Scenario& scenario)
@@ -62,8 +66,9 @@ class Rehearsal {
   std::vector<Observed> run() && {
     evidence::Sink sink({.file = fixture_.file("evidence.jsonl")});
     store::Store store(shared_.store, sink, shared_.rule_set->get()->rules->needs_store());
-    gateway::Gateway gateway(shared_, sink, store, 0);
-    Service proxy(loopback, [&](http::Downstream& exchange) { return gateway.serve(exchange); });
+    decision::Services services(shared_, sink, store, 0);
+    gateway::Gateway gateway(services);
+    Service proxy(loopback, [&](http::Downstream& caller) { return gateway.serve(caller); });
     loop_.run_task(call_all(proxy));
     return std::move(observed_);
   }
@@ -92,27 +97,28 @@ class Rehearsal {
     return settings;
   }
 
-  net::Task<> as_pdp(http::Downstream& exchange) {
+  net::Task<> as_pdp(http::Downstream& caller) {
     if (scenario_.kind == Kind::silent) {
-      co_await exchange.waiter().pause_until(support::now() + 1s);
+      co_await caller.waiter().pause_until(support::now() + 1s);
     } else if (scenario_.kind != Kind::hangs_up) {
-      co_await reply(exchange, scenario_.body, scenario_.status, scenario_.type);
+      const std::string body(scenario_.body);
+      co_await reply(caller, body, scenario_.status, scenario_.type);
     }
   }
 
-  net::Task<> as_evaluator(http::Downstream& exchange) const {
+  net::Task<> as_evaluator(http::Downstream& caller) const {
     return reply(
-        exchange,
+        caller,
         fmt::format(R"({{"result":{},"provenance":{{"bundles":{{"drill":{{"revision":"{}"}}}}}}}})",
                     scenario_.kind != Kind::snapshot_denies, newest_revision));
   }
 
-  net::Task<> as_upstream(http::Downstream& exchange) {
+  net::Task<> as_upstream(http::Downstream& caller) {
     Observed& observed =
-        observed_.at(text::to_number<std::size_t>(exchange.head()[sample_header]).value_or(0));
+        observed_.at(text::to_number<std::size_t>(caller.head().headers[sample_header]).value_or(0));
     ++observed.upstream_calls;
-    observed.authority = exchange.head()["holdfast-authority"];
-    return reply(exchange, "{}");
+    observed.authority = caller.head().headers["holdfast-authority"];
+    return reply(caller, "{}");
   }
 
   net::Task<> call_all(Service& proxy) {
@@ -138,12 +144,14 @@ class Rehearsal {
     for (std::size_t index = 0; (index = next_sample_++) < samples_.size();) {
       const Sample& sample = samples_[index];
       if (sample.method.empty()) continue;
-      const std::string headers =
-          fmt::format("X-API-Key: {}\r\nIdempotency-Key: {}\r\nPrefer: respond-async\r\n{}: {}\r\n",
-                      fixture_.api_key(), support::random_id(), sample_header, index);
+      http::Headers headers;
+      headers.add("X-API-Key", fixture_.api_key());
+      headers.add("Idempotency-Key", support::random_id());
+      headers.add("Prefer", "respond-async");
+      headers.add(sample_header, std::to_string(index));
       const http::Call call{sample.method, sample.target, headers,
                             sample.body,   mebibyte,      sample.content_type};
-      http::Client client(origin);
+      http::Client client(http1::make_pool(origin));
       const Instant deadline = support::now() + 1min;
       const http::Fetched fetched = co_await client.fetch(call, waiter, deadline);
       if (const auto* answered = std::get_if<http::Reply>(&fetched))
@@ -168,12 +176,12 @@ class Rehearsal {
 
   DrillFixture fixture_;
   net::Loop loop_;
-  ClosedPort closed_;
-  Service pdp_{loopback, [this](http::Downstream& exchange) { return as_pdp(exchange); }};
-  Service records_{loopback, [](http::Downstream& exchange) { return reply(exchange, "{}"); }};
+  ClosedPort closed_{loop_};
+  Service pdp_{loopback, [this](http::Downstream& caller) { return as_pdp(caller); }};
+  Service records_{loopback, [](http::Downstream& caller) { return reply(caller, "{}"); }};
   Service evaluator_{"unix:" + fixture_.file("opa").path.string(),
-                     [this](http::Downstream& exchange) { return as_evaluator(exchange); }};
-  Service upstream_{loopback, [this](http::Downstream& exchange) { return as_upstream(exchange); }};
+                     [this](http::Downstream& caller) { return as_evaluator(caller); }};
+  Service upstream_{loopback, [this](http::Downstream& caller) { return as_upstream(caller); }};
   support::Reloader reloader_;
   formats::Problems problems_;
   decision::Shared shared_;

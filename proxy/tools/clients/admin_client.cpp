@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <csignal>
 
+#include "proxy/http1/pool.hpp"
+
 #include "formats/json_writer.hpp"
 #include "proxy/http/client.hpp"
 #include "proxy/net/loop.hpp"
@@ -30,9 +32,9 @@ formats::Endpoint endpoint_of(const Connection& connection) {
 }
 
 net::Task<> fetch(const http::Origin& origin, const http::Call& call,
-                 std::optional<http::Fetched>& fetched) {
+                 http::Fetched& fetched) {
   net::Waiter waiter;
-  http::Client client(origin);
+  http::Client client(http1::make_pool(origin));
   // An approval lasts as long as the execution does.
   const Instant deadline = support::now() + (call.method == "GET" ? Duration(30s) : Duration(5min));
   fetched = co_await client.fetch(call, waiter, deadline);
@@ -52,20 +54,19 @@ json::Value AdminClient::call(std::string_view method, std::string_view target,
   std::string whole = origin_.url.target;
   if (whole.ends_with('/')) whole.pop_back();
   whole += target;
-  const http::Call call{method, whole, "", body, 64 * mebibyte};
-  std::optional<http::Fetched> fetched;
+  const http::Call call{method, whole, {}, body, 64 * mebibyte};
+  http::Fetched fetched;
   // OpenSSL's writes would raise it. Afterwards it is wanted again, for output to a closed pipe.
   const auto on_closed_pipe = std::signal(SIGPIPE, SIG_IGN);
   net::Loop().run_task(fetch(origin_, call, fetched));
   static_cast<void>(std::signal(SIGPIPE, on_closed_pipe));
 
-  const auto* reply = fetched ? std::get_if<http::Reply>(&*fetched) : nullptr;
+  const auto* reply = std::get_if<http::Reply>(&fetched);
   if (reply == nullptr) {
-    const std::string why = fetched ? std::get<http::Failure>(*fetched).detail : "";
-    const bool may_have_acted =
-        method == "POST" && !why.starts_with("connect:") && !why.starts_with("DNS:");
+    const auto& failure = std::get<http::Failure>(fetched);
+    const bool may_have_acted = method == "POST" && failure.may_have_arrived;
     throw std::runtime_error(fmt::format(
-        "no answer from the admin port at {}: {}; {}", origin_.url.origin(), why,
+        "no answer from the admin port at {}: {}; {}", origin_.url.origin(), failure.detail,
         may_have_acted ? "it may have acted, so look before you try again" : "is --admin right?"));
   }
   json::Value answer = json::parse_or_absent(reply->body);

@@ -2,30 +2,12 @@
 
 #include <fstream>
 
-#include "proxy/net/address.hpp"
 #include "proxy/support/lru_cache.hpp"
 #include "proxy/support/machine.hpp"
 #include "proxy/support/random.hpp"
 
-namespace holdfast::io {
+namespace holdfast::support {
 namespace {
-
-bool contains(const char* network, const char* ip) {
-  return Network::parse(network).contains(Ip::parse(ip));
-}
-
-TEST(Network, ContainsExactlyItsRange) {
-  EXPECT_TRUE(contains("172.16.0.0/12", "172.31.255.255"));
-  EXPECT_FALSE(contains("172.16.0.0/12", "172.32.0.0"));
-  EXPECT_TRUE(contains("10.0.0.0/8", "::ffff:10.1.2.3"));
-  EXPECT_TRUE(contains("fd00::/9", "fd7f::1"));
-  EXPECT_FALSE(contains("fd00::/9", "fd80::1"));
-  EXPECT_FALSE(contains("0.0.0.0/0", "::1"));
-  EXPECT_FALSE(contains("::/0", "10.0.0.1"));
-  EXPECT_FALSE(contains("127.0.0.1", "127.0.0.2"));
-  EXPECT_FALSE(contains("unix", "127.0.0.1"));
-  EXPECT_FALSE(Network::parse("0.0.0.0/0").contains(std::nullopt));
-}
 
 TEST(LruCache, StaysInsideItsBytesByForgettingTheLeastRecent) {
   LruCache<int> cache(2500);
@@ -67,4 +49,4 @@ TEST(Machine, TheTightestCgroupQuotaIsRoundedUp) {
 }
 
 }  // namespace
-}  // namespace holdfast::io
+}  // namespace holdfast::support

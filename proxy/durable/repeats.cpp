@@ -1,0 +1,61 @@
+#include "proxy/durable/repeats.hpp"
+
+#include "proxy/durable/stored_request.hpp"
+#include "proxy/durable/stored_response.hpp"
+
+namespace holdfast::durable {
+namespace {
+
+using decision::Ending;
+using decision::LiveRequest;
+using decision::Report;
+using decision::Services;
+
+/// A denial of a repeat is also one of the request that is waiting.
+net::Task<> deny(Services& services, LiveRequest& live, const store::Record& earlier) {
+  const store::Dismissal denial{earlier.id, rules::RequestState::denied, live.report.reason, ""};
+  const auto stored = co_await services.store.dismiss(denial, live.caller.waiter());
+  const auto* changed = std::get_if<store::Changed>(&stored);
+  if (changed != nullptr && changed->record) describe(live.report, *changed->record);
+}
+
+net::Task<Ending> answer_completed(Services& services, LiveRequest& live,
+                                   const store::Record& earlier) {
+  auto stored = co_await services.store.read(live.caller.waiter(), store::with_contents, earlier);
+  if (const auto* failure = std::get_if<rules::CannotDetermine>(&stored)) {
+    note_store_failure(live, *failure);
+    co_return decision::OwnResponse{};
+  }
+  auto& contents = std::get<store::Contents>(stored);
+  const StoredRequest first(contents, live.context.worker_rules, pdp::Attempt::live);
+  if (!first.is_asked_like(live.context.request)) contents.response.reset();
+  co_return answer_from_store(services, live, contents);
+}
+
+}  // namespace
+
+net::Task<Ending> answer_repeat(Services& services, LiveRequest& live, const store::Record& own,
+                                const store::Record& earlier) {
+  Report& report = live.report;
+  const bool identical = earlier.fingerprint == own.fingerprint;
+  describe(report, earlier);
+  if (report.result == rules::ResultName::denied) {
+    if (identical && is_waiting(earlier.state)) co_await deny(services, live, earlier);
+    co_return decision::OwnResponse{};
+  }
+  if (identical && earlier.state == rules::RequestState::completed &&
+      report.result == rules::ResultName::allowed)
+    co_return co_await answer_completed(services, live, earlier);
+  report.disposition = rules::Disposition::repeat;
+  report.status = is_waiting(earlier.state) ? 202 : 409;
+  if (!identical) report.status = 422;
+  co_return decision::OwnResponse{};
+}
+
+void note_store_failure(LiveRequest& live, const rules::CannotDetermine& failure) {
+  Report failed = decision::decision_on(failure).report;
+  if (live.report.failure) failed.detail += "; before that, " + live.report.failure->cause;
+  live.report = std::move(failed);
+}
+
+}  // namespace holdfast::durable

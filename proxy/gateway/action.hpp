@@ -1,0 +1,36 @@
+#pragma once
+
+#include <variant>
+
+#include "proxy/durable/execute_once.hpp"
+
+namespace holdfast::gateway {
+
+/// Stream it to the upstream.
+struct Forward {
+  rules::Permit permit;
+};
+/// Claim it in the store first, so that a repeat of it cannot run.
+struct ExecuteOnce {
+  rules::Permit permit;
+};
+struct Defer {
+  durable::Wait wait;
+};
+struct Escalate {
+  durable::Wait wait;
+};
+struct Refuse {
+  /// The caller must then hear about the earlier request, which may yet run.
+  bool may_be_repeat = false;
+};
+/// Answer it from `/.holdfast/`.
+struct ShowStatus {};
+
+/// What is to be done with a request. Only those that hold a permit can reach the upstream.
+using Action = std::variant<Forward, ExecuteOnce, Defer, Escalate, Refuse, ShowStatus>;
+
+/// Also makes the decision's report the request's own.
+Action choose_action(decision::LiveRequest& live, decision::Decision decided);
+
+}  // namespace holdfast::gateway
