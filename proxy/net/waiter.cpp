@@ -27,7 +27,8 @@ void Waiter::suspend(Handler handler, Instant deadline) {
     loop_.post([late = std::move(handler)]() mutable { std::move(late)(false); });
     return;
   }
-  handler_ = std::move(handler);
+  // Asio 1.81's move assignment for this type recurses without end.
+  handler_.swap(handler);
   // Most deadlines never pass, so an earlier one is left in place. The task that it wakes too soon
   // simply waits again.
   if (deadline >= deadline_->first) return;
@@ -36,7 +37,8 @@ void Waiter::suspend(Handler handler, Instant deadline) {
 }
 
 void Waiter::resume() {
-  if (handler_) std::exchange(handler_, nullptr)(true);
+  Handler handler(std::move(handler_));
+  if (handler) std::move(handler)(true);
 }
 
 void Waiter::set_deadline(Instant time) {
