@@ -8,7 +8,6 @@
 namespace holdfast::rules {
 namespace {
 
-
 /// Bounds what a policy can add to each response and record.
 constexpr std::size_t longest_policy_text = 1024;
 
@@ -116,7 +115,8 @@ Result AnswerReader::read_opa(const json::Value& answer) const {
     return Decided{Pending{}, clipped(pending.text), std::move(revision)};
   }
 
-  const std::optional<bool> allow = (result.is(json::Kind::object) ? result["allow"] : result).boolean();
+  const std::optional<bool> allow =
+      (result.is(json::Kind::object) ? result["allow"] : result).boolean();
   if (!allow) return unrecognized("the result is neither a boolean nor an object with 'allow'");
   const json::Value& reason = result["reason"];
   if (*allow && ((reason.is_set() && !reason.string()) || (stated.is_set() && !has_revision))) {

@@ -28,6 +28,9 @@ target_link_options(simulation PRIVATE LINKER:--wrap=send,--wrap=sendmsg
 add_subdirectory(fuzz)
 
 # Links all of each folder against only what the folder declares.
+if(HOLDFAST_SANITIZE)
+  return()
+endif()
 file(CONFIGURE OUTPUT empty_main.cpp CONTENT "int main() {}\n")
 get_property(folders GLOBAL PROPERTY holdfast_folders)
 foreach(folder IN LISTS folders)

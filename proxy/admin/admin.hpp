@@ -1,11 +1,11 @@
 #pragma once
 
 #include "proxy/admin/api.hpp"
-#include "proxy/evidence/sink.hpp"
 #include "proxy/decision/shared.hpp"
+#include "proxy/evidence/sink.hpp"
+#include "proxy/http/downstream.hpp"
 #include "proxy/net/acceptor.hpp"
 #include "proxy/net/blocking.hpp"
-#include "proxy/http/downstream.hpp"
 #include "proxy/recovery/recovery.hpp"
 #include "proxy/snapshot/snapshot_sync.hpp"
 

@@ -86,7 +86,11 @@ std::optional<Refusal> check_query(const std::vector<percent::FormField>& query,
 }
 
 http::Response json_response(int status, std::string_view type, std::string_view body) {
-  return {status, {{"Cache-Control", "no-store"}, {"X-Content-Type-Options", "nosniff"}, {"Content-Type", type}}, std::string(body) + '\n'};
+  return {status,
+          {{"Cache-Control", "no-store"},
+           {"X-Content-Type-Options", "nosniff"},
+           {"Content-Type", type}},
+          std::string(body) + '\n'};
 }
 
 http::Response problem(const Refusal& refusal) {
@@ -104,8 +108,7 @@ http::Response problem(const Refusal& refusal) {
   }
   http::Response response =
       json_response(refusal.status, "application/problem+json", out.end_object().view());
-  if (refusal.status == 401)
-    response.headers.add("WWW-Authenticate", R"(Bearer realm="holdfast")");
+  if (refusal.status == 401) response.headers.add("WWW-Authenticate", R"(Bearer realm="holdfast")");
   if (refusal.status == 503) response.headers.add("Retry-After", "1");
   return response;
 }
@@ -170,7 +173,8 @@ net::Task<http::Response> Api::serve(http::Downstream& caller) {
     co_return problem(Refusal(*failure));
   const rules::Subject& who = *std::get<identity::SubjectPtr>(identified);
   const bool is_operator = settings_.operators && settings_.operators->includes(who);
-  Call call{shared_, store_, recovery_, caller.waiter(), recovery_.worker_rules(), who, is_operator};
+  Call call{shared_, store_,     recovery_, caller.waiter(), recovery_.worker_rules(),
+            who,     is_operator};
 
   const http::RequestHead& head = caller.head();
   std::string_view query = head.target;

@@ -108,8 +108,8 @@ net::Task<Answer> approve_request(Call& call) {
   if (const auto* refusal = std::get_if<Refusal>(&approval)) co_return *refusal;
 
   const std::string decision_id = support::random_id();
-  const recovery::Approved approved{std::get<rules::Approval>(approval), call.worker_rules, decision_id,
-                                    evidence_of(call, opened, decision_id)};
+  const recovery::Approved approved{std::get<rules::Approval>(approval), call.worker_rules,
+                                    decision_id, evidence_of(call, opened, decision_id)};
   const std::optional<decision::Report> report =
       co_await call.recovery.carry_out(approved, opened.contents);
   if (!report)

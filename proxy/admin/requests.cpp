@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "formats/spelling.hpp"
-#include "proxy/durable/stored_request.hpp"
 #include "proxy/durable/status_resource.hpp"
+#include "proxy/durable/stored_request.hpp"
 #include "rules/credentials.hpp"
 
 namespace holdfast::admin {

@@ -53,7 +53,8 @@ void add_snapshot(const Observed& observed, const rules::Rules& rules, metrics::
       (facts.age ? support::wall_time() - *facts.age : WallTime()).time_since_epoch();
   page.add(metrics::snapshot_revision, static_cast<double>(facts.revision));
   page.add(metrics::snapshot_confirmed, confirmed.count());
-  page.add(metrics::snapshot_sync_failures, observed.snapshot_sync ? observed.snapshot_sync->sync_failures() : 0);
+  page.add(metrics::snapshot_sync_failures,
+           observed.snapshot_sync ? observed.snapshot_sync->sync_failures() : 0);
 }
 
 void add_identity(const identity::Methods& methods, metrics::Page& page) {

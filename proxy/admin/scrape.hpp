@@ -6,7 +6,7 @@
 
 namespace holdfast::admin {
 
-/// A copy of what only the main loop may read.
+/// A copy of what only the control loop may read.
 struct RecoveryFigures {
   explicit RecoveryFigures(const recovery::Recovery& recovery)
       : overview(recovery.overview()),

@@ -97,8 +97,8 @@ void write_operation(const Call& call, const rules::Operation& operation, bool p
   out.begin_object().member("name", operation.name);
   out.member("treatment", name(rule.first_treatment()));
   out.member_or_null("fallback", rule.local ? name(rule.treatment) : "");
-  out.member("state",
-             pdp_is_down || circuit.would_refuse(support::now()) ? state_in_outage(applied) : "normal");
+  out.member("state", pdp_is_down || circuit.would_refuse(support::now()) ? state_in_outage(applied)
+                                                                          : "normal");
   out.member("circuit", circuit_names.at(static_cast<std::size_t>(circuit.state())));
   out.key("snapshot_seconds_left").raw(rule.local ? formats::in_seconds(left) : "null");
   out.key("requests").begin_object();

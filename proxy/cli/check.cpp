@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "proxy/tools/authoring/rules_file.hpp"
 #include "proxy/cli/setup.hpp"
 #include "proxy/support/files.hpp"
 #include "proxy/support/terminal.hpp"
+#include "proxy/tools/authoring/rules_file.hpp"
 #include "rules/rules_yaml.hpp"
 
 namespace holdfast::cli {

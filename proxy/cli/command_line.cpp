@@ -2,15 +2,15 @@
 
 #include <fmt/core.h>
 
-#include "proxy/tools/authoring/drill.hpp"
-#include "proxy/tools/authoring/explain.hpp"
-#include "proxy/tools/authoring/init.hpp"
 #include "proxy/cli/check.hpp"
 #include "proxy/cli/client_commands.hpp"
 #include "proxy/cli/drain.hpp"
 #include "proxy/cli/run.hpp"
 #include "proxy/support/files.hpp"
 #include "proxy/support/terminal.hpp"
+#include "proxy/tools/authoring/drill.hpp"
+#include "proxy/tools/authoring/explain.hpp"
+#include "proxy/tools/authoring/init.hpp"
 #include "proxy/tools/report/report.hpp"
 
 namespace holdfast::cli {

@@ -6,14 +6,11 @@ namespace holdfast::cli {
 
 FileWatch::FileWatch(Setup& setup, evidence::Sink& sink) : setup_(setup), sink_(sink) {
   record_rules_if_new();
-  thread_.loop().post([this] { net::spawn_essential("reloading", poll_regularly()); });
 }
 
 void FileWatch::reload_everything() {
-  thread_.loop().post([this] {
-    setup_.reloader.reload_everything();
-    record_rules_if_new();
-  });
+  setup_.reloader.reload_everything();
+  record_rules_if_new();
 }
 
 net::Task<> FileWatch::poll_regularly() {

@@ -6,9 +6,9 @@
 #include "proxy/cli/file_watch.hpp"
 #include "proxy/cli/workers.hpp"
 #include "proxy/http1/service.hpp"
+#include "proxy/net/signals.hpp"
 #include "proxy/support/log.hpp"
 #include "proxy/support/machine.hpp"
-#include "proxy/net/signals.hpp"
 
 namespace holdfast::cli {
 namespace {
@@ -20,18 +20,20 @@ constexpr auto drain_poll_interval = 5ms;
 constexpr std::size_t admin_connections = 256;
 
 /// Never destroyed, since signals can arrive until the process has gone.
-net::Loop& main_loop() {
-  static auto* const loop = new net::Loop();
-  return *loop;
+net::LoopThread& control_thread() {
+  static auto* const thread = new net::LoopThread();
+  return *thread;
 }
 
-/// The main thread's jobs: the admin port, signals, key servers, recovery and shutdown. None of
-/// them blocks, because this loop renews leases and answers probes.
+/// Runs the two loops that serve no callers. The control loop has the admin port, signals, key
+/// servers, recovery and shutdown. It renews leases and answers probes, so nothing on it blocks.
+/// The main thread's loop has what does block: reloading files, and the snapshot.
 class Supervisor {
  public:
   explicit Supervisor(Setup& setup)
       : setup_(setup),
-        callers_(net::listen_on(setup.config.main.address, "callers"), setup.config.connections, http1::overloaded_response),
+        callers_(net::listen_on(setup.config.main.address, "callers"), setup.config.connections,
+                 http1::overloaded_response),
         admin_port_(
             net::listen_on(setup.config.admin.address, "probes (admin.listen or --admin-listen)"),
             admin_connections, setup.admin_tls,
@@ -40,26 +42,33 @@ class Supervisor {
         store_(setup.gateway.store, sink_, setup.gateway.rule_set->get()->rules->needs_store()),
         recovery_(setup.gateway, sink_, store_, setup.webhook ? &*setup.webhook : nullptr),
         api_(setup.config.roles, setup.gateway, sink_, store_, recovery_),
-        admin_({setup.gateway, sink_, setup.reloader, callers_, store_, recovery_, snapshot_sync_}, api_) {
+        admin_({setup.gateway, sink_, setup.reloader, callers_, store_, recovery_, snapshot_sync_},
+               api_) {
     net::on_fatal_error([this] { sink_.await_written(2s); });
     if (!setup.gateway.snapshots) return;
-    snapshot_sync_.emplace(*setup.gateway.snapshots,
-                    [&setup] { return setup.gateway.rule_set->get()->rules->needs_snapshot(); });
+    snapshot_sync_.emplace(*setup.gateway.snapshots, [&setup] {
+      return setup.gateway.rule_set->get()->rules->needs_snapshot();
+    });
   }
 
   void run() {
-    FileWatch files(setup_, sink_);
-    net::handle_signals(loop_, {SIGTERM, SIGINT, SIGHUP, SIGUSR1},
-                        [this, &files](int number) { on_signal(number, files); });
     Workers workers(setup_, sink_, store_, callers_);
-    loop_.post([&] { net::spawn_essential("the main loop", supervise(workers)); });
-    loop_.run();
+    net::Loop& control = control_thread().loop();
+    main_loop_.post([this] {
+      net::spawn_essential("reloading", files_.poll_regularly());
+      if (snapshot_sync_) snapshot_sync_->start();
+    });
+    control.post([&] { net::spawn_essential("the control loop", supervise(workers)); });
+    main_loop_.run();
+    control_thread().join();
   }
 
  private:
   net::Task<> supervise(Workers& workers) {
     net::Waiter waiter;
     waker_ = waiter.waker();
+    net::handle_signals(net::Loop::current(), {SIGTERM, SIGINT, SIGHUP, SIGUSR1},
+                        [this](int number) { on_signal(number); });
     start_services();
     co_await serve_until(waiter, Instant::max(), 1);
 
@@ -69,18 +78,19 @@ class Supervisor {
     co_await serve_until(waiter, support::now() + setup_.config.shutdown_delay, 2);
     workers.drain();
     const Instant deadline = support::now() + setup_.config.shutdown_drain;
-    while (!(callers_.idle() && recovery_.idle()) && support::now() < deadline && stop_signals_ < 2) {
+    while (!(callers_.idle() && recovery_.idle()) && support::now() < deadline &&
+           stop_signals_ < 2) {
       co_await waiter.until(support::now() + drain_poll_interval);
     }
     if (const std::size_t open = callers_.open_connections(); open > 0) {
       log::warning("closing connections that did not drain: {}", open);
     }
-    loop_.finish();
+    net::Loop::current().finish();
+    main_loop_.finish();
   }
 
   void start_services() {
     recovery_.start();
-    if (snapshot_sync_) snapshot_sync_->start();
     admin_port_.start();
     if (setup_.gateway.identity) {
       for (const identity::Issuer& issuer : setup_.gateway.identity->issuers) {
@@ -106,9 +116,9 @@ class Supervisor {
     for (const auto& state : rule_set->states) state->degradation.leave_if_idle(sink_);
   }
 
-  void on_signal(int number, FileWatch& files) {
+  void on_signal(int number) {
     if (number == SIGHUP) {
-      files.reload_everything();
+      main_loop_.post([this] { files_.reload_everything(); });
     } else if (number == SIGUSR1) {
       log::info("draining: no more replays or approvals start here");
       recovery_.stop_taking_turns();
@@ -119,13 +129,14 @@ class Supervisor {
   }
 
   Setup& setup_;
-  net::Loop& loop_ = main_loop();
+  net::Loop main_loop_;
   net::Acceptor callers_;
   http1::Service admin_port_;
   evidence::Sink sink_;
   store::Store store_;
   recovery::Recovery recovery_;
   std::optional<snapshot::SnapshotSync> snapshot_sync_;
+  FileWatch files_{setup_, sink_};
   admin::Api api_;
   admin::Admin admin_;
 

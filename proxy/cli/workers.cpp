@@ -24,9 +24,8 @@ Workers::Workers(Setup& setup, evidence::Sink& sink, store::Store& store, net::A
   for (std::size_t index = 0; index < setup.gateway.settings.workers; ++index) {
     workers_.push_back(std::make_unique<Worker>(setup, sink, store, index));
   }
-  workers_.front()->loop.post([this] {
-    acceptor_.start([this](net::Accepted accepted) { deal(std::move(accepted)); });
-  });
+  workers_.front()->loop.post(
+      [this] { acceptor_.start([this](net::Accepted accepted) { deal(std::move(accepted)); }); });
 }
 
 // In order, so that the one that accepts has stopped before any other goes.
@@ -40,9 +39,8 @@ void Workers::deal(net::Accepted accepted) {
     worker.server.adopt(std::move(accepted));
     return;
   }
-  worker.loop.post([&worker, dealt = std::move(accepted)]() mutable {
-    worker.server.adopt(std::move(dealt));
-  });
+  worker.loop.post(
+      [&worker, dealt = std::move(accepted)]() mutable { worker.server.adopt(std::move(dealt)); });
 }
 
 void Workers::drain() {

@@ -4,9 +4,9 @@
 #include <string>
 
 #include "proxy/admin/api.hpp"
+#include "proxy/decision/settings.hpp"
 #include "proxy/evidence/sink.hpp"
 #include "proxy/http1/limits.hpp"
-#include "proxy/decision/settings.hpp"
 #include "proxy/net/tls.hpp"
 #include "proxy/recovery/notifier.hpp"
 

@@ -32,7 +32,8 @@ net::Task<Decision> Decider::decide(const DecisionContext& context, net::Waiter&
   std::optional<rules::Result> result;
   if (!operation.inputs.empty()) {
     inputs::Facts facts = co_await context.worker_rules->inputs.gather(request, waiter);
-    if (auto* rejection = std::get_if<Rejection>(&facts)) co_return decision_on(std::move(*rejection));
+    if (auto* rejection = std::get_if<Rejection>(&facts))
+      co_return decision_on(std::move(*rejection));
     if (auto* failure = std::get_if<CannotDetermine>(&facts)) result = std::move(*failure);
     if (!result) question.inputs = std::get<std::vector<rules::Capture>>(std::move(facts));
   }
@@ -54,8 +55,8 @@ net::Task<Decision> Decider::decide(const DecisionContext& context, net::Waiter&
       CannotDetermine(rules::cause::evidence_unavailable, rules::Fault::not_the_pdps_health));
 }
 
-net::Task<rules::Result> Decider::ask_pdp(const DecisionContext& context, const pdp::Question& question,
-                                         net::Waiter& waiter) {
+net::Task<rules::Result> Decider::ask_pdp(const DecisionContext& context,
+                                          const pdp::Question& question, net::Waiter& waiter) {
   net::Task<rules::Result> asking = pdp_.ask(question, context.state().circuit, waiter);
   return local_ ? local_->witness(context, std::move(asking)) : std::move(asking);
 }

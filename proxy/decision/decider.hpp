@@ -21,7 +21,7 @@ class Decider {
 
   /// For a question that is already whole, and that no outage rule applies to.
   net::Task<rules::Result> ask_pdp(const DecisionContext& context, const pdp::Question& question,
-                                  net::Waiter& waiter);
+                                   net::Waiter& waiter);
 
  private:
   Shared& shared_;

@@ -1,7 +1,7 @@
 #include "proxy/decision/degradation.hpp"
 
-#include "proxy/support/log.hpp"
 #include "proxy/net/loop.hpp"
+#include "proxy/support/log.hpp"
 
 namespace holdfast::decision {
 

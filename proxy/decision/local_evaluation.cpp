@@ -7,9 +7,10 @@ namespace holdfast::decision {
 namespace bound = rules::bound;
 using rules::CannotDetermine;
 
-net::Task<rules::Result> LocalEvaluation::decide(const DecisionContext& context, pdp::Question& question,
-                                                const rules::LocalBounds& bounds,
-                                                CannotDetermine outage, net::Waiter& waiter) {
+net::Task<rules::Result> LocalEvaluation::decide(const DecisionContext& context,
+                                                 pdp::Question& question,
+                                                 const rules::LocalBounds& bounds,
+                                                 CannotDetermine outage, net::Waiter& waiter) {
   if (outage.pdp_is_unwell()) {
     const std::optional<std::string> stale = co_await refresh_inputs(context, question, waiter);
     if (stale) co_return refuse(context, std::move(outage), bound::inputs, *stale);
@@ -46,9 +47,8 @@ net::Task<rules::Result> LocalEvaluation::decide(const DecisionContext& context,
 }
 
 // A copy that was fresh when the PDP was asked can have aged while that question timed out.
-net::Task<std::optional<std::string>> LocalEvaluation::refresh_inputs(const DecisionContext& context,
-                                                                     pdp::Question& question,
-                                                                     net::Waiter& waiter) {
+net::Task<std::optional<std::string>> LocalEvaluation::refresh_inputs(
+    const DecisionContext& context, pdp::Question& question, net::Waiter& waiter) {
   const auto is_reused = [](const rules::Input& input) { return input.max_age > Duration::zero(); };
   if (std::ranges::none_of(context.request.operation->inputs, is_reused)) co_return std::nullopt;
   inputs::Facts facts = co_await context.worker_rules->inputs.gather(context.request, waiter);
@@ -82,7 +82,7 @@ CannotDetermine LocalEvaluation::refuse(const DecisionContext& context, CannotDe
 }
 
 net::Task<rules::Result> LocalEvaluation::witness(const DecisionContext& context,
-                                                 net::Task<rules::Result> asking) {
+                                                  net::Task<rules::Result> asking) {
   rules::Result result = co_await std::move(asking);
   if (const auto* decided = std::get_if<rules::Decided>(&result)) {
     snapshots_.witness(decided->policy_revision);

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "proxy/evidence/sink.hpp"
 #include "proxy/decision/decision_context.hpp"
 #include "proxy/decision/shared.hpp"
+#include "proxy/evidence/sink.hpp"
 #include "proxy/snapshot/evaluator.hpp"
 #include "proxy/store/store.hpp"
 
@@ -22,19 +22,19 @@ class LocalEvaluation {
   /// The snapshot's decision, if every bound holds and an allow can be kept for review. Otherwise
   /// the outage again, with the bound that failed.
   net::Task<rules::Result> decide(const DecisionContext& context, pdp::Question& question,
-                                 const rules::LocalBounds& bounds, rules::CannotDetermine outage,
-                                 net::Waiter& waiter);
+                                  const rules::LocalBounds& bounds, rules::CannotDetermine outage,
+                                  net::Waiter& waiter);
 
   /// Passes on the PDP's own result, and notes it if it is a decision.
   net::Task<rules::Result> witness(const DecisionContext& context, net::Task<rules::Result> asking);
 
  private:
   static net::Task<std::optional<std::string>> refresh_inputs(const DecisionContext& context,
-                                                             pdp::Question& question,
-                                                             net::Waiter& waiter);
+                                                              pdp::Question& question,
+                                                              net::Waiter& waiter);
   net::Task<std::optional<std::string>> keep_for_review(const pdp::Question& question,
-                                                       const rules::SnapshotFacts& snapshot,
-                                                       net::Waiter& waiter);
+                                                        const rules::SnapshotFacts& snapshot,
+                                                        net::Waiter& waiter);
   rules::CannotDetermine refuse(const DecisionContext& context, rules::CannotDetermine outage,
                                 std::string_view bound, std::string_view detail = {});
 

@@ -10,8 +10,10 @@ void add_authority(http::Headers& request, const rules::Permit& permit,
   const std::string_view authority = name(permit.authority());
   if (shared.asserter) {
     const std::string& header = shared.asserter->header();
-    request.remove_if([&](std::string_view name) { return text::equal_ignoring_case(name, header); });
-    request.add(header, shared.asserter->assertion(context.request, context.decision_id, authority));
+    request.remove_if(
+        [&](std::string_view name) { return text::equal_ignoring_case(name, header); });
+    request.add(header,
+                shared.asserter->assertion(context.request, context.decision_id, authority));
   }
   request.add("Holdfast-Decision-Id", context.decision_id);
   request.add("Holdfast-Authority", authority);

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "proxy/evidence/sink.hpp"
 #include "proxy/decision/records.hpp"
 #include "proxy/decision/shared.hpp"
+#include "proxy/evidence/sink.hpp"
 
 namespace holdfast::decision {
 

@@ -18,8 +18,8 @@ rules::Rules read_rules_file(const Settings& settings, formats::Problems& proble
       .has_encryption_key = settings.store.encryption_key_file.has_value(),
       .has_snapshot = settings.snapshot.has_value(),
       .buffered_total = settings.buffered_total};
-  return rules::read_rules(support::read_file(*settings.rules_file), settings.rules_file->path.string(),
-                           deployment, problems);
+  return rules::read_rules(support::read_file(*settings.rules_file),
+                           settings.rules_file->path.string(), deployment, problems);
 }
 
 RuleSet load(const Settings& settings, StatesByName& known, support::Reloader& reloader,
@@ -41,7 +41,7 @@ RuleSet load(const Settings& settings, StatesByName& known, support::Reloader& r
 }  // namespace
 
 support::Reloading<RuleSet> watch_rules(const Settings& settings, support::Reloader& reloader,
-                                   formats::Problems& problems) {
+                                        formats::Problems& problems) {
   std::vector<formats::FileRef> files;
   if (settings.rules_file) files.push_back(*settings.rules_file);
   const auto known = std::make_shared<StatesByName>();

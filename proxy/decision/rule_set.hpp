@@ -39,6 +39,6 @@ struct RuleSet {
 
 /// Loads the rules file, and again whenever it changes. `settings` must outlive the result.
 support::Reloading<RuleSet> watch_rules(const Settings& settings, support::Reloader& reloader,
-                                   formats::Problems& problems);
+                                        formats::Problems& problems);
 
 }  // namespace holdfast::decision

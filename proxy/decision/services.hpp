@@ -1,9 +1,9 @@
 #pragma once
 
 #include "proxy/decision/decider.hpp"
-#include "proxy/http1/pool.hpp"
-#include "proxy/decision/recorder.hpp"
 #include "proxy/decision/live_request.hpp"
+#include "proxy/decision/recorder.hpp"
+#include "proxy/http1/pool.hpp"
 #include "proxy/store/store.hpp"
 
 namespace holdfast::decision {

@@ -65,8 +65,8 @@ store::Record new_record(const LiveRequest& live, const Shared& shared) {
   record.operation = request.operation->name;
   record.caller = caller_digest(*request.subject);
   record.fingerprint =
-      digest_of({head.method, request.target.path, request.target.query, head.headers["content-type"],
-                 live.body_sha256, request.subject->tenant});
+      digest_of({head.method, request.target.path, request.target.query,
+                 head.headers["content-type"], live.body_sha256, request.subject->tenant});
   record.has_idempotency_key = !live.idempotency_key.empty();
   record.repeat_key =
       digest_of({shared.store.settings.service, record.caller, record.operation,

@@ -1,7 +1,7 @@
 #include "proxy/decision/stored_question.hpp"
 
-#include "proxy/decision/stored_identity.hpp"
 #include "proxy/decision/pdp_input.hpp"
+#include "proxy/decision/stored_identity.hpp"
 #include "proxy/support/digest.hpp"
 
 namespace holdfast::decision {
@@ -30,7 +30,8 @@ store::Review review_of(const pdp::Question& question, const rules::SnapshotFact
           request.subject ? caller_digest(*request.subject) : "", asked.str() + '\n' + first.str()};
 }
 
-StoredQuestion::StoredQuestion(const store::Review& review, std::shared_ptr<WorkerRuleSet> worker_rules)
+StoredQuestion::StoredQuestion(const store::Review& review,
+                               std::shared_ptr<WorkerRuleSet> worker_rules)
     : context(std::move(worker_rules)) {
   context.attempt = pdp::Attempt::review;
   context.set_stored_operation(review.operation);

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "proxy/durable/stored_response.hpp"
 #include "proxy/decision/own_headers.hpp"
+#include "proxy/durable/stored_response.hpp"
 #include "proxy/support/random.hpp"
 
 namespace holdfast::durable {
@@ -16,12 +16,13 @@ using Kind = store::Ending::Kind;
 /// How many response timeouts an answer may take while nobody is receiving it.
 constexpr int longest_unheard = 4;
 
-Execution::Execution(decision::Services& services, const decision::DecisionContext& context, std::string request_id,
-                     std::int64_t epoch, net::Waiter& waiter)
+Execution::Execution(decision::Services& services, const decision::DecisionContext& context,
+                     std::string request_id, std::int64_t epoch, net::Waiter& waiter)
     : services_(services),
       context_(context),
       waiter_(waiter),
-      exchange_(*services.upstream, http::Reuse::never, services.shared.settings.upstream.timeouts, waiter),
+      exchange_(*services.upstream, http::Reuse::never, services.shared.settings.upstream.timeouts,
+                waiter),
       claim_{std::move(request_id), support::random_id(), epoch} {}
 
 net::Task<std::optional<http::Failure>> Execution::connect() {
@@ -61,7 +62,7 @@ net::Task<bool> Execution::conclude(Report& report, http::Downstream* caller) {
     if (status == 502 || status == 504) {
       // A gateway behind this one does not know what happened either.
       failure_.emplace(status == 504 ? Failure::Kind::timeout : Failure::Kind::unreachable,
- fmt::format("the upstream answered {}", status), true);
+                       fmt::format("the upstream answered {}", status), true);
     } else if (const Progress progress = co_await read_answer(body, caller);
                progress != Progress::complete) {
       failure_.emplace(Failure::Kind::unreachable, "the response broke off", true);
@@ -100,7 +101,8 @@ net::Task<Progress> Execution::read_answer(std::string& body, http::Downstream* 
         too_large_to_store_ || body.size() > services_.shared.settings.stored_response;
     // The allow that it runs under is not renewed, so the caller hears no more once a recheck is
     // due.
-    if (listener_ != nullptr && recheck && support::now() >= started + *recheck) caller_is_gone_ = true;
+    if (listener_ != nullptr && recheck && support::now() >= started + *recheck)
+      caller_is_gone_ = true;
     if (progress != Progress::incomplete) co_return progress;
     if (listener_ != nullptr && !caller_is_gone_) last_heard = support::now();
     // An answer without end must not hold its claim for ever.

@@ -11,8 +11,8 @@ namespace holdfast::durable {
 /// `claim`, `start`, and `conclude`. Nothing can be sent without a permit.
 class Execution {
  public:
-  Execution(decision::Services& services, const decision::DecisionContext& context, std::string request_id, std::int64_t epoch,
-            net::Waiter& waiter);
+  Execution(decision::Services& services, const decision::DecisionContext& context,
+            std::string request_id, std::int64_t epoch, net::Waiter& waiter);
 
   /// First, so that an upstream which is down costs no claim.
   net::Task<std::optional<http::Failure>> connect();
@@ -22,8 +22,8 @@ class Execution {
   /// For a claim whose commit is in doubt. Nothing was sent, so it is given back if it exists.
   void give_back(std::string_view reason);
 
-  /// Sends, unless the permit, the claim or the connection has grown stale in the meantime. `body` must
-  /// outlive `conclude`.
+  /// Sends, unless the permit, the claim or the connection has grown stale in the meantime. `body`
+  /// must outlive `conclude`.
   void start(rules::Permit permit, http::RequestHead head, std::string_view body);
 
   /// Waits for the whole answer and stores the ending, whether or not anyone is still listening.

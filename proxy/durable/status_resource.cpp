@@ -1,10 +1,10 @@
 #include "proxy/durable/status_resource.hpp"
 
 #include "formats/timestamp.hpp"
-#include "proxy/durable/stored_response.hpp"
+#include "proxy/decision/pdp_input.hpp"
 #include "proxy/decision/stored_identity.hpp"
 #include "proxy/durable/stored_request.hpp"
-#include "proxy/decision/pdp_input.hpp"
+#include "proxy/durable/stored_response.hpp"
 #include "rules/credentials.hpp"
 
 namespace holdfast::durable {
@@ -21,7 +21,8 @@ Ending refuse(LiveRequest& live, decision::Result result) {
 }
 
 Ending not_found(LiveRequest& live) {
-  return refuse(live, rules::Rejection{404, "There is no such request, or no such route under /.holdfast/."});
+  return refuse(
+      live, rules::Rejection{404, "There is no such request, or no such route under /.holdfast/."});
 }
 
 Ending conflict(LiveRequest& live, const store::Record& record, std::string_view detail) {
@@ -33,11 +34,14 @@ Ending conflict(LiveRequest& live, const store::Record& record, std::string_view
 http::Response status_response(const store::Record& record) {
   json::Writer out;
   write_status(record, out.begin_object());
-  return {200, {{"Cache-Control", "no-store"}, {"Content-Type", "application/json"}}, out.end_object().str() + '\n'};
+  return {200,
+          {{"Cache-Control", "no-store"}, {"Content-Type", "application/json"}},
+          out.end_object().str() + '\n'};
 }
 
 net::Task<Ending> cancel(Services& services, LiveRequest& live, const store::Record& record) {
-  const store::Dismissal cancellation{record.id, rules::RequestState::cancelled, "caller.cancelled", ""};
+  const store::Dismissal cancellation{record.id, rules::RequestState::cancelled, "caller.cancelled",
+                                      ""};
   live.may_have_taken_effect = true;
   const auto stored = co_await services.store.dismiss(cancellation, live.caller.waiter());
   if (const auto* failure = std::get_if<CannotDetermine>(&stored)) co_return refuse(live, *failure);
@@ -58,7 +62,8 @@ std::optional<rules::Rejection> show_current_credentials(const LiveRequest& live
 
 /// The answer may hold protected data, so the original question is asked again, for the caller as
 /// they are now.
-net::Task<Ending> show_response(Services& services, LiveRequest& live, const store::Record& record) {
+net::Task<Ending> show_response(Services& services, LiveRequest& live,
+                                const store::Record& record) {
   if (record.state != rules::RequestState::completed)
     co_return conflict(live, record, "The request has not completed, so it has no response.");
   const auto stored =
@@ -112,7 +117,8 @@ net::Task<Ending> serve_status_resource(Services& services, LiveRequest& live) {
     record = std::get<0>(std::move(stored));
   }
   // Someone else's request looks just like one that does not exist.
-  if (!record || record->caller != decision::caller_digest(*request.subject)) co_return not_found(live);
+  if (!record || record->caller != decision::caller_digest(*request.subject))
+    co_return not_found(live);
   if (wants_response) co_return co_await show_response(services, live, *record);
   if (reads) co_return status_response(*record);
   co_return co_await cancel(services, live, *record);

@@ -5,7 +5,8 @@
 namespace holdfast::durable {
 
 /// Serves `/.holdfast/requests/{id}` and its `/response` to an identified caller.
-net::Task<decision::Ending> serve_status_resource(decision::Services& services, decision::LiveRequest& live);
+net::Task<decision::Ending> serve_status_resource(decision::Services& services,
+                                                  decision::LiveRequest& live);
 
 /// Writes a stored request's `id`, `operation`, `state`, `expires_at`, `reason` and
 /// `upstream_status`.

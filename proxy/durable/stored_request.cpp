@@ -1,8 +1,8 @@
 #include "proxy/durable/stored_request.hpp"
 
+#include "proxy/decision/pdp_input.hpp"
 #include "proxy/decision/stored_identity.hpp"
 #include "proxy/http/header_names.hpp"
-#include "proxy/decision/pdp_input.hpp"
 #include "proxy/support/digest.hpp"
 #include "rules/credentials.hpp"
 
@@ -30,24 +30,25 @@ http::RequestHead read_head(std::string_view text) {
 
 }  // namespace
 
-std::string pack(const decision::LiveRequest& live, const decision::Shared& shared, bool for_replay) {
+std::string pack(const decision::LiveRequest& live, const decision::Shared& shared,
+                 bool for_replay) {
   const rules::Request& request = live.context.request;
   const rules::Operation& operation = *request.operation;
   const bool keeps_credentials = for_replay && operation.outage.keeps_credentials;
   http::Headers fields = http::all_fields(live.outgoing);
   fields.remove_if([&](std::string_view name) {
-        const auto is_it = [&](const std::string& shown) { return http::folds_to(name, http::folded(shown)); };
-        const bool is_shown = shared.store.settings.encryption_key_file &&
-                              std::ranges::any_of(operation.shown_headers, is_it);
-        return !keeps_credentials && rules::is_credential(name) && !is_shown;
-      });
+    const auto is_it = [&](const std::string& shown) {
+      return http::folds_to(name, http::folded(shown));
+    };
+    const bool is_shown = shared.store.settings.encryption_key_file &&
+                          std::ranges::any_of(operation.shown_headers, is_it);
+    return !keeps_credentials && rules::is_credential(name) && !is_shown;
+  });
 
   json::Writer facts;
   decision::write_identifiers(request, facts.begin_object());
   facts.member("trace_id", live.context.trace_id);
-  facts.member("body_sha256", live.body_sha256)
-      .key("keeps_credentials")
-      .boolean(keeps_credentials);
+  facts.member("body_sha256", live.body_sha256).key("keeps_credentials").boolean(keeps_credentials);
 
   if (operation.shown_body != rules::BodyFormat::not_shown || !operation.shown_headers.empty() ||
       !operation.inputs.empty()) {
@@ -57,13 +58,13 @@ std::string pack(const decision::LiveRequest& live, const decision::Shared& shar
   std::string packed = facts.end_object().str();
   text::append(packed, "\n", live.outgoing.method, " ", live.outgoing.target, " HTTP/1.1\r\n");
   http::append_lines(packed, fields);
-  text::append(packed, "\r\n",
-               needs_body ? std::string_view(live.caller.body()) : "");
+  text::append(packed, "\r\n", needs_body ? std::string_view(live.caller.body()) : "");
   return packed;
 }
 
-StoredRequest::StoredRequest(const store::Contents& contents, std::shared_ptr<decision::WorkerRuleSet> worker_rules,
-                         pdp::Attempt attempt)
+StoredRequest::StoredRequest(const store::Contents& contents,
+                             std::shared_ptr<decision::WorkerRuleSet> worker_rules,
+                             pdp::Attempt attempt)
     : context(std::move(worker_rules)) {
   context.attempt = attempt;
   context.set_stored_operation(contents.record.operation);
@@ -101,7 +102,7 @@ std::optional<decision::Result> StoredRequest::unpack(std::string_view packed) {
   if (!rejection) rejection = decision::show_headers(http::all_fields(head_), request);
   if (!rejection && !body_.empty()) {
     rejection = decision::check_body_type(head_.headers["content-type"],
-                                !head_.headers["content-encoding"].empty(), request);
+                                          !head_.headers["content-encoding"].empty(), request);
   }
   if (!rejection) rejection = decision::show_body(body_, request);
   if (lacks_something || rejection) return no_longer_askable();

@@ -12,14 +12,15 @@ namespace holdfast::durable {
 /// Leaves credentials out, unless the rule keeps them or shows them to the PDP. A request that is
 /// not `for_replay` is stored only to be asked about again, so its body is left out too unless the
 /// PDP is shown it.
-std::string pack(const decision::LiveRequest& live, const decision::Shared& shared, bool for_replay);
+std::string pack(const decision::LiveRequest& live, const decision::Shared& shared,
+                 bool for_replay);
 
 /// A stored request, made into a question under the rules in force now. Its operation is always
 /// the stored one, whatever its path would match today.
 class StoredRequest {
  public:
-  StoredRequest(const store::Contents& contents, std::shared_ptr<decision::WorkerRuleSet> worker_rules,
-              pdp::Attempt attempt);
+  StoredRequest(const store::Contents& contents,
+                std::shared_ptr<decision::WorkerRuleSet> worker_rules, pdp::Attempt attempt);
 
   /// The head to send, before the authority is added.
   [[nodiscard]] http::RequestHead outgoing_head() const;

@@ -30,7 +30,7 @@ std::string pack_answer(const http::ResponseHead& response, std::string_view bod
 }
 
 decision::Ending answer_from_store(decision::Services& services, decision::LiveRequest& live,
-                             const store::Contents& contents) {
+                                   const store::Contents& contents) {
   decision::Report& report = live.report;
   report.disposition = rules::Disposition::repeat;
   if (report.result != rules::ResultName::allowed || !contents.response) {

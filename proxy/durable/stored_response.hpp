@@ -11,6 +11,6 @@ std::string pack_answer(const http::ResponseHead& response, std::string_view bod
 /// Answers for a completed request with what the upstream said then, if the report is an allow and
 /// the answer was stored, and otherwise with its state.
 decision::Ending answer_from_store(decision::Services& services, decision::LiveRequest& live,
-                             const store::Contents& contents);
+                                   const store::Contents& contents);
 
 }  // namespace holdfast::durable

@@ -21,13 +21,14 @@ bool ends_mid_line(const std::filesystem::path& path) {
 }  // namespace
 
 Output::Output(std::optional<formats::FileRef> file) : file_(std::move(file)) {
-  if (file_ && !open()) throw support::BadFile(*file_, "cannot be written: " + support::error_text(errno));
+  if (file_ && !open())
+    throw support::BadFile(*file_, "cannot be written: " + support::error_text(errno));
 }
 
 bool Output::open() {
   if (!file_) return false;
   support::Descriptor opened(::open(file_->path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC,
-                               S_IRUSR | S_IWUSR | S_IRGRP));
+                                    S_IRUSR | S_IWUSR | S_IRGRP));
   if (!opened || (ends_mid_line(file_->path) && ::write(opened.get(), "\n", 1) != 1)) return false;
   descriptor_ = std::move(opened);
   return true;

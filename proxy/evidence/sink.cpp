@@ -8,9 +8,9 @@
 #include "formats/text.hpp"
 #include "formats/timestamp.hpp"
 #include "proxy/evidence/output.hpp"
+#include "proxy/net/loop.hpp"
 #include "proxy/support/instance.hpp"
 #include "proxy/support/log.hpp"
-#include "proxy/net/loop.hpp"
 
 namespace holdfast::evidence {
 namespace {

@@ -8,7 +8,8 @@ Action choose_action(decision::LiveRequest& live, decision::Decision decided) {
   if (decided.permit && uses_store) return ExecuteOnce{std::move(*decided.permit)};
   if (decided.permit) return Forward{std::move(*decided.permit)};
 
-  const auto wait = uses_store && live.report.failure ? durable::permitted_wait(live) : std::nullopt;
+  const auto wait =
+      uses_store && live.report.failure ? durable::permitted_wait(live) : std::nullopt;
   if (!wait) return Refuse{.may_be_repeat = uses_store};
   if (live.context.request.operation->outage.authority.empty()) return Defer{*wait};
   return Escalate{*wait};

@@ -10,7 +10,7 @@ using End = http::Relay::End;
 
 http::Reuse reuse_for(const http::RequestHead& head) {
   return http::is_safe(head.method) && !head.body.follows ? http::Reuse::freely
-                                                         : http::Reuse::cautiously;
+                                                          : http::Reuse::cautiously;
 }
 
 /// A stream is asked about on its schedule, and as soon as its credential expires.

@@ -18,7 +18,9 @@ net::Task<> Gateway::serve(http::Downstream& caller) {
   Forwarding forwarding(services_, intake_, live);
   const Overloaded carry_out{
       [&](Forward& forward) { return forwarding.run(std::move(forward.permit)); },
-      [&](ExecuteOnce& once) { return durable::execute_once(services_, live, std::move(once.permit)); },
+      [&](ExecuteOnce& once) {
+        return durable::execute_once(services_, live, std::move(once.permit));
+      },
       [&](Defer& defer) { return durable::defer(services_, live, defer.wait); },
       [&](Escalate& escalate) { return durable::escalate(services_, live, escalate.wait); },
       [&](Refuse& refusal) { return refuse(live, refusal); },
@@ -35,7 +37,8 @@ net::Task<> Gateway::serve(http::Downstream& caller) {
     ending = after_error(live, error);
   }
   if (std::holds_alternative<OwnResponse>(ending)) ending = conclude(live);
-  if (const auto* response = std::get_if<http::Response>(&ending)) co_await caller.respond(*response);
+  if (const auto* response = std::get_if<http::Response>(&ending))
+    co_await caller.respond(*response);
 }
 
 net::Task<Action> Gateway::authorize(LiveRequest& live) {
@@ -46,7 +49,8 @@ net::Task<Action> Gateway::authorize(LiveRequest& live) {
       co_return choose_action(live, decision::decision_on(std::move(*result)));
   }
   ++live.questions;
-  decision::Decision decided = co_await services_.decider.decide(live.context, live.caller.waiter());
+  decision::Decision decided =
+      co_await services_.decider.decide(live.context, live.caller.waiter());
   co_return choose_action(live, std::move(decided));
 }
 
@@ -57,8 +61,8 @@ net::Task<Ending> Gateway::refuse(LiveRequest& live, Refuse refusal) {
 
 // The unused allow has a record of its own, so the next question takes a new id.
 Ending Gateway::after_expired_permit(LiveRequest& live) {
-  note_failure(live.report, {http::Failure::Kind::timeout,
-                             "the allow expired before the upstream was reached"});
+  note_failure(live.report,
+               {http::Failure::Kind::timeout, "the allow expired before the upstream was reached"});
   if (live.questions >= most_questions) return OwnResponse{};
   live.report.status = 0;
   record(live);

@@ -84,7 +84,7 @@ std::string HeaderPolicy::client_ip(const http::RequestHead& head, const http::P
 }
 
 void HeaderPolicy::add_forwarded(http::Headers& out, const http::RequestHead& head,
-                                    const http::Peer& peer, bool peer_is_trusted) const {
+                                 const http::Peer& peer, bool peer_is_trusted) const {
   const bool counts_hops = head.method == "OPTIONS" || head.method == "TRACE";
   for (const auto [name, value] : head.headers) {
     if (!passes(name, peer_is_trusted) || equal_ignoring_case(name, "x-forwarded-for")) {

@@ -25,7 +25,7 @@ class HeaderPolicy {
 
   /// Adds the caller's fields that pass, and then those that a proxy adds.
   void add_forwarded(http::Headers& out, const http::RequestHead& head, const http::Peer& peer,
-                        bool peer_is_trusted) const;
+                     bool peer_is_trusted) const;
 
  private:
   std::vector<net::Network> trusted_proxies_;

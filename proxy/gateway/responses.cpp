@@ -104,7 +104,8 @@ bool prefers_html(std::string_view accept) {
 
 using Members = std::vector<std::pair<std::string_view, std::string_view>>;
 
-Members members_of(const DecisionContext& context, const Report& report, std::string_view expires_at) {
+Members members_of(const DecisionContext& context, const Report& report,
+                   std::string_view expires_at) {
   std::string_view cause = report.failure ? std::string_view(report.failure->cause) : "";
   if (report.status == 202) cause = report.kept_for;
   Members members{{"id", report.request_id},
@@ -148,27 +149,28 @@ std::string as_html(int status, std::string_view detail, const Members& members)
 
 }  // namespace
 
-http::Response own_response(const DecisionContext& context, const Report& report, const http::RequestHead& request,
-                            const decision::Settings& settings) {
+http::Response own_response(const DecisionContext& context, const Report& report,
+                            const http::RequestHead& request, const decision::Settings& settings) {
   http::Response response;
   response.status = report.status;
   http::Headers& headers = response.headers;
   headers = {{"Cache-Control", "no-store"}, {"X-Content-Type-Options", "nosniff"}};
-  if (!context.is_public())
-    headers.add("Holdfast-Decision-Id", context.decision_id);
+  if (!context.is_public()) headers.add("Holdfast-Decision-Id", context.decision_id);
   if (!report.request_id.empty())
     headers.add("Location", "/.holdfast/requests/" + report.request_id);
   if (report.status == 202 && http::prefers_async(request))
     headers.add("Preference-Applied", "respond-async");
   if (report.status == 401) {
-    const bool tried = !request.headers["authorization"].empty() || !request.headers["x-api-key"].empty();
-    headers.add("WWW-Authenticate", tried ? R"(Bearer realm="holdfast", error="invalid_token")" : R"(Bearer realm="holdfast")");
+    const bool tried =
+        !request.headers["authorization"].empty() || !request.headers["x-api-key"].empty();
+    headers.add("WWW-Authenticate", tried ? R"(Bearer realm="holdfast", error="invalid_token")"
+                                          : R"(Bearer realm="holdfast")");
   }
   if (report.disposition == Disposition::unavailable) {
     const Duration wait =
         context.request.operation->outage.retry_after.value_or(settings.pdp.breaker.open_for);
     headers.add("Retry-After",
-                       std::to_string(std::chrono::ceil<std::chrono::seconds>(wait).count()));
+                std::to_string(std::chrono::ceil<std::chrono::seconds>(wait).count()));
   }
   const std::string_view detail = detail_for_caller(context, report);
   const std::string expires_at = report.expires ? formats::timestamp(*report.expires) : "";
@@ -179,7 +181,7 @@ http::Response own_response(const DecisionContext& context, const Report& report
     response.body = as_html(report.status, detail, members);
   } else {
     headers.add("Content-Type",
-                       report.status == 202 ? "application/json" : "application/problem+json");
+                report.status == 202 ? "application/json" : "application/problem+json");
     response.body = as_json(report.status, detail, members);
   }
   return response;

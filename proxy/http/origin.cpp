@@ -8,15 +8,17 @@ namespace {
 
 std::string read_token(const formats::FileRef& file) {
   std::string token = support::read_secret(file);
-  if (!text::survives_as_header(token)) throw support::BadFile(file, "must hold one line of UTF-8 text");
+  if (!text::survives_as_header(token))
+    throw support::BadFile(file, "must hold one line of UTF-8 text");
   return token;
 }
 
 template <class Settings>
 support::Reloading<net::TlsContext> watch_tls(const Settings& settings,
-                                        const std::optional<formats::KeyPairFiles>& identity,
-                                        const std::optional<formats::FileRef>& authorities,
-                                        support::Reloader& reloader, formats::Problems& problems) {
+                                              const std::optional<formats::KeyPairFiles>& identity,
+                                              const std::optional<formats::FileRef>& authorities,
+                                              support::Reloader& reloader,
+                                              formats::Problems& problems) {
   std::vector<formats::FileRef> files;
   if (identity) files = {identity->certificate, identity->key};
   if (authorities) files.push_back(*authorities);
@@ -27,13 +29,15 @@ support::Reloading<net::TlsContext> watch_tls(const Settings& settings,
 
 }  // namespace
 
-support::Reloading<net::TlsContext> load_tls(const formats::ClientTls& settings, support::Reloader& reloader,
-                                       formats::Problems& problems) {
+support::Reloading<net::TlsContext> load_tls(const formats::ClientTls& settings,
+                                             support::Reloader& reloader,
+                                             formats::Problems& problems) {
   return watch_tls(settings, settings.identity, settings.ca_file, reloader, problems);
 }
 
-support::Reloading<net::TlsContext> load_tls(const net::ServerTls& settings, support::Reloader& reloader,
-                                       formats::Problems& problems) {
+support::Reloading<net::TlsContext> load_tls(const net::ServerTls& settings,
+                                             support::Reloader& reloader,
+                                             formats::Problems& problems) {
   return watch_tls(settings, settings.identity, settings.client_ca_file, reloader, problems);
 }
 

@@ -3,8 +3,8 @@
 #include <string>
 
 #include "formats/endpoint.hpp"
-#include "proxy/support/reloader.hpp"
 #include "proxy/net/tls.hpp"
+#include "proxy/support/reloader.hpp"
 
 namespace holdfast::http {
 
@@ -22,9 +22,11 @@ struct Origin {
 Origin load_origin(const formats::Endpoint& endpoint, support::Reloader& reloader,
                    formats::Problems& problems);
 
-support::Reloading<net::TlsContext> load_tls(const formats::ClientTls& settings, support::Reloader& reloader,
-                                       formats::Problems& problems);
-support::Reloading<net::TlsContext> load_tls(const net::ServerTls& settings, support::Reloader& reloader,
-                                       formats::Problems& problems);
+support::Reloading<net::TlsContext> load_tls(const formats::ClientTls& settings,
+                                             support::Reloader& reloader,
+                                             formats::Problems& problems);
+support::Reloading<net::TlsContext> load_tls(const net::ServerTls& settings,
+                                             support::Reloader& reloader,
+                                             formats::Problems& problems);
 
 }  // namespace holdfast::http

@@ -14,7 +14,8 @@ std::optional<ProtocolError> HeadScanner::scan(std::string_view bytes) {
   for (std::size_t end = 0; (end = allowed.find('\n', searched_)) != std::string_view::npos;) {
     const std::string_view line = allowed.substr(line_start_, end - line_start_);
     line_start_ = searched_ = end + 1;
-    if (!line.ends_with('\r')) return ProtocolError{400, "A line of the head does not end in CRLF."};
+    if (!line.ends_with('\r'))
+      return ProtocolError{400, "A line of the head does not end in CRLF."};
     if (line.size() == 1) {
       head_size_ = line_start_;
       return std::nullopt;

@@ -7,7 +7,6 @@ namespace {
 
 using namespace std::chrono_literals;
 using net::Status;
-using AfterResponse = ServerExchange::AfterResponse;
 
 /// Long enough for a request already on its way to arrive, rather than meet a closed connection.
 constexpr Duration brief = 500ms;
@@ -66,7 +65,10 @@ net::Task<> Server::serve(net::Accepted accepted) {
       in_time = co_await session.waiter.until(deadline);
     }
     if (status != Status::done && !accepted.over_limit) break;
-    is_open = co_await serve_one(session, accepted.over_limit);
+    const AfterResponse next = co_await serve_one(session, accepted.over_limit);
+    const Duration longest_linger = accepted.over_limit ? brief : 30s;
+    if (next == AfterResponse::close) co_await linger(session, longest_linger);
+    is_open = next == AfterResponse::keep;
   }
 }
 
@@ -80,22 +82,20 @@ net::Task<bool> Server::greet(Session& session, Duration patience) {
   co_return true;
 }
 
-net::Task<bool> Server::serve_one(Session& session, bool over_limit) {
+net::Task<AfterResponse> Server::serve_one(Session& session, bool over_limit) {
   ServerExchange exchange(session);
   if (over_limit)
     exchange.refuse({503, "There are more connections than limits.connections allows."});
   for (Instant deadline; !exchange.problem();) {
     const Status status = exchange.read_head();
     if (status == Status::done) break;
-    if (status != Status::blocked) co_return false;
+    if (status != Status::blocked) co_return AfterResponse::abandon;
     if (deadline == Instant()) deadline = support::now() + limits_.head_timeout;
     const bool in_time = co_await session.waiter.until(deadline);
     if (!in_time) exchange.refuse({408, "The head did not arrive within limits.head_timeout."});
   }
   co_await handler_(exchange);
-  const Duration longest_linger = over_limit ? brief : 30s;
-  if (exchange.after_response() == AfterResponse::close) co_await linger(session, longest_linger);
-  co_return exchange.after_response() == AfterResponse::keep;
+  co_return exchange.after_response();
 }
 
 }  // namespace holdfast::http1

@@ -11,6 +11,9 @@ namespace holdfast::http1 {
 
 struct Session;
 
+/// What becomes of a connection.
+enum class AfterResponse : std::uint8_t { abandon, close, keep };
+
 /// Serves HTTP/1.1 on the connections that it is given, on one loop.
 class Server {
  public:
@@ -29,8 +32,7 @@ class Server {
  private:
   net::Task<> serve(net::Accepted accepted);
   net::Task<bool> greet(Session& session, Duration patience);
-  /// True if the connection can take another request.
-  net::Task<bool> serve_one(Session& session, bool over_limit);
+  net::Task<AfterResponse> serve_one(Session& session, bool over_limit);
 
   ServerLimits limits_;
   support::Reloading<net::TlsContext> tls_;

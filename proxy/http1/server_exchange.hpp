@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proxy/http/downstream.hpp"
+#include "proxy/http1/server.hpp"
 #include "proxy/http1/stream_channel.hpp"
 
 namespace holdfast::http1 {
@@ -20,9 +20,6 @@ struct Session {
 /// One request on a session, and its response.
 class ServerExchange final : public StreamChannel<http::Downstream, true> {
  public:
-  /// What becomes of the connection.
-  enum class AfterResponse : std::uint8_t { abandon, close, keep };
-
   explicit ServerExchange(Session& session);
 
   /// Done once there is a head or a problem to respond to.

@@ -26,8 +26,8 @@ std::string parse_name(const std::string& written) {
 }  // namespace
 
 ApiKeys read_api_keys(const formats::FileRef& file, formats::Problems& problems) {
-  const yaml::Document document(support::read_file(file), file.path.string(), yaml::Environment::ignored,
-                                problems);
+  const yaml::Document document(support::read_file(file), file.path.string(),
+                                yaml::Environment::ignored, problems);
   ApiKeys keys;
   if (!document.readable()) return keys;
   for (const auto& [key, value] : document.root().entries()) {

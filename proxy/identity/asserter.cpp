@@ -1,8 +1,8 @@
 #include "proxy/identity/asserter.hpp"
 
-#include "proxy/support/files.hpp"
 #include "proxy/net/loop.hpp"
 #include "proxy/net/tls.hpp"
+#include "proxy/support/files.hpp"
 #include "rules/rules.hpp"
 
 namespace holdfast::identity {
@@ -11,8 +11,8 @@ namespace {
 Key read_signing_key(const formats::FileRef& file) {
   std::optional<Key> key = Key::from_openssl(*net::read_private_key(file));
   if (!key) {
-    throw support::BadFile(file,
-                      "must hold an EC key on P-256, P-384 or P-521, or RSA of 2048 bits or more");
+    throw support::BadFile(
+        file, "must hold an EC key on P-256, P-384 or P-521, or RSA of 2048 bits or more");
   }
   key->prepare_for_signing();
   return *key;
@@ -20,7 +20,8 @@ Key read_signing_key(const formats::FileRef& file) {
 
 }  // namespace
 
-Asserter::Asserter(AssertionSettings settings, support::Reloader& reloader, formats::Problems& problems)
+Asserter::Asserter(AssertionSettings settings, support::Reloader& reloader,
+                   formats::Problems& problems)
     : settings_(std::move(settings)) {
   const auto last = std::make_shared<std::optional<Keys>>();
   keys_ = reloader.watch<Keys>({settings_.key_file}, problems,

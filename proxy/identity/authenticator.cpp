@@ -18,7 +18,8 @@ Rejection ambiguous(std::string_view detail) {
 }
 
 Identified by_header(const http::RequestHead& head, const TrustedHeaders& names) {
-  if (head.headers.count(names.subject) > 1) return ambiguous("The request repeats the identity header.");
+  if (head.headers.count(names.subject) > 1)
+    return ambiguous("The request repeats the identity header.");
   auto subject = std::make_shared<rules::Subject>();
   subject->id = head.headers[names.subject];
   subject->issuer = trusted_header_issuer;
@@ -80,11 +81,12 @@ SubjectPtr Methods::recheck(const SubjectPtr& earlier) const {
 }
 
 net::Task<Identified> Authenticator::identify(const http::RequestHead& head, const http::Peer& peer,
-                                             bool peer_is_trusted, net::Waiter& waiter) {
+                                              bool peer_is_trusted, net::Waiter& waiter) {
   const Settings& settings = methods_.settings;
   const bool takes_tokens = !methods_.issuers.empty();
   const std::string_view bearer = takes_tokens || methods_.api_keys ? bearer_token(head) : "";
-  if (const std::size_t keys = methods_.api_keys ? head.headers.count(api_key_header) : 0; keys > 0) {
+  if (const std::size_t keys = methods_.api_keys ? head.headers.count(api_key_header) : 0;
+      keys > 0) {
     if (keys > 1 || !bearer.empty()) co_return ambiguous("The request has two credentials.");
     co_return by_api_key(head.headers[api_key_header]);
   }

@@ -31,7 +31,7 @@ class Authenticator {
   explicit Authenticator(const Methods& methods) : methods_(methods), tokens_(methods.issuers) {}
 
   net::Task<Identified> identify(const http::RequestHead& head, const http::Peer& peer,
-                                bool peer_is_trusted, net::Waiter& waiter);
+                                 bool peer_is_trusted, net::Waiter& waiter);
 
  private:
   [[nodiscard]] Identified by_api_key(std::string_view key) const;

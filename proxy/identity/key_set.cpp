@@ -46,8 +46,8 @@ KeySet read_key_file(const formats::FileRef& file) {
   KeySet keys = text.starts_with('{') ? keys_in_jwks(text) : keys_in_pem(text);
   if (keys.empty()) {
     throw support::BadFile(file,
-                      "holds no usable public key; give PEM or JWKS, with RSA of 2048 bits or "
-                      "more, or EC on P-256, P-384 or P-521");
+                           "holds no usable public key; give PEM or JWKS, with RSA of 2048 bits or "
+                           "more, or EC on P-256, P-384 or P-521");
   }
   return keys;
 }
@@ -61,7 +61,8 @@ KeySet read_secret_file(const formats::FileRef& file) {
     throw support::BadFile(file, "holds a PEM key, which is no shared secret; name it in key_file");
   }
   if (secret.size() < shortest || secret.size() > longest) {
-    throw support::BadFile(file, "must hold a secret of 32 to 1024 bytes; try: openssl rand -hex 32");
+    throw support::BadFile(file,
+                           "must hold a secret of 32 to 1024 bytes; try: openssl rand -hex 32");
   }
   return {Key::from_secret(secret)};
 }

@@ -38,7 +38,8 @@ std::optional<std::string> fault_in(const http::Fetched& fetched) {
 
 }  // namespace
 
-Origins::Origins(const rules::Rules& rules, support::Reloader& reloader, formats::Problems& problems) {
+Origins::Origins(const rules::Rules& rules, support::Reloader& reloader,
+                 formats::Problems& problems) {
   std::map<std::vector<std::string>, std::shared_ptr<const http::Origin>> distinct;
   const auto add = [&](const rules::Input& source) {
     auto& origin = distinct[identity_of(source.endpoint)];
@@ -80,7 +81,7 @@ net::Task<Facts> Fetcher::gather(const rules::Request& request, net::Waiter& wai
 }
 
 net::Task<Fetcher::Fact> Fetcher::fetch(const rules::Input& input, const std::string& target,
-                                       const rules::Request& request, net::Waiter& waiter) {
+                                        const rules::Request& request, net::Waiter& waiter) {
   const Instant asked = support::now();
   const bool reusable = input.max_age > Duration::zero();
   const std::string key = fmt::format("{} {} {}", request.operation->index, target, input.name);
@@ -101,7 +102,8 @@ net::Task<Fetcher::Fact> Fetcher::fetch(const rules::Input& input, const std::st
   }
   if (auto fault = fault_in(fetched)) co_return lacking(input, how_it_lacks, std::move(*fault));
   // A cache on the way says how old its copy already was.
-  const std::chrono::seconds age(text::to_number<std::uint32_t>(reply->head.headers["age"]).value_or(0));
+  const std::chrono::seconds age(
+      text::to_number<std::uint32_t>(reply->head.headers["age"]).value_or(0));
   if (age > input.max_age) co_return lacking(input, "stale", "its Age is over max_age");
   if (reusable) copies_.put(key, {reply->body, asked - age}, reply->body.size());
   co_return std::move(reply->body);

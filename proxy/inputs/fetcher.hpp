@@ -49,7 +49,7 @@ class Fetcher {
   using Fact = std::variant<std::string, rules::CannotDetermine, rules::Rejection>;
 
   net::Task<Fact> fetch(const rules::Input& input, const std::string& target,
-                       const rules::Request& request, net::Waiter& waiter);
+                        const rules::Request& request, net::Waiter& waiter);
 
   const Origins& origins_;
   std::map<const http::Origin*, http::Client> clients_;

@@ -66,7 +66,8 @@ struct Resolver::State : std::enable_shared_from_this<State> {
 
   void finish(Lookup& lookup) {
     looking = false;
-    due = support::now() + (lookup.found.empty() ? Duration(least_interval) : Duration(trusted_for));
+    due =
+        support::now() + (lookup.found.empty() ? Duration(least_interval) : Duration(trusted_for));
     if (lookup.found.empty()) {
       error = lookup.error;
     } else {

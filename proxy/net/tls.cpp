@@ -49,7 +49,8 @@ void present(SSL_CTX* context, const formats::KeyPairFiles& files) {
   for (std::size_t i = 1; i < chain.size(); ++i) {
     usable = usable && SSL_CTX_add1_chain_cert(context, chain[i].get()) == 1;
   }
-  if (!usable) throw support::BadFile(files.certificate, "cannot be used: " + support::take_openssl_error());
+  if (!usable)
+    throw support::BadFile(files.certificate, "cannot be used: " + support::take_openssl_error());
   const PrivateKey key = read_private_key(files.key);
   if (SSL_CTX_use_PrivateKey(context, key.get()) != 1 || SSL_CTX_check_private_key(context) != 1) {
     ERR_clear_error();
@@ -88,8 +89,9 @@ std::string name_of(const X509* certificate) {
 
 PrivateKey read_private_key(const formats::FileRef& file) {
   const std::string pem = support::read_file(file);
-  PrivateKey key(PEM_read_bio_PrivateKey(support::reading(pem).get(), nullptr, support::no_password, nullptr),
-                 EVP_PKEY_free);
+  PrivateKey key(
+      PEM_read_bio_PrivateKey(support::reading(pem).get(), nullptr, support::no_password, nullptr),
+      EVP_PKEY_free);
   ERR_clear_error();
   if (!key) throw support::BadFile(file, "holds no unencrypted PEM private key");
   return key;

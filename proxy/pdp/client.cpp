@@ -44,7 +44,7 @@ Client::Client(Shared& shared, std::size_t worker)
       target_(decision_target(shared.settings)) {}
 
 net::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
-                                    net::Waiter& waiter) {
+                                     net::Waiter& waiter) {
   const Instant started = support::now();
   Circuit::Pass pass(circuit, started);
   if (!pass && !question.insists) {
@@ -59,7 +59,11 @@ net::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
 
   json::Writer body;
   write_question(question, shared_.settings, body);
-  http::Call call{"POST", target_, {{"X-Request-ID", question.decision_id}, {"Idempotency-Key", question.decision_id}}, body.view()};
+  http::Call call{
+      "POST",
+      target_,
+      {{"X-Request-ID", question.decision_id}, {"Idempotency-Key", question.decision_id}},
+      body.view()};
   for (const auto& [name, value] : question.request.trace_headers) call.headers.add(name, value);
 
   rules::Result result = co_await ask_with_retries(call, waiter, started);
@@ -76,7 +80,7 @@ net::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
 }
 
 net::Task<rules::Result> Client::ask_with_retries(const http::Call& call, net::Waiter& waiter,
-                                                 Instant started) {
+                                                  Instant started) {
   const Settings& settings = shared_.settings;
   const Instant give_up = started + settings.total_timeout;
   {
@@ -103,7 +107,8 @@ net::Task<rules::Result> Client::ask_with_retries(const http::Call& call, net::W
 rules::Result Client::read(const http::Fetched& fetched, Instant received) const {
   if (const auto* failure = std::get_if<http::Failure>(&fetched)) return cause_of(*failure);
   const auto& [head, body] = std::get<http::Reply>(fetched);
-  const std::string_view type = head.headers.count("content-type") == 1 ? head.headers["content-type"] : "";
+  const std::string_view type =
+      head.headers.count("content-type") == 1 ? head.headers["content-type"] : "";
   return rules::AnswerReader(shared_.settings.protocol, received).read({head.status, type, body});
 }
 

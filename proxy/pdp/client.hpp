@@ -5,10 +5,10 @@
 #include "metrics/histogram.hpp"
 #include "metrics/per_worker.hpp"
 #include "proxy/http/client.hpp"
-#include "proxy/support/quota.hpp"
 #include "proxy/pdp/availability.hpp"
 #include "proxy/pdp/circuit.hpp"
 #include "proxy/pdp/question.hpp"
+#include "proxy/support/quota.hpp"
 #include "rules/result.hpp"
 #include "rules/retry_budget.hpp"
 
@@ -41,7 +41,7 @@ class Client {
 
  private:
   net::Task<rules::Result> ask_with_retries(const http::Call& call, net::Waiter& waiter,
-                                           Instant started);
+                                            Instant started);
   [[nodiscard]] rules::Result read(const http::Fetched& fetched, Instant received) const;
   bool spend_retry(Instant now);
 

@@ -73,7 +73,8 @@ void IncidentWatch::advance_alone() {
 }
 
 void IncidentWatch::adopt(std::optional<rules::Incident> latest) {
-  if (latest && (!latest_ || latest->recovered != latest_->recovered)) recovery_seen_ = support::now();
+  if (latest && (!latest_ || latest->recovered != latest_->recovered))
+    recovery_seen_ = support::now();
   if (latest && is_open(latest) != is_open(latest_)) {
     if (is_open(latest)) {
       log::warning("incident {} is open: {}", latest->id, latest->cause);

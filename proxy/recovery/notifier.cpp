@@ -43,8 +43,8 @@ std::vector<std::string> read_secrets(const formats::FileRef& file) {
         support::from_base64(line.substr(line.starts_with(prefix) ? prefix.size() : 0));
     if (!secret || secret->size() < shortest) {
       throw support::BadFile(file,
-                        "must hold 24 bytes or more in base64 on each line; try: echo "
-                        "whsec_$(openssl rand -base64 32)");
+                             "must hold 24 bytes or more in base64 on each line; try: echo "
+                             "whsec_$(openssl rand -base64 32)");
     }
     secrets.push_back(std::move(*secret));
   }
@@ -81,7 +81,8 @@ net::Task<bool> Notifier::send_some(net::Waiter& waiter) {
 
 net::Task<std::optional<Duration>> Notifier::send(Message& message, net::Waiter& waiter) {
   if (!message.payload) co_return after_failure(message, "no key decrypts it");
-  const http::Call call{"POST", webhook_.origin.url.target, signed_headers(message.id, *message.payload), *message.payload};
+  const http::Call call{"POST", webhook_.origin.url.target,
+                        signed_headers(message.id, *message.payload), *message.payload};
   const Instant deadline = support::now() + send_timeout;
   const http::Fetched fetched = co_await client_.fetch(call, waiter, deadline);
   if (const auto* failure = std::get_if<http::Failure>(&fetched))
@@ -100,9 +101,12 @@ http::Headers Notifier::signed_headers(std::string_view id, std::string_view pay
   const auto secrets = webhook_.secrets->get();
   std::string signatures;
   for (const std::string& secret : *secrets) {
-    text::append(signatures, signatures.empty() ? "v1," : " v1,", support::to_base64(support::hmac_sha256(secret, signed_text)));
+    text::append(signatures, signatures.empty() ? "v1," : " v1,",
+                 support::to_base64(support::hmac_sha256(secret, signed_text)));
   }
-  return {{"webhook-id", id}, {"webhook-timestamp", std::to_string(now)}, {"webhook-signature", signatures}};
+  return {{"webhook-id", id},
+          {"webhook-timestamp", std::to_string(now)},
+          {"webhook-signature", signatures}};
 }
 
 std::optional<Duration> Notifier::after_failure(Message& message, std::string_view detail) {

@@ -37,7 +37,7 @@ std::string evidence_of(const store::Record& record, const Finding& finding) {
 }
 
 net::Task<Finding> ask(durable::StoredRequest& kept, const rules::Input& source,
-                      const store::Record& record, net::Waiter& waiter) {
+                       const store::Record& record, net::Waiter& waiter) {
   rules::Request& request = kept.context.request;
   if (!request.subject) co_return std::string("the request cannot be decrypted");
   request.resource.insert(request.resource.begin(),
@@ -54,7 +54,7 @@ net::Task<Finding> ask(durable::StoredRequest& kept, const rules::Input& source,
 }  // namespace
 
 net::Task<> reconcile(decision::Services& services, const store::Contents& contents,
-                     net::Waiter& waiter) {
+                      net::Waiter& waiter) {
   const store::Record& record = contents.record;
   durable::StoredRequest kept(contents, services.decider.worker_rules(), pdp::Attempt::deferred);
   const std::optional<rules::Input>& source = kept.context.request.operation->execution.reconcile;

@@ -1,9 +1,9 @@
 #include "proxy/recovery/recovery.hpp"
 
-#include "proxy/support/counted.hpp"
 #include "proxy/recovery/reconciliation.hpp"
 #include "proxy/recovery/reevaluation.hpp"
 #include "proxy/recovery/review.hpp"
+#include "proxy/support/counted.hpp"
 
 namespace holdfast::recovery {
 namespace {
@@ -67,7 +67,7 @@ void Recovery::start_what_is_due() {
 }
 
 net::Task<std::optional<decision::Report>> Recovery::carry_out(const Approved& approved,
-                                                             const store::Contents& contents) {
+                                                               const store::Contents& contents) {
   if (stopping_) co_return std::nullopt;
   const support::Counted counted(reevaluating_);
   co_return co_await reevaluate_approved(services_, contents, approved);
@@ -114,7 +114,8 @@ net::Task<bool> Recovery::take_turn(net::Waiter& waiter) {
   auto* turn = std::get_if<store::Turn>(&taken);
   if (turn == nullptr) co_return false;
   if (!turn->request) {
-    if (turn->wait) co_await waiter.pause_until(support::now() + std::min<Duration>(*turn->wait, 1s));
+    if (turn->wait)
+      co_await waiter.pause_until(support::now() + std::min<Duration>(*turn->wait, 1s));
     co_return turn->wait.has_value();
   }
   const auto on_its_way = std::make_shared<bool>(false);
@@ -125,7 +126,7 @@ net::Task<bool> Recovery::take_turn(net::Waiter& waiter) {
 }
 
 net::Task<> Recovery::reevaluate_one(store::Contents contents, std::shared_ptr<bool> on_its_way,
-                                    net::Waker taker) {
+                                     net::Waker taker) {
   const support::Counted counted(reevaluating_);
   const std::function<void()> announce = [&] {
     *on_its_way = true;

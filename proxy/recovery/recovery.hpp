@@ -27,10 +27,12 @@ class Recovery {
   /// Returns once the execution, if it comes to one, has ended. Nothing if this replica is
   /// stopping.
   net::Task<std::optional<decision::Report>> carry_out(const Approved& approved,
-                                                     const store::Contents& contents);
+                                                       const store::Contents& contents);
 
   /// The rules in force now.
-  std::shared_ptr<decision::WorkerRuleSet> worker_rules() { return services_.decider.worker_rules(); }
+  std::shared_ptr<decision::WorkerRuleSet> worker_rules() {
+    return services_.decider.worker_rules();
+  }
   [[nodiscard]] const IncidentWatch& incidents() const { return incidents_; }
   [[nodiscard]] bool store_is_failing() const { return store_is_failing_; }
   /// As of the last look that succeeded.
@@ -55,7 +57,7 @@ class Recovery {
   net::Task<bool> review_one(net::Waiter& waiter);
   net::Task<bool> notify(net::Waiter& waiter);
   net::Task<> reevaluate_one(store::Contents contents, std::shared_ptr<bool> on_its_way,
-                            net::Waker taker);
+                             net::Waker taker);
 
   decision::Services services_;
   store::Store& store_;

@@ -22,12 +22,14 @@ Setback setback_from(const Report& report) {
 class Reevaluation {
  public:
   /// `approved` is null for a request in its turn.
-  Reevaluation(decision::Services& services, const store::Contents& contents, const Approved* approved)
+  Reevaluation(decision::Services& services, const store::Contents& contents,
+               const Approved* approved)
       : services_(services),
         record_(contents.record),
         approved_(approved),
-        stored_(contents, approved != nullptr ? approved->worker_rules : services.decider.worker_rules(),
-              pdp::Attempt::deferred) {
+        stored_(contents,
+                approved != nullptr ? approved->worker_rules : services.decider.worker_rules(),
+                pdp::Attempt::deferred) {
     if (approved == nullptr) return;
     stored_.context.approval = &approved->approval;
     stored_.context.decision_id = approved->decision_id;
@@ -75,7 +77,8 @@ class Reevaluation {
   }
 
   net::Task<> execute(rules::Permit permit, const std::function<void()>& on_its_way) {
-    durable::Execution execution(services_, stored_.context, record_.id, record_.epoch + 1, waiter_);
+    durable::Execution execution(services_, stored_.context, record_.id, record_.epoch + 1,
+                                 waiter_);
     const std::optional<http::Failure> failure = co_await execution.connect();
     if (failure) {
       report_.detail = "the upstream is down: " + failure->detail;
@@ -156,13 +159,13 @@ class Reevaluation {
 }  // namespace
 
 net::Task<> reevaluate(decision::Services& services, const store::Contents& contents,
-                      const std::function<void()>& on_its_way) {
+                       const std::function<void()>& on_its_way) {
   Reevaluation reevaluation(services, contents, nullptr);
   co_await reevaluation.run(on_its_way);
 }
 
 net::Task<Report> reevaluate_approved(decision::Services& services, const store::Contents& contents,
-                                     const Approved& approved) {
+                                      const Approved& approved) {
   const std::function<void()> nobody_follows = [] {};
   Reevaluation reevaluation(services, contents, &approved);
   co_await reevaluation.run(nobody_follows);

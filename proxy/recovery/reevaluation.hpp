@@ -21,9 +21,9 @@ struct Approved {
 ///
 /// `on_its_way` is called once the request has been sent, so that the next can follow in order.
 net::Task<> reevaluate(decision::Services& services, const store::Contents& contents,
-                      const std::function<void()>& on_its_way);
+                       const std::function<void()>& on_its_way);
 net::Task<decision::Report> reevaluate_approved(decision::Services& services,
-                                              const store::Contents& contents,
-                                              const Approved& approved);
+                                                const store::Contents& contents,
+                                                const Approved& approved);
 
 }  // namespace holdfast::recovery

@@ -7,8 +7,8 @@
 
 #include "formats/json_writer.hpp"
 #include "formats/text.hpp"
-#include "proxy/support/files.hpp"
 #include "proxy/net/loop.hpp"
+#include "proxy/support/files.hpp"
 
 namespace holdfast::snapshot {
 namespace {
@@ -33,11 +33,11 @@ BundleDirectory::BundleDirectory(formats::FileRef directory) : directory_(std::m
   fs::create_directories(directory_.path, error);
   lock_ = support::Descriptor(::open(directory_.path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!lock_)
-    throw support::BadFile(directory_,
-                      "cannot be used: " + (error ? error.message() : support::error_text(errno)));
+    throw support::BadFile(
+        directory_, "cannot be used: " + (error ? error.message() : support::error_text(errno)));
   if (::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
     throw support::BadFile(directory_,
-                      "is in use by another Holdfast; give each its own snapshot.directory");
+                           "is in use by another Holdfast; give each its own snapshot.directory");
   }
   fs::create_directory(run_folder(), error);
   if (!error) fs::permissions(run_folder(), fs::perms::owner_all, error);
@@ -57,7 +57,8 @@ Memory BundleDirectory::recall() const {
   };
   // Starting afresh would forget the highest revision, and so admit a rollback.
   if (number("v") != 1 || !number("revision")) {
-    throw support::BadFile(file, "is damaged, or is from a newer Holdfast; remove it to start afresh");
+    throw support::BadFile(file,
+                           "is damaged, or is from a newer Holdfast; remove it to start afresh");
   }
   Memory memory{number("revision").value_or(-1), saved["content"].text, saved["digest"].text,
                 std::nullopt, number("pdp_revision").value_or(-1)};
@@ -119,7 +120,8 @@ void BundleDirectory::write(const fs::path& path, std::string_view bytes) const 
     bytes.remove_prefix(written);
   if (!file || !bytes.empty() || ::fsync(file.get()) != 0 ||
       ::rename(staged.c_str(), path.c_str()) != 0 || ::fsync(lock_.get()) != 0) {
-    throw support::BadFile({path, directory_.named_at}, "cannot be written: " + support::error_text(errno));
+    throw support::BadFile({path, directory_.named_at},
+                           "cannot be written: " + support::error_text(errno));
   }
 }
 

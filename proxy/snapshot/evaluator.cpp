@@ -10,8 +10,8 @@ Evaluator::Evaluator(const Settings& settings)
     : target_("/v1/data/" + settings.query + "?strict-builtin-errors=true&provenance=true") {}
 
 net::Task<rules::Result> Evaluator::ask(const Active& active, const rules::GatePass& pass,
-                                       std::string_view question, net::Waiter& waiter,
-                                       Instant deadline) {
+                                        std::string_view question, net::Waiter& waiter,
+                                        Instant deadline) {
   if (client_socket_ != active.evaluator.url.socket_path) {
     client_ = std::make_shared<http::Client>(http1::make_pool(active.evaluator));
     client_socket_ = active.evaluator.url.socket_path;

@@ -32,7 +32,8 @@ OpaProcess::OpaProcess(std::filesystem::path folder, std::string name)
       folder_descriptor_(::open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
   const std::string program = find_opa();
   if (program.empty()) throw Refused("there is no opa on PATH to evaluate it");
-  if (!folder_descriptor_) throw Refused("its folder cannot be opened: " + support::error_text(errno));
+  if (!folder_descriptor_)
+    throw Refused("its folder cannot be opened: " + support::error_text(errno));
   const std::string address = "unix://" + name_ + ".sock";
   const std::string bundle = name_ + ".tar.gz";
   const std::array<const char*, 14> arguments{
@@ -41,8 +42,8 @@ OpaProcess::OpaProcess(std::filesystem::path folder, std::string name)
       "--log-level", "error",         "--bundle",           bundle.c_str(),
       nullptr};
   const support::Descriptor output(::openat(folder_descriptor_.get(), (name_ + ".log").c_str(),
-                                       O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC,
-                                       S_IRUSR | S_IWUSR));
+                                            O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC,
+                                            S_IRUSR | S_IWUSR));
   const pid_t parent = ::getpid();
   pid_ = output ? ::fork() : -1;
   if (pid_ < 0) throw Refused("opa cannot be started: " + support::error_text(errno));

@@ -32,7 +32,9 @@ bool serves(const http::Fetched& fetched, std::int64_t revision) {
 }  // namespace
 
 SnapshotSync::SnapshotSync(Snapshots& snapshots, std::function<bool()> is_needed)
-    : snapshots_(snapshots), is_needed_(std::move(is_needed)), client_(http1::make_pool(snapshots.server)) {
+    : snapshots_(snapshots),
+      is_needed_(std::move(is_needed)),
+      client_(http1::make_pool(snapshots.server)) {
   has_restored_ = !is_needed_();
   if (has_restored_) return;
   if (find_opa().empty())
@@ -41,16 +43,13 @@ SnapshotSync::SnapshotSync(Snapshots& snapshots, std::function<bool()> is_needed
 }
 
 SnapshotSync::~SnapshotSync() {
-  thread_.join();
   snapshots_.active.set(nullptr);
   if (directory_) remember();
 }
 
 void SnapshotSync::start() {
-  thread_.loop().post([this] {
-    net::spawn_essential("snapshot sync", sync_regularly());
-    net::spawn_essential("the local evaluator's supervisor", supervise());
-  });
+  net::spawn_essential("snapshot sync", sync_regularly());
+  net::spawn_essential("the local evaluator's supervisor", supervise());
 }
 
 void SnapshotSync::open_directory() {
@@ -79,7 +78,7 @@ net::Task<> SnapshotSync::sync_regularly() {
       }
       if (directory_) remember();
       next_sync = started + (opa_ ? snapshots_.settings.interval
-                                    : std::min<Duration>(snapshots_.settings.interval, 5s));
+                                  : std::min<Duration>(snapshots_.settings.interval, 5s));
     }
     co_await waiter.pause_until(support::now() + look_interval);
   }
@@ -90,8 +89,8 @@ net::Task<> SnapshotSync::restore(net::Waiter& waiter) {
   if (memory_.digest.empty() || !directory_) co_return;
   try {
     const std::uint64_t keys_version = snapshots_.keys->version();
-    const Bundle bundle = Bundle::verify(directory_->bundle(memory_.digest), *snapshots_.keys->get(),
-                                         snapshots_.settings.algorithm);
+    const Bundle bundle = Bundle::verify(directory_->bundle(memory_.digest),
+                                         *snapshots_.keys->get(), snapshots_.settings.algorithm);
     if (bundle.digest != memory_.digest || bundle.revision != memory_.revision)
       throw Refused("it is not the one that was stored");
     const std::string packed = pack(bundle.files);
@@ -109,8 +108,11 @@ net::Task<> SnapshotSync::restore(net::Waiter& waiter) {
 net::Task<> SnapshotSync::sync(net::Waiter& waiter) {
   const Instant asked = support::now();
   const Instant deadline = asked + fetch_timeout;
-  const http::Call call{"GET", snapshots_.server.url.target,
-                        {{"Accept", "*/*"}, {"Cache-Control", "no-cache"}}, "", largest_archive};
+  const http::Call call{"GET",
+                        snapshots_.server.url.target,
+                        {{"Accept", "*/*"}, {"Cache-Control", "no-cache"}},
+                        "",
+                        largest_archive};
   const http::Fetched fetched = co_await client_.fetch(call, waiter, deadline);
   if (const auto* failure = std::get_if<http::Failure>(&fetched))
     throw Refused("it cannot be fetched: " + failure->detail);
@@ -178,8 +180,9 @@ void SnapshotSync::confirm(Instant asked) {
     log::info("snapshot {} is confirmed current", memory_.revision);
 }
 
-net::Task<std::shared_ptr<OpaProcess>> SnapshotSync::launch(const std::string& packed, std::int64_t revision,
-                                                net::Waiter& waiter) {
+net::Task<std::shared_ptr<OpaProcess>> SnapshotSync::launch(const std::string& packed,
+                                                            std::int64_t revision,
+                                                            net::Waiter& waiter) {
   if (!directory_) throw Refused("its folder is not open");
   const std::string name = fmt::format("opa-{}", ++launches_);
   directory_->write(directory_->run_folder() / (name + ".tar.gz"), packed);
@@ -220,10 +223,9 @@ void SnapshotSync::publish(std::shared_ptr<OpaProcess> opa) {
   if (!opa && !opa_) return;
   if (opa_ && opa_ != opa) retiring_.push_back(opa_);
   opa_ = std::move(opa);
-  snapshots_.active.set(opa_
-                            ? std::make_shared<Active>(Active{memory_.revision, memory_.digest,
-                                                              confirmed_, opa_->origin(), opa_})
-                            : nullptr);
+  snapshots_.active.set(opa_ ? std::make_shared<Active>(Active{memory_.revision, memory_.digest,
+                                                               confirmed_, opa_->origin(), opa_})
+                             : nullptr);
 }
 
 void SnapshotSync::remember() {

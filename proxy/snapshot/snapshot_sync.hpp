@@ -5,15 +5,15 @@
 
 #include "proxy/http/client.hpp"
 #include "proxy/snapshot/bundle.hpp"
-#include "proxy/snapshot/opa_process.hpp"
 #include "proxy/snapshot/bundle_directory.hpp"
+#include "proxy/snapshot/opa_process.hpp"
 #include "proxy/snapshot/snapshots.hpp"
 
 namespace holdfast::snapshot {
 
 /// Keeps a verified snapshot ready: it syncs, swaps and restarts evaluators, and knows the
 /// snapshot's age. It does none of that while no rule needs one. Unpacking, `fsync` and `waitpid`
-/// all block, so it has a thread of its own.
+/// all block, so it needs a loop that nothing urgent shares.
 class SnapshotSync {
  public:
   /// Throws BadFile if a rule needs a snapshot now and the folder or `opa` cannot be used.
@@ -22,7 +22,7 @@ class SnapshotSync {
   SnapshotSync& operator=(const SnapshotSync&) = delete;
   ~SnapshotSync();
 
-  /// Its tasks run until it is destroyed.
+  /// Its tasks run until the loop finishes.
   void start();
 
   /// Whether the stored snapshot, if there is one, has had its chance to become active.
@@ -39,12 +39,11 @@ class SnapshotSync {
   void check_signed_age(std::optional<WallTime> signed_at) const;
   void confirm(Instant asked);
   net::Task<std::shared_ptr<OpaProcess>> launch(const std::string& packed, std::int64_t revision,
-                                          net::Waiter& waiter);
+                                                net::Waiter& waiter);
   void publish(std::shared_ptr<OpaProcess> opa);
   void remember();
   void complain(std::string_view action, std::string_view reason);
 
-  net::LoopThread thread_;
   Snapshots& snapshots_;
   std::function<bool()> is_needed_;
   http::Client client_;

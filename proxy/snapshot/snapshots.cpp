@@ -11,7 +11,7 @@ identity::KeySet read_keys(const Settings& settings) {
   if (std::ranges::none_of(
           keys, [&](const identity::Key& key) { return key.suits(settings.algorithm); })) {
     throw support::BadFile(settings.public_key_file,
-                      "holds no key for " + settings.algorithm + "; check snapshot.algorithm");
+                           "holds no key for " + settings.algorithm + "; check snapshot.algorithm");
   }
   return keys;
 }

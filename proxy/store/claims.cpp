@@ -1,7 +1,7 @@
 #include "proxy/store/claims.hpp"
 
-#include "proxy/support/instance.hpp"
 #include "proxy/store/findings.hpp"
+#include "proxy/support/instance.hpp"
 
 namespace holdfast::store {
 namespace {

@@ -4,10 +4,10 @@
 #include <mutex>
 #include <optional>
 
-#include "proxy/support/reloader.hpp"
 #include "proxy/store/keyring.hpp"
 #include "proxy/store/settings.hpp"
 #include "proxy/store/sqlite.hpp"
+#include "proxy/support/reloader.hpp"
 
 namespace holdfast::store {
 

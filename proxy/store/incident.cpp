@@ -2,8 +2,8 @@
 
 #include "formats/json_writer.hpp"
 #include "formats/text.hpp"
-#include "proxy/support/instance.hpp"
 #include "proxy/store/overview.hpp"
+#include "proxy/support/instance.hpp"
 
 namespace holdfast::store {
 namespace {

@@ -41,7 +41,8 @@ void JobQueue::submit(std::shared_ptr<Job> job) {
   announce_work();
 }
 
-net::Task<std::optional<CannotDetermine>> JobQueue::run(std::shared_ptr<Job> job, net::Waiter& waiter) {
+net::Task<std::optional<CannotDetermine>> JobQueue::run(std::shared_ptr<Job> job,
+                                                        net::Waiter& waiter) {
   const Instant deadline = job->deadline = support::now() + connector_.settings.timeout;
   job->waker = waiter.waker();
   submit(job);
@@ -86,7 +87,8 @@ void JobQueue::run_with_retries(Batch& batch, std::unique_ptr<Database>& databas
     database.reset();
     uncertain = uncertain || error->kind() == Kind::uncertain;
     if (!uncertain) set_stage(batch, Stage::waiting);
-    if (is_retried(error->kind(), was_idle) && tries < most_tries && support::now() < deadline) continue;
+    if (is_retried(error->kind(), was_idle) && tries < most_tries && support::now() < deadline)
+      continue;
 
     short_of_space_ = error->kind() == Kind::full;
     ++failures_;
@@ -102,7 +104,7 @@ void JobQueue::run_with_retries(Batch& batch, std::unique_ptr<Database>& databas
 }
 
 std::optional<Error> JobQueue::try_once(Batch& batch, std::unique_ptr<Database>& database,
-                                    Instant deadline, bool is_rerun) {
+                                        Instant deadline, bool is_rerun) {
   try {
     if (!database) database = connector_.connect(deadline);
     database->set_deadline(deadline);

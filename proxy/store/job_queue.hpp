@@ -47,7 +47,8 @@ class JobQueue {
 
   /// Waits no longer than the job's deadline. Nothing means that the job has committed. After any
   /// failure but `store.indeterminate`, a job that is not persistent never will.
-  net::Task<std::optional<rules::CannotDetermine>> run(std::shared_ptr<Job> job, net::Waiter& waiter);
+  net::Task<std::optional<rules::CannotDetermine>> run(std::shared_ptr<Job> job,
+                                                       net::Waiter& waiter);
 
   [[nodiscard]] std::uint64_t failures() const { return failures_; }
 

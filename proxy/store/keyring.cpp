@@ -50,9 +50,10 @@ Keyring::Keyring(const formats::FileRef& file) {
   for (const std::string& line : support::read_secret_lines(file)) {
     std::optional<std::string> key = support::from_base64(line);
     if (!key || key->size() != key_size) {
-      throw support::BadFile(file, fmt::format("must hold 32 bytes in base64 on each line, and key {} "
-                                          "is not that; try: openssl rand -base64 32",
-                                          keys_.size() + 1));
+      throw support::BadFile(file,
+                             fmt::format("must hold 32 bytes in base64 on each line, and key {} "
+                                         "is not that; try: openssl rand -base64 32",
+                                         keys_.size() + 1));
     }
     keys_.push_back(std::move(*key));
   }

@@ -8,9 +8,9 @@
 
 #include "formats/overloaded.hpp"
 #include "formats/text.hpp"
+#include "proxy/net/loop.hpp"
 #include "proxy/support/c_library.hpp"
 #include "proxy/support/files.hpp"
-#include "proxy/net/loop.hpp"
 
 namespace holdfast::store {
 namespace {
@@ -44,7 +44,8 @@ Rows rows_of(const PGresult* result) {
         continue;
       }
       std::size_t size = 0;
-      const support::Owned<unsigned char, PQfreemem> bytes(PQunescapeBytea(support::raw(cell), &size));
+      const support::Owned<unsigned char, PQfreemem> bytes(
+          PQunescapeBytea(support::raw(cell), &size));
       if (!bytes) throw std::bad_alloc();
       rows[row].add(std::string(bytes.get(), bytes.get() + size));
     }
@@ -206,7 +207,8 @@ class Postgres final : public Database {
 
 std::string read_postgres_url(const formats::FileRef& file) {
   std::string url = support::read_secret(file);
-  const support::Owned<PQconninfoOption, PQconninfoFree> options(PQconninfoParse(url.c_str(), nullptr));
+  const support::Owned<PQconninfoOption, PQconninfoFree> options(
+      PQconninfoParse(url.c_str(), nullptr));
   if (!options)
     throw support::BadFile(file, "must hold a URL like postgresql://user:password@host/database");
   return url;

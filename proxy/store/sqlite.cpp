@@ -8,9 +8,9 @@
 #include <thread>
 
 #include "formats/overloaded.hpp"
-#include "proxy/support/c_library.hpp"
 #include "proxy/net/loop.hpp"
 #include "proxy/store/schema.hpp"
+#include "proxy/support/c_library.hpp"
 
 namespace holdfast::store {
 namespace {

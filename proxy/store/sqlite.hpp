@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <memory>
 
-#include "proxy/support/descriptor.hpp"
 #include "proxy/store/database.hpp"
+#include "proxy/support/descriptor.hpp"
 
 namespace holdfast::store {
 

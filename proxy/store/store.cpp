@@ -41,7 +41,7 @@ Store::Store(Connector& connector, evidence::Sink& sink, bool needed)
       log::warning("the store is not available yet: {}", error.what());
     } else if (const auto& url_file = settings().postgres_url_file) {
       throw support::BadFile(*url_file,
-                        fmt::format("names a database that cannot be used: {}", error.what()));
+                             fmt::format("names a database that cannot be used: {}", error.what()));
     } else {
       throw support::BadFile(settings().sqlite, fmt::format("cannot be used: {}", error.what()));
     }

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "formats/text.hpp"
-#include "proxy/support/random.hpp"
 #include "proxy/store/schema.hpp"
+#include "proxy/support/random.hpp"
 
 namespace holdfast::store {
 namespace {

@@ -13,8 +13,7 @@ class Quota {
   class Share {
    public:
     explicit Share(Quota& quota) : quota_(&quota) {}
-    Share(Share&& other) noexcept
-        : quota_(other.quota_), size_(std::exchange(other.size_, 0)) {}
+    Share(Share&& other) noexcept : quota_(other.quota_), size_(std::exchange(other.size_, 0)) {}
     Share& operator=(Share&&) = delete;
     Share(const Share&) = delete;
     Share& operator=(const Share&) = delete;

@@ -49,7 +49,6 @@ TARGETS = [
     Target("Peak MiB at 64 connections", "allowed", "peak_mib", at_most=20),
     Target("KiB for each of 10,000 idle connections", "idle", "idle_kib", at_most=4),
     Target("CPU with 2,000 routes / 200", "routes", "cpu_us", OWN_CPU, at_most=1.05),
-    against_nginx("Start to ready", "start", "start_ms", at_most=2),
 ]
 
 

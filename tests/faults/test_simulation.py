@@ -65,16 +65,19 @@ def test_no_seed_breaks_the_invariant(first):
     assert (FAULTS | OUTCOMES) - set(met) <= ({"not_delivered"} if SANITIZED else set())
 
 
+# Each event is one that the simulation notes among its faults. To find a new seed for one, look for
+# it in the output of many.
 RARE_SEEDS = {
-    "a lane wakes while another is slow to connect": 2075,
-    "a read outlasts its caller and all other work": 7758,
+    "wait for the connector": 2075,
+    "wait for the last read": 7758,
 }
 
 
-@pytest.mark.parametrize("name", RARE_SEEDS)
-def test_a_rare_turn_of_events(name):
-    (history,) = simulate(RARE_SEEDS[name], 1)
-    assert check(json.loads(history)) == []
+@pytest.mark.parametrize("event", RARE_SEEDS)
+def test_a_rare_turn_of_events(event):
+    (history,) = map(json.loads, simulate(RARE_SEEDS[event], 1))
+    assert event in history["faults"]
+    assert check(history) == []
 
 
 def test_a_seed_replays_exactly():

@@ -25,8 +25,8 @@ std::string as_archive(std::string_view input) {
 
 void fuzz(std::string_view input) {
   static const identity::KeySet keys = identity::read_key_file({seed_file("bundle.pub"), {}});
-  static const auto signed_one =
-      snapshot::Bundle::verify(support::read_file({seed_file("bundle/archive"), {}}), keys, "RS256");
+  static const auto signed_one = snapshot::Bundle::verify(
+      support::read_file({seed_file("bundle/archive"), {}}), keys, "RS256");
   try {
     const auto bundle = snapshot::Bundle::verify(as_archive(input), keys, "RS256");
     require(bundle.revision == signed_one.revision && bundle.content == signed_one.content);

@@ -9,9 +9,9 @@
 
 #include <span>
 
-#include "proxy/tools/authoring/drill_fixture.hpp"
 #include "proxy/identity/key_set.hpp"
 #include "proxy/support/digest.hpp"
+#include "proxy/tools/authoring/drill_fixture.hpp"
 #include "tests/simulation/machine.hpp"
 #include "tests/simulation/story.hpp"
 

@@ -15,8 +15,8 @@ net::Task<> pass_time(Duration longest) {
 
 }  // namespace
 
-net::Task<People::Told> People::call(std::string_view port, std::string_view user, const http::Call& common,
-                                    Duration patience) {
+net::Task<People::Told> People::call(std::string_view port, std::string_view user,
+                                     const http::Call& common, Duration patience) {
   http::Origin origin;
   origin.url.socket_path = folder_ / port;
   http::Client client(http1::make_pool(origin));

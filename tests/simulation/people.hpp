@@ -27,7 +27,7 @@ class People {
   };
 
   net::Task<Told> call(std::string_view port, std::string_view user, const http::Call& common,
-                      Duration patience);
+                       Duration patience);
   net::Task<> follow_up(std::string id, std::string requester, bool is_escalated);
   net::Task<> decide(std::string id, std::string requester);
   net::Task<> resolve(std::string id);

@@ -25,7 +25,7 @@ Replica::Replica(const decision::Settings& settings, const std::filesystem::path
       api_({rules::Membership{{"operator"}, {}, {}}, settings.trusted_proxies}, shared_, sink_,
            store_, recovery_),
       services_(shared_, sink_, store_, 0),
- gateway_(services_),
+      gateway_(services_),
       callers_("unix:" + (folder / "proxy").string(),
                [this](http::Downstream& caller) { return gateway_.serve(caller); }),
       admin_port_("unix:" + (folder / "admin").string(),

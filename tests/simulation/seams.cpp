@@ -5,8 +5,8 @@
 
 #include "formats/timestamp.hpp"
 #include "proxy/evidence/sink.hpp"
-#include "proxy/support/log.hpp"
 #include "proxy/store/job_queue.hpp"
+#include "proxy/support/log.hpp"
 #include "tests/simulation/machine.hpp"
 
 namespace {

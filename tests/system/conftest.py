@@ -14,14 +14,21 @@ from support.proxy import SANITIZED, Proxy, merged, replace
 from support.server import Server
 from support.stores import PostgresServer, PostgresStore, SqliteStore
 
-STORE_UNDER_TEST = {"test_executing_once", "test_replicas", "test_store_failures", "test_stored_data"}
+STORE_UNDER_TEST = {
+    "test_executing_once",
+    "test_replicas",
+    "test_store_failures",
+    "test_stored_data",
+}
 
 
 def pytest_collection_modifyitems(config, items):
     """Under the sanitizers, which are slow, a test that only uses the store runs on SQLite alone."""
 
     def is_spared(item):
-        uses_postgres = hasattr(item, "callspec") and item.callspec.params.get("store") == "postgres"
+        uses_postgres = (
+            hasattr(item, "callspec") and item.callspec.params.get("store") == "postgres"
+        )
         has_twin = uses_postgres and item.nodeid.replace("postgres", "sqlite") in known
         return has_twin and item.path.stem not in STORE_UNDER_TEST
 

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "formats/json_writer.hpp"
-#include "proxy/tools/authoring/rules_file.hpp"
 #include "proxy/support/log.hpp"
 #include "proxy/support/terminal.hpp"
+#include "proxy/tools/authoring/rules_file.hpp"
 
 namespace holdfast::authoring {
 namespace {
@@ -23,8 +23,8 @@ using Trials = std::map<const rules::Operation*, std::vector<Trial>>;
 
 bool concerns(const Scenario& scenario, const rules::Operation& operation) {
   if (scenario.kind == Scenario::Kind::input_down) return !operation.inputs.empty();
-  const bool is_of_snapshot =
-      scenario.kind == Scenario::Kind::snapshot_denies || scenario.kind == Scenario::Kind::snapshot_too_old;
+  const bool is_of_snapshot = scenario.kind == Scenario::Kind::snapshot_denies ||
+                              scenario.kind == Scenario::Kind::snapshot_too_old;
   return !is_of_snapshot || operation.outage.local;
 }
 
@@ -88,8 +88,8 @@ void print_operation(const Sample& sample, const std::vector<Trial>& trials) {
 
 std::string_view fault_in(const Observed& observed, const Scenario& scenario,
                           const rules::OutageRule& rule) {
-  const bool snapshot_decides =
-      rule.local && scenario.truth == Truth::unwell && scenario.kind != Scenario::Kind::snapshot_too_old;
+  const bool snapshot_decides = rule.local && scenario.truth == Truth::unwell &&
+                                scenario.kind != Scenario::Kind::snapshot_too_old;
   const bool is_allowed = scenario.truth == Truth::allow ||
                           (snapshot_decides && scenario.kind != Scenario::Kind::snapshot_denies);
   if (observed.upstream_calls > 0 && !is_allowed) return "RAN WITHOUT AUTHORITY";

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "proxy/tools/authoring/rules_file.hpp"
 #include "proxy/decision/pdp_input.hpp"
 #include "proxy/http/validation.hpp"
 #include "proxy/http1/parser.hpp"
-#include "proxy/support/terminal.hpp"
 #include "proxy/pdp/question.hpp"
+#include "proxy/support/terminal.hpp"
+#include "proxy/tools/authoring/rules_file.hpp"
 
 namespace holdfast::authoring {
 namespace {

@@ -5,9 +5,9 @@
 #include "formats/json_writer.hpp"
 #include "formats/text.hpp"
 #include "formats/yaml.hpp"
-#include "proxy/tools/authoring/openapi.hpp"
 #include "proxy/support/files.hpp"
 #include "proxy/support/terminal.hpp"
+#include "proxy/tools/authoring/openapi.hpp"
 
 namespace holdfast::authoring {
 namespace {

@@ -6,11 +6,11 @@
 
 #include "proxy/http1/pool.hpp"
 
-#include "proxy/tools/authoring/drill_fixture.hpp"
 #include "proxy/gateway/gateway.hpp"
 #include "proxy/http1/service.hpp"
 #include "proxy/support/counted.hpp"
 #include "proxy/support/random.hpp"
+#include "proxy/tools/authoring/drill_fixture.hpp"
 
 namespace holdfast::authoring {
 namespace {
@@ -37,7 +37,7 @@ class ClosedPort {
 };
 
 net::Task<> reply(http::Downstream& caller, std::string body, int status = 200,
-                 std::string_view type = "application/json") {
+                  std::string_view type = "application/json") {
   http::Response response{status, {}, std::move(body)};
   response.headers.add("Content-Type", type);
   co_await caller.respond(response);
@@ -114,8 +114,8 @@ class Rehearsal {
   }
 
   net::Task<> as_upstream(http::Downstream& caller) {
-    Observed& observed =
-        observed_.at(text::to_number<std::size_t>(caller.head().headers[sample_header]).value_or(0));
+    Observed& observed = observed_.at(
+        text::to_number<std::size_t>(caller.head().headers[sample_header]).value_or(0));
     ++observed.upstream_calls;
     observed.authority = caller.head().headers["holdfast-authority"];
     return reply(caller, "{}");

@@ -31,8 +31,7 @@ formats::Endpoint endpoint_of(const Connection& connection) {
   return endpoint;
 }
 
-net::Task<> fetch(const http::Origin& origin, const http::Call& call,
-                 http::Fetched& fetched) {
+net::Task<> fetch(const http::Origin& origin, const http::Call& call, http::Fetched& fetched) {
   net::Waiter waiter;
   http::Client client(http1::make_pool(origin));
   // An approval lasts as long as the execution does.

@@ -6,8 +6,8 @@
 
 #include "formats/json_writer.hpp"
 #include "formats/percent.hpp"
-#include "proxy/tools/clients/views.hpp"
 #include "proxy/support/terminal.hpp"
+#include "proxy/tools/clients/views.hpp"
 
 namespace holdfast::clients {
 namespace {

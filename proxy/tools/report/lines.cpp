@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "formats/text.hpp"
-#include "proxy/support/descriptor.hpp"
 #include "proxy/net/loop.hpp"
+#include "proxy/support/descriptor.hpp"
 
 namespace holdfast::report {
 namespace {
@@ -47,7 +47,7 @@ class Progress {
 
 void for_each_line(const std::string& file, const std::function<void(std::string_view)>& visit) {
   const support::Descriptor input(file == "-" ? ::dup(STDIN_FILENO)
-                                         : ::open(file.c_str(), O_RDONLY | O_CLOEXEC));
+                                              : ::open(file.c_str(), O_RDONLY | O_CLOEXEC));
   if (!input) support::throw_errno("cannot read " + file);
   Progress progress(input.get());
   std::string block(256 * kibibyte, '\0');
