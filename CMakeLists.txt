@@ -45,6 +45,8 @@ endif()
 # once <string> is precompiled. It says so again when it optimises at link time.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set(false_alarms -Wno-restrict -Wno-array-bounds -Wno-stringop-overflow -Wno-stringop-overread)
+  # It also cannot pair Asio's allocation of a coroutine's frame with its release.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-mismatched-new-delete>)
   add_compile_options(${false_alarms})
   add_link_options(${false_alarms})
   # In a unity build it takes every source file for a header.

@@ -8,7 +8,7 @@
 #include "formats/text.hpp"
 #include "formats/timestamp.hpp"
 #include "proxy/evidence/output.hpp"
-#include "proxy/net/loop.hpp"
+#include "proxy/support/clock.hpp"
 #include "proxy/support/instance.hpp"
 #include "proxy/support/log.hpp"
 

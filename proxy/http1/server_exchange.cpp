@@ -34,6 +34,7 @@ Status ServerExchange::read_head() {
     if (const Status status = stream().fill(); status != Status::done) return status;
   }
   set_request(parser().take_head(), parser().problem());
+  stream().release_input();
   return Status::done;
 }
 

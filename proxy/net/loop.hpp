@@ -61,7 +61,8 @@ class Loop {
 
   /// Before the context, whose destructor destroys any task that is left.
   Deadlines deadlines_;
-  asio::io_context context_{1};
+  /// Other threads may post to it, but only its own uses its sockets.
+  asio::io_context context_{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};
   asio::basic_waitable_timer<Clock, asio::wait_traits<Clock>, Executor> timer_{context_};
   Instant timer_due_ = Instant::max();
   bool uses_timer_ = false;

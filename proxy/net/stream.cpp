@@ -3,6 +3,14 @@
 #include "proxy/net/splice.hpp"
 
 namespace holdfast::net {
+namespace {
+
+constexpr std::size_t small_buffer = 4 * kibibyte;
+
+/// Most reads are used up at once, so one buffer serves them all and stays in the cache.
+thread_local Buffer spare_buffer;
+
+}  // namespace
 
 void append(Buffer& buffer, std::string_view bytes) {
   buffer.commit(asio::buffer_copy(buffer.prepare(bytes.size()), asio::buffer(bytes)));
@@ -10,8 +18,10 @@ void append(Buffer& buffer, std::string_view bytes) {
 
 Status Stream::fill() {
   if (!socket.may_be_readable()) return Status::blocked;
+  if (input.capacity() == 0) swap(input, spare_buffer);
   // Small at first, and large once a read has filled it.
-  const std::size_t size = std::max(input.capacity(), (last_read_was_full_ ? 64 : 4) * kibibyte);
+  const std::size_t size =
+      std::max(input.capacity(), last_read_was_full_ ? 64 * kibibyte : small_buffer);
   const std::size_t room = input.size() == size ? size : size - input.size();
   const Transfer read = socket.read(input.prepare(room));
   input.commit(read.bytes);
@@ -51,13 +61,19 @@ std::size_t Stream::splice_to(Stream& receiver, std::size_t most) {
   return moved.read;
 }
 
-void Stream::release_buffers() {
+void Stream::release_input() {
+  if (input.size() > 0) return;
+  if (input.capacity() == small_buffer) swap(input, spare_buffer);
   input.shrink_to_fit();
+}
+
+void Stream::release_buffers() {
+  release_input();
   output.shrink_to_fit();
 }
 
 void Stream::trim_buffers() {
-  input.shrink_to_fit();
+  release_input();
   if (output.capacity() > 2 * kibibyte) output.shrink_to_fit();
 }
 

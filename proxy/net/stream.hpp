@@ -37,6 +37,8 @@ class Stream {
   /// and the receiver's `output` must be empty.
   std::size_t splice_to(Stream& receiver, std::size_t most);
 
+  /// Frees `input` if it is empty.
+  void release_input();
   /// Frees empty buffers, so that an idle connection costs little.
   void release_buffers();
   /// The same, but keeps a small output buffer. For a pooled connection, which is soon used again.

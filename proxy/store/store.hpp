@@ -17,6 +17,16 @@ namespace holdfast::store {
 template <class T>
 using Stored = std::variant<T, rules::CannotDetermine>;
 
+/// Static, because g++ 12 names a frame's temporaries differently in each file, and the linker then
+/// reports two definitions.
+template <class T>
+static net::Task<Stored<T>> await_job(JobQueue& queue, std::shared_ptr<Job> job,
+                                      std::shared_ptr<T> result, net::Waiter& waiter) {
+  std::optional<rules::CannotDetermine> failure = co_await queue.run(job, waiter);
+  if (failure) co_return Stored<T>(std::in_place_index<1>, std::move(*failure));
+  co_return Stored<T>(std::in_place_index<0>, std::move(*result));
+}
+
 /// The durable store, for tasks on any loop. No call blocks its loop or outlasts `store.timeout`.
 class Store {
  public:
@@ -95,14 +105,6 @@ class Store {
     };
     job->persistent = persistent;
     return await_job(queue, std::move(job), std::move(result), waiter);
-  }
-
-  template <class T>
-  static Reply<T> await_job(JobQueue& queue, std::shared_ptr<Job> job, std::shared_ptr<T> result,
-                            net::Waiter& waiter) {
-    std::optional<rules::CannotDetermine> failure = co_await queue.run(job, waiter);
-    if (failure) co_return Stored<T>(std::in_place_index<1>, std::move(*failure));
-    co_return Stored<T>(std::in_place_index<0>, std::move(*result));
   }
 
   Connector& connector_;

@@ -77,7 +77,7 @@ def static_nginx(folder):
     body = STATIC.format(port=port)
     command = nginx_command(folder, "static", body, 4096, "error_log reopened emerg;")
     with running(command, LOAD_CPU, folder) as program:
-        program.seconds_until(lambda: status_of(port, "/status") == 200)
+        program.await_ready(lambda: status_of(port, "/status") == 200)
         yield StaticNginx(program, folder, port)
 
 
@@ -96,5 +96,5 @@ def real_opa(folder):
     (folder / "bench.rego").write_text(POLICY)
     options = ["--skip-version-check", "--log-level", "error", "--addr", f"127.0.0.1:{port}"]
     with running(["opa", "run", "--server", *options, "bench.rego"], LOAD_CPU, folder) as program:
-        program.seconds_until(lambda: status_of(port, "/health") == 200)
+        program.await_ready(lambda: status_of(port, "/health") == 200)
         yield Opa(port)

@@ -9,7 +9,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from support.waiting import PATIENCE
+from support.waiting import wait_for
 
 PROXY_CPU, LOAD_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 
@@ -33,16 +33,13 @@ class Program:
                 stderr=log,
                 preexec_fn=lambda: os.sched_setaffinity(0, {cpu}),
             )
-        # Popen returns at the exec, so the cost of forking Python is left out.
-        self.started = time.perf_counter()
 
-    def seconds_until(self, is_ready):
-        """Counts from the start, and polls often enough to time it."""
-        while not is_ready():
-            waited = time.perf_counter() - self.started
-            assert self.process.poll() is None and waited < PATIENCE, self.log_file.read_text()
-            time.sleep(0.0001)
-        return time.perf_counter() - self.started
+    def await_ready(self, is_ready):
+        def is_up():
+            assert self.process.poll() is None, self.log_file.read_text()
+            return is_ready()
+
+        wait_for(is_up, f"{self.process.args[0]} to start")
 
     def cpu_seconds(self):
         """User and system time of all its threads, past and present, to the nanosecond."""

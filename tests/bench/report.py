@@ -16,7 +16,7 @@ COLUMNS = {
     "busy_percent": ("Core busy %", 0),
     "backend_connections": ("Connects to static nginx", 0),
 }
-OTHER_FIGURES = {"idle_kib": ("KiB for each idle connection", 2), "start_ms": ("ms to ready", 1)}
+OTHER_FIGURES = {"idle_kib": ("KiB for each idle connection", 2)}
 VERSION_FLAGS = {"nginx": "-v", "caddy": "version", "traefik": "version", "opa": "version"}
 
 

@@ -1,7 +1,6 @@
 """What is measured. Each scenario starts a proxy afresh and returns one round's figures."""
 
 import socket
-import statistics
 import struct
 import time
 from contextlib import ExitStack, contextmanager
@@ -15,7 +14,6 @@ from support import credentials, wire
 TARGET = "/tenants/retailer-eu/area-150/exports"
 CALLERS = 1000
 IDLE_CONNECTIONS = 10_000
-STARTS = 7
 
 
 class Trial:
@@ -33,9 +31,7 @@ class Trial:
         command = self.configure(self.folder, Setup(**{**usual, **changes}))
         self.log.unlink(missing_ok=True)
         with running(command, PROXY_CPU, self.folder) as program:
-            self.ready_after = program.seconds_until(
-                lambda: load.status_of(self.port, TARGET) == ready
-            )
+            program.await_ready(lambda: load.status_of(self.port, TARGET) == ready)
             yield program
 
     def under_load(self, program, connections=64, target=TARGET, script=""):
@@ -135,16 +131,6 @@ def idle(trial):
         return {"idle_kib": (program.kibibytes("VmRSS") - before) / IDLE_CONNECTIONS}
 
 
-def start(trial):
-    """From the exec to the first allowed request's answer."""
-
-    def once():
-        with trial.proxy():
-            return trial.ready_after
-
-    return {"start_ms": statistics.median(once() for _ in range(STARTS)) * 1000}
-
-
 BOTH = ("holdfast", "nginx")
 
 # Those that are compared with `allowed` stand next to it, so that they meet the same noise.
@@ -157,5 +143,4 @@ SCENARIOS = {
     "bodies": (bodies, BOTH),
     "opa": (opa, BOTH),
     "idle": (idle, BOTH),
-    "start": (start, BOTH),
 }

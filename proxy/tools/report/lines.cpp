@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "formats/text.hpp"
-#include "proxy/net/loop.hpp"
+#include "proxy/support/clock.hpp"
 #include "proxy/support/descriptor.hpp"
 
 namespace holdfast::report {
