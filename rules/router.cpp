@@ -10,11 +10,10 @@ bool has_value_before(std::string_view segment, std::string_view suffix) {
 }  // namespace
 
 std::optional<std::size_t> Router::add(const Pattern& pattern, std::size_t route) {
-  using Kind = Pattern::Segment::Kind;
   Node* node = &root_;
   for (const Pattern::Segment& segment : pattern.segments) {
-    BySuffix& by_suffix = segment.kind == Kind::rest ? node->rests : node->parameters;
-    std::unique_ptr<Node>& child = segment.kind == Kind::literal ? node->literals[segment.literal]
+    BySuffix& by_suffix = segment.kind == Pattern::Segment::Kind::rest ? node->rests : node->parameters;
+    std::unique_ptr<Node>& child = segment.kind == Pattern::Segment::Kind::literal ? node->literals[segment.literal]
                                                                  : by_suffix[segment.literal];
     if (!child) child = std::make_unique<Node>();
     node = child.get();

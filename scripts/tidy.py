@@ -17,6 +17,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 # Asio's own sources, which must not follow its headers.
 NOT_OURS = {ROOT / "proxy/net/asio.cpp"}
+# The analyzer does not construct a coroutine's promise, and so says this of every co_await.
+FALSE_ALARM = re.compile(r"\S*/asio/impl/awaitable.hpp:\S* error: Called .* is uninitialized")
 
 
 @dataclass
@@ -51,12 +53,17 @@ def is_clean(joined: Path, unit: Unit) -> bool:
         for number, text in enumerate(source.read_text().splitlines(), 1)
     ]
     joined.write_text("".join(text + "\n" for _, text in lines))
-    command = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(joined)]
-    run = subprocess.run([*command, "--", *unit.flags], capture_output=True, text=True)
-    if run.returncode != 0:
-        place = re.escape(str(joined)) + r":(\d+)"
-        print(re.sub(place, lambda found: lines[int(found[1]) - 1][0], run.stdout + run.stderr))
-    return run.returncode == 0
+    configs = (folder / ".clang-tidy" for folder in unit.sources[0].parents)
+    command = ["clang-tidy-19", "--quiet", f"--config-file={next(filter(Path.exists, configs))}"]
+    run = subprocess.run([*command, str(joined), "--", *unit.flags], capture_output=True, text=True)
+    _, *findings = re.split(r"^(?=\S+: error: |error: )", run.stdout, flags=re.MULTILINE)
+    faults = [finding for finding in findings if not FALSE_ALARM.match(finding)]
+    if run.returncode not in (0, 1) or (run.returncode == 1 and not findings):
+        faults.append(run.stdout + run.stderr)
+    place = re.escape(str(joined)) + r":(\d+)"
+    for fault in faults:
+        print(re.sub(place, lambda found: lines[int(found[1]) - 1][0], fault), flush=True)
+    return not faults
 
 
 def main(build: Path, only: list[str]) -> int:

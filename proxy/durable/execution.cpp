@@ -48,7 +48,7 @@ void Execution::start(rules::Permit permit, http::RequestHead head, std::string_
   } else if (support::now() >= latest) {
     failure_.emplace(Failure::Kind::timeout, "the claim was confirmed too late to act on");
   } else {
-    exchange_.send({head_, body});
+    exchange_.send({&head_, body});
   }
 }
 

@@ -41,7 +41,7 @@ net::Task<Fetched> Client::fetch(const Call& call, net::Waiter& waiter, Instant 
   std::optional<Failure> failure;
   if (!exchange.take_idle()) failure = co_await exchange.connect();
   if (failure) co_return std::move(*failure);
-  exchange.send({head, call.body});
+  exchange.send({&head, call.body});
   failure = co_await exchange.await_response();
   // Nothing follows a 101, but it is an answer like any other that is not 200.
   if (exchange.response().status == 101) co_return Reply{exchange.take_response(), {}};

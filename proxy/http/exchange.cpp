@@ -42,34 +42,32 @@ bool Exchange::is_still_connected() {
 }
 
 void Exchange::send(const Request& request) {
-  request_.emplace(request);
+  request_ = request;
   start_attempt();
 }
 
 void Exchange::start_attempt() {
-  const Request& request = request_.value();
   sent_before_ = upstream_->bytes_sent();
   received_before_ = upstream_->bytes_received();
-  upstream_->begin_request(request.head, reuse_);
-  upstream_->write(request.body);
-  if (request.caller != nullptr && request.caller->body_progress() == Progress::incomplete) {
-    request.caller->invite_body();
+  upstream_->begin_request(*request_.head, reuse_);
+  upstream_->write(request_.body);
+  if (request_.caller != nullptr && request_.caller->body_progress() == Progress::incomplete) {
+    request_.caller->invite_body();
     // The body has often arrived during the question, and can leave with the head.
-    request.caller->receive(Poll::always);
+    request_.caller->receive(Poll::always);
   }
-  upload_ = Pump(request.caller, *upstream_);
+  upload_ = Pump(request_.caller, *upstream_);
   upload_.run();
   last_upload_ = Instant();
 }
 
 net::Task<std::optional<Failure>> Exchange::await_response() {
-  const Request& request = request_.value();
   std::optional<Failure> failure;
   while (!failure) {
     const Instant now = support::now();
-    const Instant recheck_due = request.recheck != nullptr ? request.recheck->due : Instant::max();
+    const Instant recheck_due = request_.recheck != nullptr ? request_.recheck->due : Instant::max();
     if (now >= recheck_due) {
-      const bool allowed = co_await request.recheck->passes();
+      const bool allowed = co_await request_.recheck->passes();
       if (!allowed) failure.emplace(Kind::ended_by_recheck, "a recheck ended it");
       continue;
     }
@@ -82,7 +80,7 @@ net::Task<std::optional<Failure>> Exchange::await_response() {
     } else if (failure && may_resend(*failure)) {
       // On a new connection, since the other idle ones may be as dead.
       sent_earlier_ = may_have_arrived();
-      failure = co_await connect(request.not_after);
+      failure = co_await connect(request_.not_after);
       if (!failure) start_attempt();
     } else if (!failure) {
       const Instant deadline = head_deadline(upload, now);
@@ -90,9 +88,7 @@ net::Task<std::optional<Failure>> Exchange::await_response() {
         const Instant next_look = std::min(deadline, recheck_due);
         co_await waiter_.until(next_look);
       } else if (!take_last_look()) {
-        failure = upload == Pump::State::awaiting_sender
-                      ? Failure(Kind::callers_body_slow, slow_body.detail)
-                      : Failure(Kind::timeout, "no response came in time");
+        failure = timeout_of(upload);
       }
     }
   }
@@ -118,15 +114,14 @@ Progress Exchange::read_head(std::optional<Failure>& failure) {
 }
 
 std::optional<Failure> Exchange::accept_head() {
-  const Request& request = request_.value();
   if (response_.status == 101) {
-    if (request.head.websocket && response_.websocket) return std::nullopt;
+    if (request_.head->websocket && response_.websocket) return std::nullopt;
     return Failure(Kind::malformed, "it switched to a protocol that was not offered");
   }
-  if (response_.status >= 200 || request.caller == nullptr) return std::nullopt;
+  if (response_.status >= 200 || request_.caller == nullptr) return std::nullopt;
   if (++interim_responses_ > most_interim_responses)
     return Failure(Kind::malformed, "it sent too many interim responses");
-  request.caller->send_interim(response_);
+  request_.caller->send_interim(response_);
   return std::nullopt;
 }
 
@@ -135,11 +130,16 @@ Instant Exchange::head_deadline(Pump::State upload, Instant now) {
   if (std::exchange(sent_at_last_upload_, sent) != sent || last_upload_ == Instant())
     last_upload_ = now;
   Duration patience = timeouts_.response;
-  if (Downstream* caller = request_.value().caller) {
+  if (Downstream* caller = request_.caller) {
     caller->flush();
     if (upload == Pump::State::awaiting_sender) patience = caller->idle_timeout();
   }
   return std::min(deadline_, last_upload_ + patience);
+}
+
+Failure Exchange::timeout_of(Pump::State upload) {
+  if (upload == Pump::State::awaiting_sender) return {Kind::callers_body_slow, slow_body.detail};
+  return {Kind::timeout, "no response came in time"};
 }
 
 // Reads what the kernel holds, so that a loop which was busy does not blame the server.
@@ -151,7 +151,7 @@ bool Exchange::take_last_look() {
 bool Exchange::may_resend(const Failure& failure) const {
   return reuse_ == Reuse::freely && upstream_->is_reused() && failure.kind == Kind::unreachable &&
          upstream_->bytes_received() == received_before_ &&
-         support::now() < request_.value().not_after;
+         support::now() < request_.not_after;
 }
 
 bool Exchange::may_have_arrived() const {

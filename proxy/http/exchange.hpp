@@ -32,7 +32,7 @@ struct Recheck {
 class Exchange {
  public:
   struct Request {
-    const RequestHead& head;
+    const RequestHead* head = nullptr;
     /// All of the body, or what has been read of the caller's so far.
     std::string_view body{};
     /// Sends the rest of the body, and hears interim responses.
@@ -80,6 +80,7 @@ class Exchange {
   std::optional<Failure> accept_head();
   Instant head_deadline(Pump::State upload, Instant now);
   bool take_last_look();
+  static Failure timeout_of(Pump::State upload);
   [[nodiscard]] bool may_resend(const Failure& failure) const;
   [[nodiscard]] bool may_have_arrived() const;
 
@@ -89,7 +90,7 @@ class Exchange {
   net::Waiter& waiter_;
   Instant deadline_;
   std::unique_ptr<Upstream> upstream_;
-  std::optional<Request> request_;
+  Request request_;
   Pump upload_;
   ResponseHead response_;
 

@@ -1,5 +1,8 @@
 // A message reads the same however it is cut into packets, no field can start a line of its own,
 // and no field that frames the message survives as a header.
+#include <fmt/core.h>
+
+#include "formats/text.hpp"
 #include "proxy/http/validation.hpp"
 #include "proxy/http1/parser.hpp"
 #include "tests/fuzz/fuzz.hpp"
