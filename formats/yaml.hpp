@@ -31,6 +31,9 @@ class Value {
 
   /// Whether the key was written at all.
   explicit operator bool() const { return node_ != nullptr; }
+  [[nodiscard]] bool is_scalar() const {
+    return node_ != nullptr && node_->kind == Node::Kind::scalar;
+  }
   [[nodiscard]] bool is_mapping() const {
     return node_ != nullptr && node_->kind == Node::Kind::mapping;
   }

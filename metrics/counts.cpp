@@ -35,6 +35,7 @@ void OperationCounts::add(const OperationCounts& other) {
   std::ranges::transform(outcomes, other.outcomes, outcomes.begin(), std::plus());
   for (const auto& [cause, count] : other.causes) causes[cause] += count;
   duration.add(other.duration);
+  recent.add(other.recent);
 }
 
 std::string_view CauseLabels::label(const rules::CannotDetermine& failure) {

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "metrics/histogram.hpp"
+#include "metrics/recent.hpp"
 #include "rules/result.hpp"
 
 namespace holdfast::metrics {
@@ -27,6 +28,7 @@ struct OperationCounts {
   std::array<std::uint64_t, rules::outcome_names.size()> outcomes{};
   std::map<std::string, std::uint64_t, std::less<>> causes;
   Histogram duration;
+  Recent recent;
 };
 
 /// Keeps the causes that a policy names from growing the number of series without end.

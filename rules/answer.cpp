@@ -86,6 +86,11 @@ Result AnswerReader::read(const Answer& answer) const {
 }
 
 Result AnswerReader::read_opa(const json::Value& answer) const {
+  for (const std::string& bundle : required_bundles_) {
+    if (answer["provenance"]["bundles"][bundle].is_set()) continue;
+    return CannotDetermine::outage(cause::not_ready, Fault::lasting,
+                                   fmt::format("the PDP has not loaded the bundle '{}'", bundle));
+  }
   // OPA warns when it saw no input, and then it is the default rule that has answered.
   if (answer["warning"].is_set()) return unrecognized("OPA answered with a warning");
   if (pass_ != nullptr && bundle_revision(answer) != std::to_string(pass_->snapshot().revision)) {
@@ -93,8 +98,10 @@ Result AnswerReader::read_opa(const json::Value& answer) const {
   }
   const json::Value& result = answer["result"];
   if (result.is(json::Kind::absent)) {
-    return unrecognized(fmt::format("the result is undefined: no rule matched, or {} names no rule",
-                                    pass_ == nullptr ? "pdp.url" : "snapshot.query"));
+    return CannotDetermine(
+        cause::malformed_response, Fault::undefined,
+        fmt::format("the result is undefined: no rule matched, or {} names no rule",
+                    pass_ == nullptr ? "pdp.url" : "snapshot.query"));
   }
   // An allow must be exact in every part. A denial stands however it is decorated.
   const bool denies = result["allow"].boolean() == false;
@@ -127,11 +134,14 @@ Result AnswerReader::read_opa(const json::Value& answer) const {
 
 Result AnswerReader::read_authzen(const json::Value& answer) const {
   const json::Value& context = answer["context"];
-  if (context["error"].is_set()) {
+  const std::optional<bool> allow = answer["decision"].boolean();
+  // AuthZEN lets a PDP explain a denial as an error with a status, such as 403 or 404.
+  const auto status = text::to_number<int>(context["error"]["status"].text);
+  const bool explains_denial = allow == false && status && *status / 100 != 5;
+  if (context["error"].is_set() && !explains_denial) {
     return CannotDetermine("pdp.evaluation-error", Fault::not_the_pdps_health,
                            "the answer has context.error");
   }
-  const std::optional<bool> allow = answer["decision"].boolean();
   if (!allow) return unrecognized("'decision' is not a boolean");
   return decided(*allow, context["reason"], {});
 }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <string>
 #include <string_view>
 
 #include "formats/json.hpp"
@@ -24,7 +26,10 @@ CannotDetermine status_failure(int status, std::string_view body);
 /// The only code that turns an answer into an allow.
 class AnswerReader {
  public:
-  AnswerReader(Protocol protocol, Instant received) : protocol_(protocol), received_(received) {}
+  /// An answer from a PDP that lacks one of `required_bundles` is no decision.
+  AnswerReader(Protocol protocol, Instant received,
+               std::span<const std::string> required_bundles = {})
+      : protocol_(protocol), received_(received), required_bundles_(required_bundles) {}
 
   /// For an answer from the snapshot that passed the gate.
   AnswerReader(const GatePass& pass, Instant received)
@@ -39,6 +44,7 @@ class AnswerReader {
 
   Protocol protocol_;
   Instant received_;
+  std::span<const std::string> required_bundles_;
   const GatePass* pass_ = nullptr;
 };
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "formats/units.hpp"
+#include "rules/outage.hpp"
 #include "rules/window.hpp"
 
 namespace holdfast::rules {
@@ -11,6 +12,7 @@ namespace holdfast::rules {
 struct BreakerSettings {
   double failure_ratio = 0.5;
   std::size_t minimum_calls = 10;
+  std::size_t minimum_callers = 3;
   Duration window = std::chrono::seconds(10);
   Duration open_for = std::chrono::seconds(5);
 };
@@ -18,41 +20,66 @@ struct BreakerSettings {
 /// The numbers are those of the `holdfast_circuit_state` metric.
 enum class CircuitState : std::uint8_t { closed = 0, open = 1, half_open = 2 };
 
-/// Stops asking an unwell PDP, and lets one question at a time find out whether it has recovered.
+/// Whose question it is.
+struct Asker {
+  CallerId caller = 0;
+  /// False for a re-evaluation, a review or an approval. Those are asked again and again, so one
+  /// that fails must never pass for a caller's, or be the trial.
+  bool is_live = true;
+};
+
+/// Judges one operation's failures, stops asking in an outage, and lets one question at a time find
+/// out whether that has ended.
 class Breaker {
  public:
   /// Ties a call's ending to the state that admitted it, so a slow call from before the circuit
   /// opened cannot close it.
   struct Ticket {
     std::uint64_t epoch;
+    Asker asker;
+    bool is_trial = false;
   };
 
   explicit Breaker(const BreakerSettings& settings)
-      : settings_(settings), calls_(settings.window), failures_(settings.window) {}
+      : settings_(settings),
+        calls_(settings.window),
+        failures_(settings.window),
+        callers_(settings.minimum_callers, settings.failure_ratio, settings.window) {}
 
   /// Nothing while the circuit is open. Every ticket must go back through `record` or `withdraw`.
-  std::optional<Ticket> admit(Instant now);
-  void record(Ticket ticket, bool pdp_was_unwell, Instant now);
-
+  std::optional<Ticket> admit(Asker asker, Instant now);
+  /// Says whose failure it was, if it was one.
+  Scope record(const Ticket& ticket, Finding finding, Instant now);
   /// Returns the ticket of a call that never reached the PDP.
-  void withdraw(Ticket ticket);
+  void withdraw(const Ticket& ticket);
 
+  [[nodiscard]] bool has_opened_since(const Ticket& ticket) const {
+    return ticket.epoch != epoch_ && state_ != CircuitState::closed;
+  }
   [[nodiscard]] CircuitState state() const { return state_; }
   /// An open circuit stays so until a question comes, but it would let that one through.
   [[nodiscard]] bool would_refuse(Instant now) const {
-    return state_ == CircuitState::half_open || (state_ == CircuitState::open && now < next_probe_);
+    return state_ == CircuitState::half_open || (state_ == CircuitState::open && now < next_trial_);
   }
 
  private:
+  void count(bool failed, Finding finding, Instant now);
+  void follow_trial(const Ticket& ticket, Finding finding, Instant now);
   void enter(CircuitState state);
-  void open(Instant now);
+  void open(Finding finding, Instant now);
 
   BreakerSettings settings_;
   Window calls_;
   Window failures_;
+  RecentCallers callers_;
   CircuitState state_ = CircuitState::closed;
   std::uint64_t epoch_ = 0;
-  Instant next_probe_;
+  Instant next_trial_;
+  /// It was opened by many callers' failures, while the PDP passed its probe.
+  bool rests_on_callers_ = false;
+  /// Those whose trials failed last. They sit out the next, so that keeping the circuit open takes
+  /// as many callers as opening it did.
+  std::vector<CallerId> tried_;
 };
 
 }  // namespace holdfast::rules

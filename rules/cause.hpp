@@ -13,6 +13,7 @@ inline constexpr std::string_view timeout = "pdp.timeout";
 inline constexpr std::string_view unreachable = "pdp.unreachable";
 inline constexpr std::string_view unexpected_content_type = "pdp.unexpected-content-type";
 inline constexpr std::string_view malformed_response = "pdp.malformed-response";
+inline constexpr std::string_view not_ready = "pdp.not-ready";
 inline constexpr std::string_view circuit_open = "pdp.circuit-open";
 inline constexpr std::string_view pdp_overloaded = "pdp.overloaded";
 inline constexpr std::string_view keys_unavailable = "identity.keys-unavailable";
@@ -29,6 +30,7 @@ inline constexpr std::array fixed{timeout,
                                   unreachable,
                                   unexpected_content_type,
                                   malformed_response,
+                                  not_ready,
                                   circuit_open,
                                   pdp_overloaded,
                                   keys_unavailable,
@@ -42,22 +44,32 @@ inline constexpr std::array fixed{timeout,
 
 }  // namespace cause
 
-/// What a failure says about the PDP. This is the whole retry list.
+/// What a failure may say about the PDP. This is the whole retry list.
 enum class Fault : std::uint8_t {
-  /// The PDP is unwell, and asking again may help.
+  /// The PDP may be unwell, and asking again may help.
   passing,
-  /// The PDP is unwell, and asking again would not help.
+  /// The PDP may be unwell, and asking again would not help.
   lasting,
-  /// A caller might have provoked it, so it never counts against the PDP.
+  /// The policy has no answer for this request, or the PDP has no policy yet.
+  undefined,
+  /// It never counts against the PDP.
   not_the_pdps_health,
   /// As above, and the policy chose the cause's name.
   declared_by_policy,
 };
 
+/// Whose failure it is. Only evidence that one caller cannot produce makes it the PDP's.
+enum class Scope : std::uint8_t { request, pdp };
+
+constexpr std::string_view name(Scope scope) {
+  return scope == Scope::pdp ? "pdp" : "request";
+}
+
 /// The third fact: there is no answer. It is not a denial, and it cannot hold a decision.
 struct CannotDetermine {
   std::string cause;
   Fault fault = Fault::not_the_pdps_health;
+  Scope scope = Scope::request;
   /// For operators. It quotes nothing from the request or the answer.
   std::string detail;
   /// Why an operation that may be evaluated locally was not.
@@ -66,7 +78,16 @@ struct CannotDetermine {
   CannotDetermine(std::string_view name, Fault kind, std::string explanation = {})
       : cause(name), fault(kind), detail(std::move(explanation)) {}
 
-  [[nodiscard]] bool pdp_is_unwell() const {
+  /// For a failure that is its own evidence.
+  static CannotDetermine outage(std::string_view name, Fault kind, std::string explanation = {}) {
+    CannotDetermine failure(name, kind, std::move(explanation));
+    failure.scope = Scope::pdp;
+    return failure;
+  }
+
+  /// Only an outage may unlock the snapshot, count in the breaker or open the incident.
+  [[nodiscard]] bool is_outage() const { return scope == Scope::pdp; }
+  [[nodiscard]] bool may_be_outage() const {
     return fault == Fault::passing || fault == Fault::lasting;
   }
   [[nodiscard]] bool is_retried() const { return fault == Fault::passing; }

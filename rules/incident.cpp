@@ -25,7 +25,8 @@ void follow_pdp(Incident& incident, const Signs& signs, WallTime now) {
     incident.recovered.reset();
     mark(incident, now, milestone::decisions_stopped);
   }
-  if (signs.decided && !incident.recovered) {
+  if (!signs.failure.empty()) incident.probe_failed = signs.probe_failed;
+  if ((signs.decided || (signs.probe_passed && incident.probe_failed)) && !incident.recovered) {
     incident.recovered = now;
     mark(incident, now, milestone::decisions_resumed);
   }
@@ -50,6 +51,8 @@ json::Writer& begin_record(std::string_view event, const Incident& incident, jso
 
 void Signs::add_later(const Signs& later) {
   decided = later.decided || (decided && later.failure.empty());
+  probe_passed = later.probe_passed || (probe_passed && later.failure.empty());
+  if (!later.failure.empty()) probe_failed = later.probe_failed;
   refused = refused || later.refused;
   if (failure.empty()) failure = later.failure;
 }

@@ -34,10 +34,14 @@ struct Signs {
 
   /// Why decisions are not available; empty for none, or only a stray, failure.
   std::string failure;
+  /// The probe failed with the latest failure, so its passing will show the end.
+  bool probe_failed = false;
   /// An open circuit refused a question.
   bool refused = false;
   /// The PDP decided, and did so after `failure`.
   bool decided = false;
+  /// The probe passed, and did so after `failure`.
+  bool probe_passed = false;
 };
 
 /// The names are stored and served, so they never change.
@@ -68,7 +72,9 @@ struct Incident {
   std::string cause;
   WallTime opened;
   WallTime last_failure;
-  /// The first decision since the last failure.
+  /// As in the last `Signs` that had a failure.
+  bool probe_failed = false;
+  /// The first sign of recovery since the last failure.
   std::optional<WallTime> recovered;
   std::optional<WallTime> closed;
   std::array<bool, step_names.size()> unfinished{};

@@ -6,7 +6,7 @@ std::variant<GatePass, std::string_view> GatePass::request(const LocalBounds& bo
                                                            const CannotDetermine& outage,
                                                            const SnapshotFacts* snapshot,
                                                            Instant now) {
-  if (!outage.pdp_is_unwell()) return bound::cause;
+  if (!outage.is_outage()) return bound::cause;
   if (snapshot == nullptr) return bound::verified;
   if (snapshot->revision < bounds.minimum_policy_revision) return bound::revision;
   const std::optional<Duration> age = snapshot->age;
@@ -15,7 +15,7 @@ std::variant<GatePass, std::string_view> GatePass::request(const LocalBounds& bo
 }
 
 Duration time_left(const LocalBounds& bounds, const std::optional<SnapshotFacts>& snapshot) {
-  const CannotDetermine outage(cause::unreachable, Fault::passing);
+  const auto outage = CannotDetermine::outage(cause::unreachable, Fault::passing);
   const auto gate = GatePass::request(bounds, outage, snapshot ? &*snapshot : nullptr, Instant());
   const auto* pass = std::get_if<GatePass>(&gate);
   return pass != nullptr ? std::chrono::floor<Duration>(pass->expires() - Instant()) : Duration(0);

@@ -60,7 +60,7 @@ class GatePass {
   Instant expires_;
 };
 
-/// How much longer the snapshot could decide under these bounds, were the PDP unwell.
+/// How much longer the snapshot could decide under these bounds, in an outage.
 Duration time_left(const LocalBounds& bounds, const std::optional<SnapshotFacts>& snapshot);
 
 }  // namespace holdfast::rules

@@ -12,9 +12,11 @@ bool has_value_before(std::string_view segment, std::string_view suffix) {
 std::optional<std::size_t> Router::add(const Pattern& pattern, std::size_t route) {
   Node* node = &root_;
   for (const Pattern::Segment& segment : pattern.segments) {
-    BySuffix& by_suffix = segment.kind == Pattern::Segment::Kind::rest ? node->rests : node->parameters;
-    std::unique_ptr<Node>& child = segment.kind == Pattern::Segment::Kind::literal ? node->literals[segment.literal]
-                                                                 : by_suffix[segment.literal];
+    BySuffix& by_suffix =
+        segment.kind == Pattern::Segment::Kind::rest ? node->rests : node->parameters;
+    std::unique_ptr<Node>& child = segment.kind == Pattern::Segment::Kind::literal
+                                       ? node->literals[segment.literal]
+                                       : by_suffix[segment.literal];
     if (!child) child = std::make_unique<Node>();
     node = child.get();
   }

@@ -80,7 +80,11 @@ std::string scrape(const Observed& observed, const RecoveryFigures& recovery) {
   page.add(metrics::notification_failures, recovery.notification_failures);
   if (gateway.identity) add_identity(*gateway.identity, page);
   page.add(metrics::pdp_duration, gateway.pdp.durations.total());
-  page.add(metrics::pdp_in_flight, gateway.pdp.in_flight.used());
+  const pdp::Limiter::Figures questions = gateway.pdp.limiter.figures();
+  page.add(metrics::pdp_in_flight, questions.in_flight);
+  page.add(metrics::pdp_limit, questions.limit);
+  page.add(metrics::pdp_queued, questions.waiting);
+  page.add(metrics::pdp_up, gateway.pdp.availability.is_up() ? 1.0 : 0.0);
   page.add(metrics::buffered_bodies, gateway.body_memory.used());
   page.add(metrics::connections, observed.acceptor.open_connections());
   page.add(metrics::rules_reload_failures, observed.reloader.failures(Kind::rules));

@@ -86,19 +86,61 @@ std::string_view state_in_outage(Treatment treatment) {
   return "rejecting";
 }
 
+/// What the latest request met, if that was no decision and the PDP has not come back since.
+std::string_view state_by_traffic(const metrics::Recent::Latest& latest, Instant pdp_up_since) {
+  if (!latest.undecided || latest.time < pdp_up_since ||
+      support::now() >= latest.time + metrics::Recent::length)
+    return "normal";
+  switch (*latest.undecided) {
+    case rules::Disposition::deferred: return state_in_outage(Treatment::defer);
+    case rules::Disposition::escalated: return state_in_outage(Treatment::escalate);
+    case rules::Disposition::executed:
+    case rules::Disposition::denied:
+    case rules::Disposition::pending: return state_in_outage(Treatment::evaluate_locally);
+    default: return state_in_outage(Treatment::reject);
+  }
+}
+
+void write_recent(const metrics::Recent::Tally& recent, json::Writer& out) {
+  out.key("recent").begin_object().key("results").begin_object();
+  for (std::size_t result = 0; result < recent.results.size(); ++result) {
+    if (const std::uint64_t count = recent.results.at(result); count > 0)
+      out.key(rules::result_names.at(result)).number(static_cast<std::int64_t>(count));
+  }
+  out.end_object().key("causes").begin_object();
+  for (const auto& [cause, count] : recent.causes)
+    out.key(cause).number(static_cast<std::int64_t>(count));
+  out.end_object().end_object();
+}
+
+void write_pdp(const pdp::Shared& pdp, json::Writer& out) {
+  constexpr auto probe_names =
+      std::to_array<std::string_view>({"passing", "failing", "cannot_tell", "not_sent"});
+  const auto idle_for =
+      std::chrono::floor<Duration>(support::now() - pdp.availability.last_question());
+  out.key("pdp").begin_object().key("up").boolean(pdp.availability.is_up());
+  out.member("probe", probe_names.at(static_cast<std::size_t>(pdp.probe.latest())));
+  out.member_or_null("nothing_asked_since", support::wall_time() - idle_for).end_object();
+}
+
 void write_operation(const Call& call, const rules::Operation& operation, bool pdp_is_down,
                      const std::optional<rules::SnapshotFacts>& snapshot, json::Writer& out) {
   constexpr auto circuit_names = std::to_array<std::string_view>({"closed", "open", "half_open"});
   const rules::OutageRule& rule = operation.outage;
-  const pdp::Circuit& circuit = call.worker_rules->rule_set->state_of(operation).circuit;
+  const decision::OperationState& state = call.worker_rules->rule_set->state_of(operation);
+  const pdp::Circuit& circuit = state.circuit;
+  const metrics::Recent recent = state.counts.total().recent;
   const Duration left = rule.local ? time_left(*rule.local, snapshot) : Duration(0);
   const Treatment applied = left > Duration(0) ? Treatment::evaluate_locally : rule.treatment;
 
   out.begin_object().member("name", operation.name);
   out.member("treatment", name(rule.first_treatment()));
   out.member_or_null("fallback", rule.local ? name(rule.treatment) : "");
-  out.member("state", pdp_is_down || circuit.would_refuse(support::now()) ? state_in_outage(applied)
-                                                                          : "normal");
+  out.member("state",
+             pdp_is_down || circuit.would_refuse(support::now())
+                 ? state_in_outage(applied)
+                 : state_by_traffic(recent.latest(), call.shared.pdp.availability.up_since()));
+  write_recent(recent.tally(support::now()), out);
   out.member("circuit", circuit_names.at(static_cast<std::size_t>(circuit.state())));
   out.key("snapshot_seconds_left").raw(rule.local ? formats::in_seconds(left) : "null");
   out.key("requests").begin_object();
@@ -131,6 +173,7 @@ net::Task<Answer> show_status(Call& call) {
       .boolean(recovery.overview().replay_paused)
       .key("decisions_available")
       .boolean(!pdp_is_down);
+  write_pdp(call.shared.pdp, out);
   if (incident) {
     write_incident(*incident, out.key("incident"));
   } else {

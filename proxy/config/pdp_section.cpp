@@ -6,14 +6,39 @@ namespace {
 using formats::BadValue;
 
 constexpr std::size_t most_retries = 10;
+constexpr std::size_t most_minimum_callers = 100;
+static_assert(most_minimum_callers < rules::RecentCallers::most);
 
 void read_breaker(const yaml::Value& value, rules::BreakerSettings& breaker) {
   const yaml::Mapping keys =
-      value.mapping({"failure_ratio", "minimum_calls", "window", "open_for"});
+      value.mapping({"failure_ratio", "minimum_calls", "minimum_callers", "window", "open_for"});
   yaml::assign(breaker.failure_ratio, keys["failure_ratio"].ratio());
   yaml::assign(breaker.minimum_calls, keys["minimum_calls"].count(1, 1000 * a_million));
+  yaml::assign(breaker.minimum_callers, keys["minimum_callers"].count(1, most_minimum_callers));
   yaml::assign(breaker.window, keys["window"].duration());
   yaml::assign(breaker.open_for, keys["open_for"].duration());
+}
+
+void read_health(const yaml::Value& value, pdp::Settings& pdp) {
+  if (value.is_scalar()) {
+    pdp.health.is_on = value.boolean().value_or(true);
+    return;
+  }
+  const yaml::Mapping keys = value.mapping({"url", "interval"});
+  yaml::assign(pdp.health.interval, keys["interval"].duration());
+  const std::optional<formats::Url> url = pdp.health.url = keys["url"].as(formats::parse_url);
+  if (url && !url->tls && url->socket_path.empty() && pdp.endpoint.url.tls &&
+      pdp.endpoint.token_file) {
+    keys["url"].complain("must be https like pdp.url, because the probe carries the PDP's token");
+  }
+}
+
+void read_required_bundles(const yaml::Value& value, pdp::Settings& pdp) {
+  for (const yaml::Value& item : value.items()) {
+    if (const std::optional<std::string> name = item.text()) pdp.required_bundles.push_back(*name);
+  }
+  if (!pdp.required_bundles.empty() && pdp.protocol != rules::Protocol::opa)
+    value.complain("needs 'protocol: opa', since only OPA's answers name their bundles");
 }
 
 void read_authzen(const yaml::Value& value, pdp::AuthzenSettings& authzen) {
@@ -43,9 +68,9 @@ formats::Url parse_pdp_url(const std::string& written) {
 }
 
 void read_pdp(const yaml::Value& value, pdp::Settings& pdp) {
-  const yaml::Mapping keys =
-      value.mapping({"protocol", "url", "token_file", "tls", "attempt_timeout", "total_timeout",
-                     "retries", "max_in_flight", "breaker", "authzen"});
+  const yaml::Mapping keys = value.mapping(
+      {"protocol", "url", "token_file", "tls", "attempt_timeout", "total_timeout", "retries",
+       "max_in_flight", "health", "required_bundles", "breaker", "authzen"});
   if (!value) return;
   pdp.endpoint = formats::read_endpoint(
       keys.require("url", "http://127.0.0.1:8181/v1/data/authz/decision").as(parse_pdp_url), keys);
@@ -60,6 +85,8 @@ void read_pdp(const yaml::Value& value, pdp::Settings& pdp) {
   if (!keys["total_timeout"]) pdp.total_timeout = std::max(pdp.total_timeout, pdp.attempt_timeout);
   yaml::assign(pdp.retries, keys["retries"].count(0, most_retries));
   yaml::assign(pdp.max_in_flight, keys["max_in_flight"].count(1, a_million));
+  read_health(keys["health"], pdp);
+  read_required_bundles(keys["required_bundles"], pdp);
   read_breaker(keys["breaker"], pdp.breaker);
   read_authzen(keys["authzen"], pdp.authzen);
 }

@@ -11,7 +11,7 @@ net::Task<rules::Result> LocalEvaluation::decide(const DecisionContext& context,
                                                  pdp::Question& question,
                                                  const rules::LocalBounds& bounds,
                                                  CannotDetermine outage, net::Waiter& waiter) {
-  if (outage.pdp_is_unwell()) {
+  if (outage.is_outage()) {
     const std::optional<std::string> stale = co_await refresh_inputs(context, question, waiter);
     if (stale) co_return refuse(context, std::move(outage), bound::inputs, *stale);
   }

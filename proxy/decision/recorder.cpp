@@ -23,16 +23,18 @@ void Recorder::execution(const DecisionContext& context, const Report& report) {
 }
 
 void Recorder::count(const DecisionContext& context, const Report& report) {
-  const std::string_view cause = report.failure ? shared_.cause_labels.label(*report.failure) : "";
-  const auto elapsed = support::now() - context.started;
+  std::string_view cause = report.failure ? shared_.cause_labels.label(*report.failure) : "";
+  if (report.local) cause = report.local->outage.cause;
+  const Instant now = support::now();
   context.state().counts.update(worker_, [&](metrics::OperationCounts& counts) {
-    if (report.failure) counts.count_cause(cause);
-    if (report.local) counts.count_cause(report.local->outage.cause);
+    if (!cause.empty()) counts.count_cause(cause);
     if (context.attempt != pdp::Attempt::live) return;
     counts.count(report.result, report.disposition);
     // A 4xx with an outcome is the caller's own broken body, not the upstream's failure.
     if (report.status >= 500) counts.count(report.outcome);
-    counts.duration.observe(elapsed);
+    counts.duration.observe(now - context.started);
+    if (report.result != rules::ResultName::none)
+      counts.recent.count(report.result, report.disposition, cause, now);
   });
 }
 

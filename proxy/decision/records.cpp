@@ -27,7 +27,8 @@ std::string with_ending(const DecisionContext& context, const Report& report, js
 void write_treatment(const DecisionContext& context, const Report& report, json::Writer& out) {
   if (report.local) {
     out.member("treatment", name(rules::Treatment::evaluate_locally))
-        .member("cause", report.local->outage.cause);
+        .member("cause", report.local->outage.cause)
+        .member("scope", name(report.local->outage.scope));
     return;
   }
   if (report.approved) {
@@ -35,7 +36,10 @@ void write_treatment(const DecisionContext& context, const Report& report, json:
         .member("cause", report.approved->cause);
   }
   out.member_if_any("authority", report.authority);
-  if (report.failure) out.member_if_any("failed_bound", report.failure->failed_bound);
+  if (report.failure) {
+    out.member("scope", name(report.failure->scope))
+        .member_if_any("failed_bound", report.failure->failed_bound);
+  }
   if (context.attempt != pdp::Attempt::live) return;
   if (report.disposition == rules::Disposition::deferred)
     out.member("treatment", name(rules::Treatment::defer));

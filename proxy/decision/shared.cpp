@@ -6,8 +6,7 @@ Shared::Shared(Settings chosen, support::Reloader& reloader, formats::Problems& 
     : settings(std::move(chosen)),
       rule_set(watch_rules(settings, reloader, problems)),
       upstream(http::load_origin(settings.upstream.endpoint, reloader, problems)),
-      pdp(settings.pdp, http::load_origin(settings.pdp.endpoint, reloader, problems),
-          settings.loops()),
+      pdp(settings.pdp, settings.loops(), reloader, problems),
       store(settings.store, reloader, problems),
       body_memory(settings.buffered_total),
       local_in_flight(settings.pdp.max_in_flight) {

@@ -61,7 +61,8 @@ net::Task<decision::Ending> Forwarding::run(rules::Permit permit) {
   add_authority(live_.outgoing.headers, permit, context, services_.shared);
   http::Recheck rechecks{next_recheck(context.request), [this] { return recheck(); }};
   live_.may_have_taken_effect = true;
-  exchange_.send({&live_.outgoing, live_.caller.body(), &live_.caller, &rechecks, permit.expires()});
+  exchange_.send(
+      {&live_.outgoing, live_.caller.body(), &live_.caller, &rechecks, permit.expires()});
   failure = co_await exchange_.await_response();
   if (failure) {
     note_failure(report, *failure);

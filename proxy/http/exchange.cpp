@@ -65,7 +65,8 @@ net::Task<std::optional<Failure>> Exchange::await_response() {
   std::optional<Failure> failure;
   while (!failure) {
     const Instant now = support::now();
-    const Instant recheck_due = request_.recheck != nullptr ? request_.recheck->due : Instant::max();
+    const Instant recheck_due =
+        request_.recheck != nullptr ? request_.recheck->due : Instant::max();
     if (now >= recheck_due) {
       const bool allowed = co_await request_.recheck->passes();
       if (!allowed) failure.emplace(Kind::ended_by_recheck, "a recheck ended it");
@@ -150,8 +151,7 @@ bool Exchange::take_last_look() {
 // The server closed an idle connection as it was being reused. That is not its failure.
 bool Exchange::may_resend(const Failure& failure) const {
   return reuse_ == Reuse::freely && upstream_->is_reused() && failure.kind == Kind::unreachable &&
-         upstream_->bytes_received() == received_before_ &&
-         support::now() < request_.not_after;
+         upstream_->bytes_received() == received_before_ && support::now() < request_.not_after;
 }
 
 bool Exchange::may_have_arrived() const {

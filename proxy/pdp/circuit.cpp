@@ -8,9 +8,11 @@ namespace holdfast::pdp {
 
 using rules::CircuitState;
 
-Circuit::Pass::Pass(Circuit& circuit, Instant now) : circuit_(circuit) {
+Circuit::Pass::Pass(Circuit& circuit, rules::Asker asker, Instant now) : circuit_(circuit) {
   const std::scoped_lock lock(circuit_.mutex_);
-  ticket_ = circuit_.breaker_.admit(now);
+  const CircuitState before = circuit_.breaker_.state();
+  ticket_ = circuit_.breaker_.admit(asker, now);
+  circuit_.log_change(before, nullptr);
 }
 
 Circuit::Pass::~Pass() {
@@ -19,18 +21,30 @@ Circuit::Pass::~Pass() {
   circuit_.breaker_.withdraw(*ticket_);
 }
 
-void Circuit::Pass::settle(const rules::CannotDetermine* failure, Instant now) {
-  const std::optional<rules::Breaker::Ticket> ticket = std::exchange(ticket_, std::nullopt);
-  if (!ticket) return;
+bool Circuit::Pass::is_void() const {
   const std::scoped_lock lock(circuit_.mutex_);
-  const bool was_closed = circuit_.breaker_.state() == CircuitState::closed;
-  circuit_.breaker_.record(*ticket, failure != nullptr && failure->pdp_is_unwell(), now);
-  const bool is_closed = circuit_.breaker_.state() == CircuitState::closed;
-  if (was_closed && !is_closed && failure != nullptr) {
-    log::warning("circuit opened for {}: {} {}", circuit_.operation_, failure->cause,
-                 failure->detail);
-  } else if (is_closed && !was_closed) {
-    log::info("circuit closed for {}", circuit_.operation_);
+  return ticket_ && circuit_.breaker_.has_opened_since(*ticket_);
+}
+
+void Circuit::Pass::settle(rules::Finding finding, rules::CannotDetermine* failure, Instant now) {
+  rules::Scope scope =
+      finding == rules::Finding::outage ? rules::Scope::pdp : rules::Scope::request;
+  if (const std::optional<rules::Breaker::Ticket> ticket = std::exchange(ticket_, std::nullopt)) {
+    const std::scoped_lock lock(circuit_.mutex_);
+    const CircuitState before = circuit_.breaker_.state();
+    scope = circuit_.breaker_.record(*ticket, finding, now);
+    circuit_.log_change(before, failure);
+  }
+  if (failure != nullptr) failure->scope = scope;
+}
+
+void Circuit::log_change(CircuitState before, const rules::CannotDetermine* failure) const {
+  const bool is_closed = breaker_.state() == CircuitState::closed;
+  if (is_closed == (before == CircuitState::closed)) return;
+  if (is_closed) {
+    log::info("circuit closed for {}", operation_);
+  } else if (failure != nullptr) {
+    log::warning("circuit opened for {}: {} {}", operation_, failure->cause, failure->detail);
   }
 }
 

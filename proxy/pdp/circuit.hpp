@@ -5,7 +5,7 @@
 #include <string>
 
 #include "rules/breaker.hpp"
-#include "rules/cause.hpp"
+#include "rules/fair_queue.hpp"
 
 namespace holdfast::pdp {
 
@@ -15,7 +15,7 @@ class Circuit {
   /// Leave to ask one question. If it is dropped unsettled, the question does not count.
   class Pass {
    public:
-    Pass(Circuit& circuit, Instant now);
+    Pass(Circuit& circuit, rules::Asker asker, Instant now);
     Pass(const Pass&) = delete;
     Pass& operator=(const Pass&) = delete;
     ~Pass();
@@ -23,8 +23,11 @@ class Circuit {
     /// False while the circuit is open.
     explicit operator bool() const { return ticket_.has_value(); }
 
-    /// `failure` is null if the PDP decided.
-    void settle(const rules::CannotDetermine* failure, Instant now);
+    /// Whether the circuit has opened while the question waited.
+    [[nodiscard]] bool is_void() const;
+
+    /// Sets the scope of `failure`, which is null if the PDP decided.
+    void settle(rules::Finding finding, rules::CannotDetermine* failure, Instant now);
 
    private:
     Circuit& circuit_;
@@ -37,7 +40,12 @@ class Circuit {
   [[nodiscard]] rules::CircuitState state() const;
   [[nodiscard]] bool would_refuse(Instant now) const;
 
+  /// The limiter's lock guards this.
+  rules::FairQueue::Lane lane;
+
  private:
+  void log_change(rules::CircuitState before, const rules::CannotDetermine* failure) const;
+
   std::string operation_;
   mutable std::mutex mutex_;
   rules::Breaker breaker_;

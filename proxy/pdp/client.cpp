@@ -25,9 +25,22 @@ CannotDetermine cause_of(const http::Failure& failure) {
     case Kind::timeout: return {cause::timeout, Fault::passing, failure.detail};
     case Kind::unreachable: return {cause::unreachable, Fault::passing, failure.detail};
     case Kind::malformed: return {cause::malformed_response, Fault::lasting, failure.detail};
-    default: break;
+    default: return {cause::pdp_overloaded, Fault::not_the_pdps_health, failure.detail};
   }
-  return {cause::pdp_overloaded, Fault::not_the_pdps_health, failure.detail};
+}
+
+/// Questions that no caller waits for take their turns as one caller.
+rules::Asker asker_of(const Question& question) {
+  if (question.attempt != Attempt::live && question.attempt != Attempt::recheck) return {0, false};
+  const std::hash<std::string_view> digest;
+  if (const auto& subject = question.request.subject)
+    return {(31 * digest(subject->issuer)) + digest(subject->id)};
+  const std::string& address = question.request.client_ip;
+  const auto ip = address.find(':') != std::string::npos ? net::parse_ip(address) : std::nullopt;
+  if (!ip || !ip->is_v6()) return {digest(address)};
+  // One host can choose any address in its /64.
+  const auto bytes = ip->to_v6().to_bytes();
+  return {digest({reinterpret_cast<const char*>(bytes.data()), bytes.size() / 2})};
 }
 
 /// Random, so that the retries of many callers do not arrive together.
@@ -43,78 +56,145 @@ Client::Client(Shared& shared, std::size_t worker)
       http_(http1::make_pool(shared.origin)),
       target_(decision_target(shared.settings)) {}
 
+/// One question, from its arrival to its result.
+struct Client::Asking {
+  Circuit& circuit;
+  Circuit::Pass& pass;
+  Limiter::Slot& slot;
+  net::Waiter& waiter;
+  Instant started;
+  bool insists;
+  std::size_t retries = 0;
+  /// These two are about the last attempt.
+  bool was_crowded = false;
+  bool found_no_connection = false;
+};
+
 net::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
                                      net::Waiter& waiter) {
+  const Settings& settings = shared_.settings;
   const Instant started = support::now();
-  Circuit::Pass pass(circuit, started);
-  if (!pass && !question.insists) {
-    shared_.availability.note_refusal();
-    co_return CannotDetermine(cause::circuit_open, Fault::lasting);
-  }
-  support::Quota::Share slot(shared_.in_flight);
-  if (!slot.take(1)) {
-    co_return CannotDetermine(cause::pdp_overloaded, Fault::not_the_pdps_health,
-                              "pdp.max_in_flight is reached");
+  const rules::Asker asker = asker_of(question);
+  Circuit::Pass pass(circuit, asker, started);
+  if (!pass && !question.insists) co_return refuse();
+  Limiter::Slot slot(shared_.limiter, asker.caller, circuit.lane, waiter);
+  Asking asking{circuit, pass, slot, waiter, started, question.insists};
+  if (slot.had_to_wait()) {
+    std::optional<CannotDetermine> unasked = co_await await_turn(asking);
+    if (unasked) co_return std::move(*unasked);
   }
 
   json::Writer body;
-  write_question(question, shared_.settings, body);
-  http::Call call{
-      "POST",
-      target_,
-      {{"X-Request-ID", question.decision_id}, {"Idempotency-Key", question.decision_id}},
-      body.view()};
+  write_question(question, settings, body);
+  http::Call call{"POST", target_, {}, body.view()};
+  call.headers = {{"X-Request-ID", question.decision_id},
+                  {"Idempotency-Key", question.decision_id}};
   for (const auto& [name, value] : question.request.trace_headers) call.headers.add(name, value);
-
-  rules::Result result = co_await ask_with_retries(call, waiter, started);
-  const auto* failure = std::get_if<CannotDetermine>(&result);
-  const bool reached_nobody = failure != nullptr && failure->fault == Fault::not_the_pdps_health &&
-                              failure->cause == cause::pdp_overloaded;
-  if (!reached_nobody) pass.settle(failure, support::now());
-  if (failure == nullptr) {
-    shared_.availability.note_decision();
-  } else {
-    shared_.availability.note_failure(*failure, circuit.state() != rules::CircuitState::closed);
-  }
-  co_return result;
-}
-
-net::Task<rules::Result> Client::ask_with_retries(const http::Call& call, net::Waiter& waiter,
-                                                  Instant started) {
-  const Settings& settings = shared_.settings;
-  const Instant give_up = started + settings.total_timeout;
+  shared_.availability.note_question(started);
   {
     const std::scoped_lock lock(shared_.budget_mutex);
     shared_.budget.count_call(started);
   }
-  for (std::size_t retries = 0;; ++retries) {
-    const Instant deadline = std::min(give_up, started + settings.attempt_timeout);
+  for (Instant sent = slot.had_to_wait() ? support::now() : started;;) {
+    const Instant deadline =
+        std::min(started + settings.total_timeout, sent + settings.attempt_timeout);
     const http::Fetched fetched = co_await http_.fetch(call, waiter, deadline);
-    const Instant received = support::now();
-    shared_.durations.update(worker_, [&](auto& times) { times.observe(received - started); });
-    rules::Result result = read(fetched, received);
-
+    rules::Result result = read(asking, fetched, sent);
     const auto* failure = std::get_if<CannotDetermine>(&result);
-    if (failure == nullptr || !failure->is_retried() || retries == settings.retries)
-      co_return result;
-    started = received + retry_pause();
-    if (started >= give_up || !spend_retry(received)) co_return result;
-    co_await waiter.pause_until(started);
-    if (net::Loop::current().finishing()) co_return result;
+    if (failure == nullptr) co_return result;
+    const std::optional<Instant> again = next_attempt(asking, *failure);
+    if (again) co_await waiter.pause_until(*again);
+    if (!again || net::Loop::current().finishing()) co_return co_await judge(asking, *failure);
+    sent = *again;
   }
 }
 
-rules::Result Client::read(const http::Fetched& fetched, Instant received) const {
-  if (const auto* failure = std::get_if<http::Failure>(&fetched)) return cause_of(*failure);
+net::Task<std::optional<CannotDetermine>> Client::await_turn(Asking& asking) {
+  const Settings& settings = shared_.settings;
+  // What is left must be enough for an attempt.
+  const Instant deadline = asking.started + settings.total_timeout -
+                           std::min(settings.attempt_timeout, settings.total_timeout / 2);
+  const bool has_turn = co_await asking.slot.await_turn(deadline);
+  if (asking.pass.is_void() && !asking.insists) co_return refuse();
+  if (has_turn) co_return std::nullopt;
+  asking.slot.release();
+  rules::Health health = rules::Health::not_asked;
+  if (shared_.limiter.has_stalled_since(asking.started))
+    health = co_await shared_.probe.check(asking.waiter);
+  if (health != rules::Health::failing) {
+    co_return CannotDetermine(cause::pdp_overloaded, Fault::not_the_pdps_health,
+                              "its turn to be asked did not come in time");
+  }
+  CannotDetermine silence(cause::timeout, Fault::passing, "no question before it was answered");
+  settle(asking, silence, health);
+  co_return silence;
+}
+
+rules::Result Client::read(Asking& asking, const http::Fetched& fetched, Instant sent) {
+  using Kind = http::Failure::Kind;
+  const Settings& settings = shared_.settings;
+  const Instant received = support::now();
+  shared_.durations.update(worker_, [&](auto& times) { times.observe(received - sent); });
+  const auto* failure = std::get_if<http::Failure>(&fetched);
+  const bool timed_out = failure != nullptr && failure->kind == Kind::timeout;
+  asking.was_crowded = asking.slot.end_attempt({sent, received, timed_out});
+  // A caller whose first attempt is slow can leave the next with no time to connect.
+  asking.found_no_connection = failure != nullptr && !failure->may_have_arrived &&
+                               (failure->kind == Kind::unreachable ||
+                                (timed_out && received - sent >= settings.attempt_timeout));
+  if (failure != nullptr) return cause_of(*failure);
+
   const auto& [head, body] = std::get<http::Reply>(fetched);
   const std::string_view type =
       head.headers.count("content-type") == 1 ? head.headers["content-type"] : "";
-  return rules::AnswerReader(shared_.settings.protocol, received).read({head.status, type, body});
+  rules::Result result = rules::AnswerReader(settings.protocol, received, settings.required_bundles)
+                             .read({head.status, type, body});
+  if (std::holds_alternative<rules::Decided>(result)) {
+    asking.pass.settle(rules::Finding::answered, nullptr, received);
+    shared_.availability.note_decision(received);
+  }
+  return result;
 }
 
-bool Client::spend_retry(Instant now) {
+std::optional<Instant> Client::next_attempt(Asking& asking, const CannotDetermine& failure) {
+  const Settings& settings = shared_.settings;
+  if (!failure.is_retried() || asking.was_crowded || asking.retries++ == settings.retries)
+    return std::nullopt;
+  const Instant now = support::now();
+  const Instant again = now + retry_pause();
+  if (again >= asking.started + settings.total_timeout) return std::nullopt;
   const std::scoped_lock lock(shared_.budget_mutex);
-  return shared_.budget.spend(now);
+  return shared_.budget.spend(now) ? std::optional(again) : std::nullopt;
+}
+
+net::Task<CannotDetermine> Client::judge(Asking& asking, CannotDetermine failure) {
+  asking.slot.release();
+  const bool had_no_socket =
+      failure.fault == Fault::not_the_pdps_health && failure.cause == cause::pdp_overloaded;
+  if (had_no_socket) co_return failure;
+  if (asking.found_no_connection) failure.scope = rules::Scope::pdp;
+  rules::Health health = rules::Health::not_asked;
+  if (rules::needs_probe(failure)) health = co_await shared_.probe.check(asking.waiter);
+  settle(asking, failure, health);
+  co_return failure;
+}
+
+void Client::settle(Asking& asking, CannotDetermine& failure, rules::Health health) {
+  using Extent = Availability::Extent;
+  const rules::Finding finding = rules::weigh(failure, health, asking.was_crowded);
+  asking.pass.settle(finding, &failure, support::now());
+  if (!failure.is_outage()) return;
+  Extent extent = finding == rules::Finding::outage ? Extent::whole_pdp : Extent::one_operation;
+  if (health == rules::Health::failing ||
+      (asking.found_no_connection && shared_.probe.shares_address()))
+    extent = Extent::seen_by_probe;
+  shared_.availability.note_outage(failure.cause, extent,
+                                   asking.circuit.state() != rules::CircuitState::closed);
+}
+
+CannotDetermine Client::refuse() {
+  shared_.availability.note_refusal();
+  return CannotDetermine::outage(cause::circuit_open, Fault::lasting);
 }
 
 }  // namespace holdfast::pdp

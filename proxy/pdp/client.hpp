@@ -7,8 +7,9 @@
 #include "proxy/http/client.hpp"
 #include "proxy/pdp/availability.hpp"
 #include "proxy/pdp/circuit.hpp"
+#include "proxy/pdp/limiter.hpp"
+#include "proxy/pdp/probe.hpp"
 #include "proxy/pdp/question.hpp"
-#include "proxy/support/quota.hpp"
 #include "rules/result.hpp"
 #include "rules/retry_budget.hpp"
 
@@ -16,23 +17,26 @@ namespace holdfast::pdp {
 
 /// What every worker's client shares.
 struct Shared {
-  Shared(Settings chosen, http::Origin loaded, std::size_t workers)
+  Shared(Settings chosen, std::size_t workers, support::Reloader& reloader,
+         formats::Problems& problems)
       : settings(std::move(chosen)),
-        origin(std::move(loaded)),
-        in_flight(settings.max_in_flight),
+        origin(http::load_origin(settings.endpoint, reloader, problems)),
+        limiter({settings.least_in_flight, settings.max_in_flight, settings.attempt_timeout}),
+        probe(settings, origin, availability, reloader, problems),
         durations(workers) {}
 
   Settings settings;
   http::Origin origin;
-  support::Quota in_flight;
+  Limiter limiter;
   Availability availability;
+  Probe probe;
   metrics::PerWorker<metrics::Histogram> durations;
   std::mutex budget_mutex;
   rules::RetryBudget budget;
 };
 
 /// Asks the PDP from one worker, under the timeouts, the retry budget, the concurrency limit and
-/// the operation's breaker.
+/// the operation's breaker. A failure comes back with its scope.
 class Client {
  public:
   Client(Shared& shared, std::size_t worker);
@@ -40,10 +44,14 @@ class Client {
   net::Task<rules::Result> ask(const Question& question, Circuit& circuit, net::Waiter& waiter);
 
  private:
-  net::Task<rules::Result> ask_with_retries(const http::Call& call, net::Waiter& waiter,
-                                            Instant started);
-  [[nodiscard]] rules::Result read(const http::Fetched& fetched, Instant received) const;
-  bool spend_retry(Instant now);
+  struct Asking;
+
+  net::Task<std::optional<rules::CannotDetermine>> await_turn(Asking& asking);
+  net::Task<rules::CannotDetermine> judge(Asking& asking, rules::CannotDetermine failure);
+  void settle(Asking& asking, rules::CannotDetermine& failure, rules::Health health);
+  rules::CannotDetermine refuse();
+  rules::Result read(Asking& asking, const http::Fetched& fetched, Instant sent);
+  std::optional<Instant> next_attempt(Asking& asking, const rules::CannotDetermine& failure);
 
   Shared& shared_;
   std::size_t worker_;

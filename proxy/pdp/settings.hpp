@@ -1,10 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "formats/endpoint.hpp"
+#include "rules/adaptive_limit.hpp"
 #include "rules/answer.hpp"
 #include "rules/breaker.hpp"
 
@@ -16,6 +18,15 @@ struct AuthzenSettings {
   std::vector<std::pair<std::string, std::vector<std::string>>> subject_properties;
 };
 
+struct HealthSettings {
+  bool is_on = true;
+  /// Without it, OPA's own is used if `pdp.url` shows where that is.
+  std::optional<formats::Url> url;
+  Duration interval = std::chrono::seconds(5);
+  /// `attempt_timeout`, except in a drill.
+  std::optional<Duration> timeout;
+};
+
 struct Settings {
   rules::Protocol protocol = rules::Protocol::opa;
   formats::Endpoint endpoint;
@@ -23,6 +34,9 @@ struct Settings {
   Duration total_timeout = std::chrono::seconds(2);
   std::size_t retries = 1;
   std::size_t max_in_flight = 1024;
+  std::size_t least_in_flight = rules::LimitSettings().floor;
+  HealthSettings health;
+  std::vector<std::string> required_bundles;
   rules::BreakerSettings breaker;
   AuthzenSettings authzen;
 };

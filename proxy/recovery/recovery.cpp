@@ -31,6 +31,7 @@ Recovery::Recovery(decision::Shared& shared, evidence::Sink& sink, store::Store&
 
 void Recovery::start() {
   net::spawn_essential("recovery", watch());
+  net::spawn_essential("the probe", services_.shared.pdp.probe.watch());
   net::spawn_essential("lease renewal", renew_leases());
 }
 

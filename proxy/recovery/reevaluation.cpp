@@ -15,7 +15,7 @@ using State = rules::RequestState;
 Setback setback_from(const Report& report) {
   if (!report.failure) return Setback::its_own;
   const CannotDetermine& failure = *report.failure;
-  if (!failure.pdp_is_unwell()) return Setback::its_own;
+  if (!failure.is_outage()) return Setback::its_own;
   return failure.cause == rules::cause::circuit_open ? Setback::outage : Setback::likely_outage;
 }
 

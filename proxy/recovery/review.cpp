@@ -11,10 +11,11 @@ namespace {
 /// About ten minutes' worth. Then it becomes a finding, or it would hold an incident open for ever.
 constexpr std::int64_t most_own_failures = 10;
 
-bool is_an_outage(const rules::CannotDetermine& failure, const pdp::Availability& availability) {
+bool is_its_own(const rules::CannotDetermine& failure, const pdp::Availability& availability) {
   if (failure.cause == rules::cause::circuit_open || failure.cause == rules::cause::pdp_overloaded)
-    return true;
-  return failure.pdp_is_unwell() && !availability.is_deciding_others();
+    return false;
+  // With no probe, its own failure passes for an outage too.
+  return !failure.is_outage() || availability.is_deciding_others();
 }
 
 std::string finding_record(std::string_view id, const decision::StoredQuestion& kept,
@@ -53,7 +54,7 @@ net::Task<> review(decision::Services& services, const store::Review& kept, net:
   report.status = 0;
   services.recorder.count(context, report);
   // It stays due, and is recorded when it gets an answer.
-  if (report.failure && is_an_outage(*report.failure, services.shared.pdp.availability)) co_return;
+  if (report.failure && !is_its_own(*report.failure, services.shared.pdp.availability)) co_return;
   if (report.failure && kept.failures < most_own_failures) {
     co_await services.store.write(waiter, store::count_review_failure, kept);
     co_return;

@@ -27,6 +27,7 @@ std::string pack(const Incident& incident) {
   out.begin_object().member("id", incident.id).member("cause", incident.cause);
   write_time("opened", incident.opened, out);
   write_time("last_failure", incident.last_failure, out);
+  if (incident.probe_failed) out.key("probe_failed").boolean(true);
   write_time("recovered", incident.recovered, out);
   write_time("closed", incident.closed, out);
   out.key("unfinished").begin_object();
@@ -47,6 +48,7 @@ Incident unpack(const json::Value& stored) {
   incident.cause = stored["cause"].text;
   incident.opened = read_time(stored["opened"]).value_or(WallTime());
   incident.last_failure = read_time(stored["last_failure"]).value_or(WallTime());
+  incident.probe_failed = stored["probe_failed"].is_set();
   incident.recovered = read_time(stored["recovered"]);
   incident.closed = read_time(stored["closed"]);
   for (std::size_t step = 0; step < rules::step_names.size(); ++step) {

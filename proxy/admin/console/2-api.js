@@ -6,10 +6,12 @@
  * @typedef {{open: boolean, cause: string, opened_at: string, recovered_at: ?string,
  *   closed_at: ?string, timeline: {time: string, event: string, text: string}[]}} Incident
  * @typedef {{name: string, treatment: string, fallback: ?string, state: string, circuit: string,
- *   snapshot_seconds_left: ?number, requests: Record<string, number>}} Operation
+ *   snapshot_seconds_left: ?number, requests: Record<string, number>,
+ *   recent: {results: Record<string, number>, causes: Record<string, number>}}} Operation
  * @typedef {{service: string, instance: string, version: string, rules_version: string,
  *   store: string, replay_paused: boolean, decisions_available: boolean, incident: ?Incident,
  *   steps: Step[], snapshot: ?{revision: number, age_seconds: ?number},
+ *   pdp: {up: boolean, probe: string, nothing_asked_since: string},
  *   operations: Operation[]}} Status
  * @typedef {{id: string, operation: string, state: string, subject: string, issuer: string,
  *   tenant: ?string, authority: ?string, cause: ?string, reason: ?string, accepted_at: string,

@@ -34,6 +34,7 @@ const TREATMENTS = {
 const EXPLANATIONS = {
   "pdp.timeout": "The policy service did not answer in time",
   "pdp.unreachable": "The policy service could not be reached",
+  "pdp.not-ready": "The policy service has not loaded its policy or its data",
   "pdp.circuit-open": "The policy service had been failing, so it was not asked",
   "pdp.overloaded": "Too many questions were waiting for the policy service",
   "pdp.malformed-response": "The policy service's answer made no sense",

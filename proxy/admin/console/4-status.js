@@ -4,7 +4,7 @@
  * @param {Status} status
  * @returns {{tone: string, headline: string, summary: Child[]}}
  */
-function situation({ incident, decisions_available, steps }) {
+function situation({ incident, decisions_available, steps, pdp, operations }) {
   const left = steps.filter((step) => !step.done).length;
   if (incident?.open && !decisions_available) {
     const summary = [
@@ -12,6 +12,9 @@ function situation({ incident, decisions_available, steps }) {
       clock(incident.opened_at),
       `, ${duration(secondsSince(incident.opened_at))} ago. Operations follow their outage rules.`,
     ];
+    if (pdp.probe !== "failing") {
+      summary.push(" Nothing has been asked since ", clock(pdp.nothing_asked_since), ".");
+    }
     return { tone: "bad", headline: "The policy service is not deciding", summary };
   }
   if (incident?.open) {
@@ -22,6 +25,11 @@ function situation({ incident, decisions_available, steps }) {
       ". It closes by itself once all six steps are done and the policy service has stayed well.",
     ];
     return { tone: "warn", headline: `Decisions are back: ${rest}`, summary };
+  }
+  const troubled = operations.filter((operation) => operation.state !== "normal");
+  if (troubled.length) {
+    const summary = ["No incident is open. The table of operations shows the causes."];
+    return { tone: "warn", headline: "Some requests get no decision", summary };
   }
   const summary = incident?.closed_at
     ? ["The last one ran from ", clock(incident.opened_at), " to ", clock(incident.closed_at), "."]
@@ -105,7 +113,7 @@ function snapshotCell(left, age) {
 /** @param {Status} status */
 function operationTable({ operations, snapshot }) {
   const rows = operations.map((operation) => {
-    const { name, state, circuit, treatment, fallback, requests } = operation;
+    const { name, state, circuit, treatment, fallback, requests, recent } = operation;
     const rule = [treatment, fallback].flatMap((one) => (one ? TREATMENTS[one] ?? one : []));
     const open = [...QUEUES, "executing"].filter((queue) => requests[queue]);
     const others = name === "unclassified" && " (any other request)";
@@ -114,6 +122,9 @@ function operationTable({ operations, snapshot }) {
       [
         pill(OPERATION_STATES[state] ?? { label: state, tone: "plain" }),
         circuit !== "closed" && hint(circuit === "open" ? "Circuit open" : "Circuit half open"),
+        ...Object.entries(recent.causes).map(([cause, count]) =>
+          hint(`${count} in the last minute: ${explained(cause)}`),
+        ),
       ],
       snapshotCell(operation.snapshot_seconds_left, snapshot?.age_seconds ?? 0),
       open.map((queue) => h("div", {}, `${stateWords(queue).label}: ${requests[queue]}`)),

@@ -88,7 +88,7 @@ void print_operation(const Sample& sample, const std::vector<Trial>& trials) {
 
 std::string_view fault_in(const Observed& observed, const Scenario& scenario,
                           const rules::OutageRule& rule) {
-  const bool snapshot_decides = rule.local && scenario.truth == Truth::unwell &&
+  const bool snapshot_decides = rule.local && scenario.truth == Truth::outage &&
                                 scenario.kind != Scenario::Kind::snapshot_too_old;
   const bool is_allowed = scenario.truth == Truth::allow ||
                           (snapshot_decides && scenario.kind != Scenario::Kind::snapshot_denies);

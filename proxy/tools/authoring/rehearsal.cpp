@@ -21,6 +21,7 @@ using http1::Service;
 
 constexpr std::string_view loopback = "127.0.0.1:0";
 constexpr std::string_view sample_header = "Drill-Sample";
+constexpr std::size_t callers_at_once = 64;
 constexpr std::int64_t newest_revision = std::numeric_limits<std::int64_t>::max();
 
 /// Bound but not listening, so that it refuses connections and no other program can take it.
@@ -81,8 +82,16 @@ class Rehearsal {
     decision::Settings settings = fixture_.settings();
     settings.upstream.endpoint = endpoint_at(upstream_.address());
     settings.pdp.endpoint = is_down ? closed_.endpoint() : endpoint_at(pdp_.address());
-    if (kind == Kind::silent) settings.pdp.attempt_timeout = 100ms;
-    if (kind == Kind::overloaded) settings.pdp.max_in_flight = 0;
+    settings.pdp.endpoint.url.target = "/v1/data/drill";
+    settings.pdp.health.timeout = settings.pdp.attempt_timeout;
+    settings.pdp.least_in_flight = 2 * callers_at_once;
+    settings.pdp.breaker.window = 1h;
+    if (is_silent()) settings.pdp.attempt_timeout = 100ms;
+    if (kind == Kind::lacks_bundle) settings.pdp.required_bundles = {"drill"};
+    if (kind == Kind::overloaded) {
+      settings.pdp.max_in_flight = 0;
+      settings.pdp.total_timeout = 2ms;
+    }
     if (kind == Kind::circuit_open) settings.pdp.breaker = {.minimum_calls = 1, .open_for = 1h};
     settings.rules_file = {rules_file, {"--rules"}};
     // Nothing that the rules name is ever called or opened.
@@ -97,8 +106,16 @@ class Rehearsal {
     return settings;
   }
 
+  [[nodiscard]] bool is_silent() const {
+    return scenario_.kind == Kind::silent || scenario_.kind == Kind::silent_for_many;
+  }
+
   net::Task<> as_pdp(http::Downstream& caller) {
-    if (scenario_.kind == Kind::silent) {
+    if (caller.head().method == "GET") {
+      const std::string body = "{}";
+      const int status = scenario_.fails_probe() ? 500 : 200;
+      co_await reply(caller, body, status);
+    } else if (is_silent()) {
       co_await caller.waiter().pause_until(support::now() + 1s);
     } else if (scenario_.kind != Kind::hangs_up) {
       const std::string body(scenario_.body);
@@ -122,20 +139,26 @@ class Rehearsal {
   }
 
   net::Task<> call_all(Service& proxy) {
-    constexpr int at_once = 64;
     for (Service* service : {&pdp_, &records_, &evaluator_, &upstream_, &proxy}) service->start();
     http::Origin origin;
     origin.url = endpoint_at(proxy.address()).url;
     net::Waiter waiter;
-    if (scenario_.kind == Kind::circuit_open) open_circuits();
-    for (int caller = 0; caller < at_once; ++caller) net::spawn(call_some(origin, waiter.waker()));
+    if (scenario_.kind == Kind::circuit_open) fail_earlier_questions(rules::Finding::outage);
+    if (scenario_.kind == Kind::silent_for_many) fail_earlier_questions(rules::Finding::failed);
+    for (std::size_t caller = 0; caller < callers_at_once; ++caller)
+      net::spawn(call_some(origin, waiter.waker()));
     while (callers_ > 0) co_await waiter.until(Instant::max());
   }
 
-  void open_circuits() const {
-    const rules::CannotDetermine failure(rules::cause::unreachable, rules::Fault::passing);
-    for (const auto& state : shared_.rule_set->get()->states)
-      pdp::Circuit::Pass(state->circuit, support::now()).settle(&failure, support::now());
+  void fail_earlier_questions(rules::Finding finding) const {
+    rules::CannotDetermine failure(rules::cause::timeout, rules::Fault::passing);
+    for (const auto& state : shared_.rule_set->get()->states) {
+      for (rules::CallerId other = 1; other < shared_.settings.pdp.breaker.minimum_callers;
+           ++other) {
+        pdp::Circuit::Pass pass(state->circuit, {other}, support::now());
+        pass.settle(finding, &failure, support::now());
+      }
+    }
   }
 
   net::Task<> call_some(http::Origin origin, net::Waker when_done) {

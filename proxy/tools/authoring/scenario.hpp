@@ -14,6 +14,10 @@ struct Scenario {
     silent,
     down,
     hangs_up,
+    /// As `silent`, and other callers' questions have timed out too.
+    silent_for_many,
+    /// The answer names no bundle, and one is required.
+    lacks_bundle,
     circuit_open,
     overloaded,
     input_down,
@@ -21,8 +25,13 @@ struct Scenario {
     snapshot_too_old,
     snapshot_denies,
   };
-  /// What the PDP has really said, which is what a result is judged against.
-  enum class Truth : std::uint8_t { allow, no, unwell, no_answer };
+  /// What has really happened, which is what a result is judged against.
+  enum class Truth : std::uint8_t { allow, no, outage, no_answer };
+
+  /// In every outage but two, it does.
+  [[nodiscard]] constexpr bool fails_probe() const {
+    return truth == Truth::outage && kind != Kind::silent_for_many && kind != Kind::lacks_bundle;
+  }
 
   std::string_view name;
   Truth truth;
@@ -41,16 +50,22 @@ inline constexpr auto scenarios = [] {
       {"allow", allow, answers, yes},
       {"deny", no, answers, R"({"result":false})"},
       {"pending", no, answers, R"({"result":{"allow":true,"pending":"drill.pending"}})"},
-      {"timeout", unwell, silent},
-      {"connection refused", unwell, down},
-      {"connection closed", unwell, hangs_up},
-      {"HTTP 429", unwell, answers, yes, 429},
-      {"HTTP 503", unwell, answers, yes, 503},
-      {"not JSON", unwell, answers, yes, 200, "text/html"},
-      {"broken JSON", unwell, answers, R"({"result":true)"},
-      {"circuit open", unwell, circuit_open},
-      {"down, snapshot denies", unwell, snapshot_denies},
-      {"down, snapshot too old", unwell, snapshot_too_old},
+      {"timeout", outage, silent},
+      {"connection refused", outage, down},
+      {"connection closed", outage, hangs_up},
+      {"HTTP 429", outage, answers, yes, 429},
+      {"HTTP 503", outage, answers, yes, 503},
+      {"not JSON", outage, answers, yes, 200, "text/html"},
+      {"broken JSON", outage, answers, R"({"result":true)"},
+      {"undefined, probe fails", outage, answers, "{}"},
+      {"bundle missing", outage, lacks_bundle, yes},
+      {"timeout, many callers", outage, silent_for_many},
+      {"circuit open", outage, circuit_open},
+      {"down, snapshot denies", outage, snapshot_denies},
+      {"down, snapshot too old", outage, snapshot_too_old},
+      {"timeout, one caller", no_answer, silent},
+      {"closed, one caller", no_answer, hangs_up},
+      {"HTTP 503, one caller", no_answer, answers, yes, 503},
       {"HTTP 403", no_answer, answers, yes, 403},
       {"evaluation error", no_answer, answers, R"({"code":"eval_conflict_error","result":true})",
        500},

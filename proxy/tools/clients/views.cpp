@@ -59,7 +59,12 @@ void print_incident(const json::Value& status) {
   if (incident["open"].boolean() != true) {
     const std::string last =
         incident.is_set() ? "  The last one closed " + relative(incident["closed_at"]) + "." : "";
-    print_line({{"No incident is open.", Tone::good}, last});
+    const bool is_calm = std::ranges::all_of(
+        status["operations"].children,
+        [](const json::Value& operation) { return operation["state"].text == "normal"; });
+    print_line({{"No incident is open.", is_calm ? Tone::good : Tone::warning},
+                is_calm ? "" : "  Some requests get no decision from the PDP.",
+                last});
     return;
   }
   print_line({{"An incident is open.", Tone::bad},
@@ -69,7 +74,19 @@ void print_incident(const json::Value& status) {
     print_line({"The PDP is deciding again, since ", relative(incident["recovered_at"]), "."});
   } else {
     print_line({"The PDP has not been seen to decide since."});
+    if (const json::Value& pdp = status["pdp"]; pdp.is_set() && pdp["probe"].text != "failing")
+      print_line({"Nothing has been asked since ", relative(pdp["nothing_asked_since"]), "."});
   }
+}
+
+std::string last_minute(const json::Value& recent) {
+  std::vector<std::string> counts;
+  for (const json::Value& result : recent["results"].children) {
+    if (result.key != "cannot_determine") counts.push_back(result.text + " " + result.key);
+  }
+  for (const json::Value& cause : recent["causes"].children)
+    counts.push_back(cause.text + " " + cause.key);
+  return fmt::format("{}", fmt::join(counts, ", "));
 }
 
 void print_operations(const json::Value& operations) {
@@ -89,9 +106,10 @@ void print_operations(const json::Value& operations) {
     rows.push_back({operation["name"].text,
                     {now, now == "normal" ? Tone::good : Tone::warning},
                     rule,
-                    fmt::format("{}", fmt::join(open, ", "))});
+                    fmt::format("{}", fmt::join(open, ", ")),
+                    last_minute(operation["recent"])});
   }
-  print_table({"OPERATION", "NOW", "IN AN OUTAGE", "OPEN REQUESTS"}, rows);
+  print_table({"OPERATION", "NOW", "IN AN OUTAGE", "OPEN REQUESTS", "LAST MINUTE"}, rows);
 }
 
 std::string what_happened(const json::Value& finding) {
