@@ -47,6 +47,13 @@ allow if {
 """
 
 
+# A few milliseconds for each decision.
+COSTLY_POLICY = """package bench
+
+allow if count([n | some n in numbers.range(1, 2000); n % 7 == count(input.request.method)]) > 0
+"""
+
+
 class StaticNginx:
     def __init__(self, program, folder, port):
         self.program, self.folder, self.port = program, folder, port
@@ -91,9 +98,9 @@ class Opa:
 
 
 @contextmanager
-def real_opa(folder):
+def real_opa(folder, policy=POLICY):
     port = free_port()
-    (folder / "bench.rego").write_text(POLICY)
+    (folder / "bench.rego").write_text(policy)
     options = ["--skip-version-check", "--log-level", "error", "--addr", f"127.0.0.1:{port}"]
     with running(["opa", "run", "--server", *options, "bench.rego"], LOAD_CPU, folder) as program:
         program.await_ready(lambda: status_of(port, "/health") == 200)

@@ -32,6 +32,12 @@ end
 """
 
 
+QUESTION = """
+wrk.method = "POST"
+wrk.body = '{"input": {"request": {"method": "GET"}}}'
+"""
+
+
 def posting(size):
     return f'wrk.method = "POST"\nwrk.body = string.rep("x", {size})\n'
 

@@ -16,7 +16,10 @@ COLUMNS = {
     "busy_percent": ("Core busy %", 0),
     "backend_connections": ("Connects to static nginx", 0),
 }
-OTHER_FIGURES = {"idle_kib": ("KiB for each idle connection", 2)}
+OTHER_FIGURES = {
+    "idle_kib": ("KiB for each idle connection", 2),
+    "opa_capacity": ("Overload: decisions/s that OPA can make", 0),
+}
 VERSION_FLAGS = {"nginx": "-v", "caddy": "version", "traefik": "version", "opa": "version"}
 
 

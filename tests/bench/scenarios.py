@@ -3,10 +3,11 @@
 import socket
 import struct
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import load
-from backends import LARGE_BODY, real_opa
+from backends import COSTLY_POLICY, LARGE_BODY, real_opa
 from processes import PROXY_CPU, free_port, running
 from proxies import Setup
 from support import credentials, wire
@@ -14,6 +15,8 @@ from support import credentials, wire
 TARGET = "/tenants/retailer-eu/area-150/exports"
 CALLERS = 1000
 IDLE_CONNECTIONS = 10_000
+CROWD = 2000
+OVERLOAD_SECONDS = 10
 
 
 class Trial:
@@ -118,6 +121,38 @@ def circuit(trial):
     return figures
 
 
+def overload(trial):
+    """A crowd at one address asks far more than OPA can decide. A second caller asks politely."""
+
+    def polite_statuses():
+        start = time.monotonic()
+        for second in range(1, OVERLOAD_SECONDS):
+            time.sleep(max(0, start + second - time.monotonic()))
+            with wire.Connection(("127.0.0.1", trial.port), source="127.0.0.2") as caller:
+                yield caller.ask("GET", TARGET).status
+
+    with real_opa(trial.folder, COSTLY_POLICY) as pdp, ThreadPoolExecutor() as pool:
+        url = f"http://127.0.0.1:{pdp.port}/v1/data/bench/allow"
+        alone = load.wrk(trial.folder, url, 4, trial.seconds, load.QUESTION)
+        assert not alone["refused"]
+        served = trial.static.served()
+        with trial.proxy(pdp=pdp.port):
+            polite = pool.submit(list, polite_statuses())
+            url = f"http://127.0.0.1:{trial.port}{TARGET}"
+            run = load.wrk(trial.folder, url, CROWD, OVERLOAD_SECONDS)
+            statuses = polite.result()
+    allowed = run["requests"] - run["refused"]
+    assert run["refused"], "OPA was not overloaded"
+    assert trial.static.served() - served >= allowed
+    capacity = alone["requests"] / alone["seconds"]
+    return {
+        "opa_capacity": capacity,
+        "served_percent": allowed / run["seconds"] / capacity * 100,
+        "polite_percent": statuses.count(200) / len(statuses) * 100,
+        "outage_records": trial.records(b'"scope":"pdp"') + trial.records(b"incident_opened"),
+    }
+
+
 def idle(trial):
     """Growth in resident memory, for connections that have each had one answer."""
     with trial.proxy(connections=IDLE_CONNECTIONS + 2000) as program, ExitStack() as held:
@@ -142,5 +177,6 @@ SCENARIOS = {
     "single": (single, BOTH),
     "bodies": (bodies, BOTH),
     "opa": (opa, BOTH),
+    "overload": (overload, ("holdfast",)),
     "idle": (idle, BOTH),
 }

@@ -17,6 +17,7 @@ class Target:
     baseline: tuple = None
     at_most: float = None
     at_least: float = None
+    always: float = None
 
     def judge(self, results):
         """None if the run left out what it needs."""
@@ -25,7 +26,9 @@ class Target:
         if not own or not base:
             return None
         values = [mine / theirs for mine, theirs in zip(own, base)]
-        if self.at_most:
+        if self.always is not None:
+            bound, met = f"always {self.always}", set(values) == {self.always}
+        elif self.at_most:
             bound, met = f"at most {self.at_most}", median(values) <= self.at_most
         elif self.at_least:
             bound, met = f"at least {self.at_least}", median(values) >= self.at_least
@@ -49,6 +52,9 @@ TARGETS = [
     Target("Peak MiB at 64 connections", "allowed", "peak_mib", at_most=20),
     Target("KiB for each of 10,000 idle connections", "idle", "idle_kib", at_most=4),
     Target("CPU with 2,000 routes / 200", "routes", "cpu_us", OWN_CPU, at_most=1.05),
+    Target("Overload: % of OPA's capacity served", "overload", "served_percent", at_least=80),
+    Target("Overload: % of a second caller served", "overload", "polite_percent", always=100),
+    Target("Overload: records of an outage", "overload", "outage_records", always=0),
 ]
 
 

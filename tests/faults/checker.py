@@ -17,7 +17,7 @@ FINISHED = DISMISSED | {"completed", "not_delivered"}
 SAFE_METHODS = {"GET", "HEAD", "OPTIONS", "TRACE"}
 ALWAYS_503 = re.compile(r"store\..*|evidence.unavailable|identity.keys-unavailable|proxy\..*")
 PDP_UNWELL = re.compile(
-    r"pdp\.(timeout|unreachable|circuit-open|malformed-response|unexpected-content-type"
+    r"pdp\.(timeout|unreachable|circuit-open|not-ready|malformed-response|unexpected-content-type"
     r"|http-(408|429|5\d\d))"
 )
 
@@ -45,12 +45,14 @@ class Facts:
         self.rules = history["rules"]
         self.gaps = history.get("gaps") or []
         self.trusts_clock = not history.get("clock_stepped")
+        self.pdp_was_well = history.get("pdp_was_well")
         self.arrivals = history["upstream"]
         self.sent = [call for call in history["callers"] if not call.get("action")]
         self.calls_about = grouped(history["callers"], "id")
         self.answers = grouped(history["pdp"], "decision_id")
         self.denied_intents = {row["intent"] for row in having(history["pdp"], answer="denied")}
         events = grouped(history["evidence"], "event")
+        self.incidents = events["incident_opened"]
         self.decisions = events["decision"]
         self.records = grouped(self.decisions, "decision_id")
         self.records_about = grouped(self.decisions, "request_id")
@@ -228,6 +230,21 @@ def local_decisions_kept_their_bounds(facts):
             yield "local-bounds", record
 
 
+def no_outage_was_made_up(facts):
+    if not facts.pdp_was_well:
+        return
+    for row in [*facts.decisions, *facts.sent, *facts.arrivals]:
+        if (
+            row.get("degraded")
+            or row.get("authority") == "local"
+            or row.get("cause") == "pdp.circuit-open"
+            or row.get("scope") == "pdp"
+        ):
+            yield "false-outage", row
+    for record in facts.incidents:
+        yield "false-outage", record
+
+
 def is_the_rules_treatment(rule, record):
     applied = record["treatment"]
     if applied == "reject" and (
@@ -285,6 +302,7 @@ CHECKS = [
     no_202_was_lost,
     no_outage_was_a_denial,
     local_decisions_kept_their_bounds,
+    no_outage_was_made_up,
     only_the_rules_treatment_applied,
     nothing_ran_after_its_end,
 ]

@@ -20,10 +20,11 @@ class Pdp(Tap):
     def __init__(self, opa):
         super().__init__(opa)
         self.requests = deque(maxlen=0)
+        self.probes = deque(maxlen=0)
         self.answers = []
 
     def relay(self, request):
-        answer = self.opa.ask("POST", request.target, None, request.body)
+        answer = self.opa.ask(request.method, request.target, None, request.body or None)
         if "result" in answer.json:
             question = request.json["input"]
             self.answers.append(

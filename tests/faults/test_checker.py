@@ -123,6 +123,7 @@ SOUND = {
     "an allow": allowed(),
     "a denial": denied(),
     "an outage": rejected(),
+    "a request that fails by itself": rejected(scope="request").given(pdp_was_well=True),
     "a replay": completed(),
     "an approval": approved(),
     "a local allow at its bounds": local(),
@@ -199,6 +200,12 @@ SPOILED = {
         "a cause that a caller can provoke": local(cause="pdp.http-400"),
         "a replay": local(attempt="deferred"),
         "an operation with no bounds": local(operation="plain"),
+    },
+    "false-outage": {
+        "a local decision": local().given(pdp_was_well=True),
+        "an open circuit": rejected(cause="pdp.circuit-open").given(pdp_was_well=True),
+        "a failure laid on the PDP": rejected(scope="pdp").given(pdp_was_well=True),
+        "an incident": allowed().add("evidence", event="incident_opened").given(pdp_was_well=True),
     },
     "wrong-treatment": {
         "deferred in the record": kept("plain").given(callers=[]),

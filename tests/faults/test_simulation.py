@@ -23,6 +23,7 @@ FAULTS = {
     "lost acknowledgement",
     "sink stuck",
     "pdp down",
+    "sabotage",
     "upstream down",
 }
 OUTCOMES = {
@@ -42,8 +43,9 @@ OUTCOMES = {
 }
 
 
-def simulate(first, count):
-    run = subprocess.run([SIMULATION, str(first), str(count)], capture_output=True, text=True)
+def simulate(first, count, *options):
+    command = [SIMULATION, str(first), str(count), *options]
+    run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     return run.stdout.splitlines()
 
@@ -55,6 +57,7 @@ def test_no_seed_breaks_the_invariant(first):
     assert {h["name"]: found for h in histories if (found := check(h))} == {}
 
     # Seeds that met no trouble would prove nothing.
+    assert any(history["pdp_was_well"] for history in histories)
     met = Counter()
     for history in histories:
         met.update(history["faults"])
@@ -63,6 +66,13 @@ def test_no_seed_breaks_the_invariant(first):
             met.update(record.get(field) for record in history["evidence"])
     # The fewer seeds of a sanitized run can miss the rarest outcome.
     assert (FAULTS | OUTCOMES) - set(met) <= ({"not_delivered"} if SANITIZED else set())
+
+
+def test_without_the_probe_one_caller_is_caught_making_an_outage():
+    found = [v for line in simulate(0, 40, "no-probe") for v in check(json.loads(line))]
+    assert {violation.kind for violation in found} == {"false-outage"}
+    for sign in ('"authority": "local"', "pdp.circuit-open", "incident_opened"):
+        assert any(sign in violation.detail for violation in found), sign
 
 
 # Each event is one that the simulation notes among its faults. To find a new seed for one, look for

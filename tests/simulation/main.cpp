@@ -1,4 +1,4 @@
-// Usage: simulation FIRST_SEED [COUNT]. Prints each seed's history as a line, for
+// Usage: simulation FIRST_SEED [COUNT [no-probe]]. Prints each seed's history as a line, for
 // tests/faults/checker.py. With one seed, the proxy's log goes to stderr.
 #include <fmt/core.h>
 #include <malloc.h>
@@ -20,7 +20,7 @@ namespace {
 using namespace holdfast;
 
 /// In a process of its own, so that nothing carries over and a seed replays exactly.
-bool run_seed(std::uint64_t seed, const authoring::DrillFixture& fixture) {
+bool run_seed(std::uint64_t seed, const authoring::DrillFixture& fixture, bool probes) {
   const std::filesystem::path folder = fixture.file("run").path;
   std::filesystem::remove_all(folder);
   std::filesystem::create_directory(folder);
@@ -32,7 +32,9 @@ bool run_seed(std::uint64_t seed, const authoring::DrillFixture& fixture) {
     std::construct_at(&machine.world);
     constexpr unsigned longest_seconds = 120;
     ::alarm(longest_seconds);
-    fmt::print("{}\n", simulation::tell_story(seed, fixture.settings(), folder));
+    decision::Settings settings = fixture.settings();
+    settings.pdp.health.is_on = probes;
+    fmt::print("{}\n", simulation::tell_story(seed, settings, folder));
     std::_Exit(std::fflush(stdout));
   }
   int status = 0;
@@ -57,8 +59,9 @@ int main(int count, char** values) {
   const std::span arguments(values, count);
   const auto first = text::to_number<std::uint64_t>(count > 1 ? arguments[1] : "");
   const auto seeds = text::to_number<std::uint64_t>(count > 2 ? arguments[2] : "1");
-  if (!first || !seeds) {
-    fmt::print(stderr, "usage: simulation FIRST_SEED [COUNT]\n");
+  const std::string_view option = count > 3 ? arguments[3] : "";
+  if (!first || !seeds || (!option.empty() && option != "no-probe")) {
+    fmt::print(stderr, "usage: simulation FIRST_SEED [COUNT [no-probe]]\n");
     return 2;
   }
   simulation::Machine::get().prints_log = seeds == 1U;
@@ -66,7 +69,7 @@ int main(int count, char** values) {
   prepare_libraries(fixture);
   int exit_code = 0;
   for (std::uint64_t seed = *first; seed < *first + *seeds; ++seed) {
-    if (run_seed(seed, fixture)) continue;
+    if (run_seed(seed, fixture, option.empty())) continue;
     fmt::print(stderr, "seed {}: the simulation did not reach its end\n", seed);
     exit_code = 1;
   }

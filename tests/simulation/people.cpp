@@ -33,13 +33,12 @@ net::Task<People::Told> People::call(std::string_view port, std::string_view use
   co_return told;
 }
 
-net::Task<> People::pursue(int intent, Duration delay) {
+net::Task<> People::pursue(int intent, std::string user, Duration delay) {
   const support::Counted counted(active_);
   Machine& machine = Machine::get();
   constexpr auto operations = std::to_array<std::string_view>(
       {"export", "export", "access", "access", "history", "history", "pay", "plain"});
   const std::string_view operation = operations.at(machine.below(operations.size()));
-  const std::string user = fmt::format("user-{}", machine.below(users));
   const std::string target = fmt::format("/{}/{}", operation, intent);
   const bool has_key = !machine.one_in(3);
   // None of these but the key may change what happens.

@@ -14,7 +14,7 @@ class People {
       : folder_(std::move(folder)), history_(history), surroundings_(surroundings) {}
 
   /// One caller tries to get one thing done, starting after `delay`.
-  net::Task<> pursue(int intent, Duration delay);
+  net::Task<> pursue(int intent, std::string user, Duration delay);
   /// Looks at every request that got a 202.
   net::Task<> look_at_last();
   [[nodiscard]] bool are_idle() const { return active_ == 0; }

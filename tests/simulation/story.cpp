@@ -9,6 +9,7 @@ namespace holdfast::simulation {
 namespace {
 
 constexpr int intents = 16;
+constexpr int saboteurs_intents = 8;
 constexpr Duration length_of_trouble = 6s;
 constexpr Duration lease = 1s;
 
@@ -50,6 +51,8 @@ decision::Settings completed(decision::Settings settings, const std::filesystem:
   settings.upstream.endpoint.url.socket_path = folder / "upstream";
   settings.upstream.timeouts.response = response_timeout;
   settings.pdp.endpoint.url.socket_path = folder / "pdp";
+  settings.pdp.endpoint.url.target = "/v1/data/decision";
+  settings.pdp.health.interval = 1s;
   settings.pdp.attempt_timeout = attempt_timeout;
   settings.pdp.total_timeout = 2 * attempt_timeout + 100ms;
   settings.pdp.breaker = {.minimum_calls = 3, .window = 3s, .open_for = 700ms};
@@ -72,14 +75,17 @@ class Story {
     write_rules();
     restart_if_gone();
     machine_.odds_of_store_fault = machine_.one_in(2) ? 0 : 10 + machine_.below(40);
-    surroundings_.odds_of_stray_failure = machine_.one_in(2) ? 0 : 6;
+    surroundings_.odds_of_stray_failure = pdp_is_well_ || machine_.one_in(2) ? 0 : 6;
     machine_.world.loop.post([this] {
       surroundings_.start();
-      for (int intent = 0; intent < intents; ++intent)
-        net::spawn(people_.pursue(intent, length_of_trouble / 2));
+      const int total = intents + (pdp_is_well_ || machine_.one_in(4) ? saboteurs_intents : 0);
+      for (int intent = 0; intent < total; ++intent) {
+        std::string user = intent < intents ? fmt::format("user-{}", machine_.below(users)) : std::string(saboteur);
+        net::spawn(people_.pursue(intent, std::move(user), length_of_trouble / 2));
+      }
     });
     for (const Instant end = machine_.now + length_of_trouble; machine_.now < end;) {
-      trouble_the_pdp();
+      if (!pdp_is_well_) trouble_the_pdp();
       trouble_the_proxy();
       go_on(machine_.up_to(1s));
     }
@@ -99,8 +105,8 @@ class Story {
     using fmt::arg;
     using fmt::join;
     return fmt::format(
-        R"({{"name":"seed {}","faults":{},"clock_stepped":{},"rules":{{{},{}}},"gaps":[{}],"callers":[{}],"pdp":[{}],"upstream":[{}],"evidence":[{}]}})",
-        seed, faults.end_object().view(), machine_.faults.contains("clock step"),
+        R"({{"name":"seed {}","faults":{},"clock_stepped":{},"pdp_was_well":{},"rules":{{{},{}}},"gaps":[{}],"callers":[{}],"pdp":[{}],"upstream":[{}],"evidence":[{}]}})",
+        seed, faults.end_object().view(), machine_.faults.contains("clock step"), pdp_is_well_,
         fmt::format(rules_for_checker, arg("version", 1), arg("export", "defer"),
                     arg("minimum", 41)),
         fmt::format(rules_for_checker, arg("version", 2), arg("export", "reject"),
@@ -154,7 +160,7 @@ class Story {
     using Health = Surroundings::Health;
     if (machine_.one_in(3)) return;
     surroundings_.pdp_health =
-        machine_.one_in(3) ? Health::well : static_cast<Health>(machine_.below(7));
+        machine_.one_in(3) ? Health::well : Surroundings::any_health();
     if (surroundings_.pdp_health == Health::hangs_up) take_away("pdp", machine_.up_to(1s));
     if (machine_.one_in(8))
       surroundings_.revoked.insert(fmt::format("user-{}", machine_.below(users)));
@@ -167,6 +173,8 @@ class Story {
       case 0:
       case 1: machine_.steps_until_crash = 1 + static_cast<int>(machine_.below(40)); break;
       case 2:
+        // To a process that was paused, every answer looks late, and so does the probe's.
+        if (pdp_is_well_) break;
         machine_.note("pause");
         process_->paused_until = machine_.now + length;
         surroundings_.disturbed_until =
@@ -245,6 +253,8 @@ class Story {
   People people_;
   std::unique_ptr<Process> process_;
   std::unique_ptr<Replica> replica_;
+  /// From start to end, so that any sign of an outage is false.
+  bool pdp_is_well_ = machine_.one_in(6);
   int rules_version_ = 1;
   bool syncs_ = true;
   Instant confirmed_;

@@ -26,6 +26,10 @@ Surroundings::Surroundings(const std::filesystem::path& folder, History& history
       upstream_("unix:" + (folder / "upstream").string(),
                 [this](http::Downstream& caller) { return as_upstream(caller); }) {}
 
+Surroundings::Health Surroundings::any_health() {
+  return static_cast<Health>(Machine::get().below(static_cast<int>(Health::waits_for_data) + 1));
+}
+
 void Surroundings::start() {
   for (http1::Service* service : {&pdp_, &evaluator_, &upstream_}) service->start();
 }
@@ -43,8 +47,14 @@ net::Task<json::Value> Surroundings::read_question(http::Downstream& caller) {
 net::Task<> Surroundings::as_pdp(http::Downstream& caller) {
   Machine& machine = Machine::get();
   const json::Value question = co_await read_question(caller);
-  const Health health =
-      machine.one_in(odds_of_stray_failure) ? static_cast<Health>(machine.below(7)) : pdp_health;
+  const bool is_probe = caller.head().method == "GET";
+  Health health = machine.one_in(odds_of_stray_failure) ? any_health() : pdp_health;
+  if (health == Health::waits_for_data) health = is_probe ? Health::well : Health::silent;
+  if (question["subject"]["id"].text == saboteur) {
+    constexpr std::array tricks{Health::silent, Health::hangs_up, Health::errs, Health::babbles};
+    health = tricks.at(machine.below(tricks.size()));
+    machine.note("sabotage");
+  }
   const bool is_late = health == Health::late || health == Health::silent;
   const Duration delay = machine.up_to(20ms) + (is_late ? attempt_timeout + 1ms : 0ms);
   co_await take(caller, delay);
@@ -52,6 +62,7 @@ net::Task<> Surroundings::as_pdp(http::Downstream& caller) {
   if (health == Health::errs) co_return co_await reply(caller, 503, yes);
   if (health == Health::babbles)
     co_return co_await reply(caller, 200, yes.substr(0, yes.size() - 1));
+  if (is_probe) co_return co_await reply(caller, 200, "{}");
   if (health == Health::fails_to_evaluate)
     co_return co_await reply(caller, 500, R"({"code":"eval_conflict_error"})");
 

@@ -10,6 +10,8 @@ namespace holdfast::simulation {
 
 inline constexpr Duration attempt_timeout = 300ms;
 inline constexpr Duration response_timeout = 3s;
+/// However well the PDP is, this caller's questions fail.
+inline constexpr std::string_view saboteur = "saboteur";
 
 /// The PDP, the snapshot's evaluator and the upstream, each on a unix socket of its name.
 class Surroundings {
@@ -21,8 +23,11 @@ class Surroundings {
     hangs_up,
     errs,
     babbles,
-    fails_to_evaluate
+    fails_to_evaluate,
+    /// It passes its probe, and answers no question.
+    waits_for_data,
   };
+  static Health any_health();
 
   Surroundings(const std::filesystem::path& folder, History& history);
   void start();

@@ -3,14 +3,15 @@
 import json
 
 import pytest
-from support import credentials, wire
+from support import admin, credentials, keeping, wire
 
 ENDPOINT = "/access/v1/evaluation"
 TODO = {"match": "PUT /todos/{todoId}"}
 POLICY = """
 package authzen
 default answer := {"decision": false, "context": {"reason": "viewer"}}
-answer := {"decision": true} if input.subject.id != "beth"
+answer := {"decision": true} if not input.subject.id in {"beth", "jerry"}
+answer := {"decision": false, "context": {"error": {"status": 403}}} if input.subject.id == "jerry"
 """
 
 
@@ -88,6 +89,8 @@ def test_an_operation_can_set_its_own_terms(start_authzen, authzen, upstream):
     "answer, status, cause",
     [
         ({"decision": False, "context": {"error": {"status": 500}}}, 200, "pdp.evaluation-error"),
+        ({"decision": False, "context": {"error": {"code": "x"}}}, 200, "pdp.evaluation-error"),
+        ({"decision": True, "context": {"error": {"status": 403}}}, 200, "pdp.evaluation-error"),
         ({"decision": True, "context": {"error": "x"}}, 200, "pdp.evaluation-error"),
         ({"decision": "true"}, 200, "pdp.malformed-response"),
         ({"result": True}, 200, "pdp.malformed-response"),
@@ -98,3 +101,12 @@ def test_an_error_is_not_a_denial(start_authzen, authzen, upstream, answer, stat
     authzen.behave = wire.json_response(answer, status)
     response = start_authzen().ask("PUT", "/todos/7", credentials.bearer())
     assert (response.status, response.json["cause"], upstream.accepted) == (503, cause, 0)
+
+
+@pytest.mark.parametrize("store", ["sqlite"], indirect=True)
+def test_a_denial_explained_as_an_error_is_not_escalated(start_keeping, authzen, upstream):
+    pdp = {"protocol": "authzen", "url": authzen.url + ENDPOINT}
+    proxy, _, officer = admin.administered(start_keeping, pdp=pdp)
+    response = keeping.post(proxy, "/access/1", sub="jerry", org="eu")
+    assert (response.status, proxy.record(response)["result"]) == (403, "denied")
+    assert (officer.get("requests").json["requests"], upstream.accepted) == ([], 0)

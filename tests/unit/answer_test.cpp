@@ -76,6 +76,22 @@ TEST(Answer, ALongReasonIsCutBetweenCharacters) {
   EXPECT_EQ(std::get<Decided>(result).reason, kept);
 }
 
+TEST(Answer, WithoutARequiredBundleNothingIsADecision) {
+  const std::vector<std::string> required{"policy", "users"};
+  const auto read_with = [&](const std::string& result, const std::string& bundles) {
+    const std::string body =
+        R"({"result":)" + result + R"(,"provenance":{"bundles":)" + bundles + "}}";
+    return AnswerReader(Protocol::opa, Instant(1h), required).read({200, "application/json", body});
+  };
+  for (const char* result : {"true", "false"}) {
+    const auto failure = std::get<CannotDetermine>(read_with(result, R"({"policy": {}})"));
+    EXPECT_EQ(failure.cause, cause::not_ready);
+    EXPECT_TRUE(failure.is_outage());
+    EXPECT_TRUE(
+        std::holds_alternative<Decided>(read_with(result, R"({"policy": {}, "users": {}})")));
+  }
+}
+
 TEST(Answer, TheRetryListIsFixed) {
   for (int status = 100; status < 1000; ++status) {
     if (status == 200) continue;
@@ -83,7 +99,7 @@ TEST(Answer, TheRetryListIsFixed) {
     const bool listed = status == 408 || status == 429 || status / 100 == 5;
     EXPECT_EQ(failure.cause, "pdp.http-" + std::to_string(status));
     EXPECT_EQ(failure.is_retried(), listed) << status;
-    EXPECT_EQ(failure.pdp_is_unwell(), listed) << status;
+    EXPECT_EQ(failure.may_be_outage(), listed) << status;
   }
 }
 

@@ -10,67 +10,138 @@ namespace {
 using namespace std::chrono_literals;
 
 struct BreakerTest : testing::Test {
-  void calls(int count, bool unwell) {
-    for (int i = 0; i < count; ++i) breaker.record(breaker.admit(now).value(), unwell, now);
+  /// Returns the scope of the last.
+  Scope calls(int count, Finding finding, Asker asker = {}) {
+    Scope scope = Scope::request;
+    for (int i = 0; i < count; ++i)
+      scope = breaker.record(breaker.admit(asker, now).value(), finding, now);
+    return scope;
   }
 
+  void open_by_callers() {
+    calls(1, Finding::failed, {1});
+    calls(1, Finding::failed, {2});
+    calls(10, Finding::failed, {3});
+    ASSERT_EQ(breaker.state(), CircuitState::open);
+  }
+
+  static constexpr Asker background{0, false};
   Breaker breaker{BreakerSettings()};
   Instant now{1h};
 };
 
 TEST_F(BreakerTest, OpensOnlyAtTheMinimumNumberOfCalls) {
-  calls(9, true);
+  EXPECT_EQ(calls(9, Finding::outage), Scope::pdp);
   EXPECT_EQ(breaker.state(), CircuitState::closed);
-  calls(1, true);
+  calls(1, Finding::outage);
   EXPECT_EQ(breaker.state(), CircuitState::open);
 }
 
 TEST_F(BreakerTest, OpensOnlyAtTheRatio) {
-  calls(10, false);
-  calls(9, true);
+  calls(10, Finding::answered);
+  calls(9, Finding::outage);
   EXPECT_EQ(breaker.state(), CircuitState::closed);
-  calls(1, true);
+  calls(1, Finding::outage);
   EXPECT_EQ(breaker.state(), CircuitState::open);
 }
 
 TEST_F(BreakerTest, ForgetsFailuresOutsideTheWindow) {
-  calls(5, true);
+  calls(5, Finding::outage);
   now += 5s;
-  calls(4, true);
+  calls(4, Finding::outage);
   now += 5s;
-  calls(5, true);
+  calls(5, Finding::outage);
   EXPECT_EQ(breaker.state(), CircuitState::closed);
   now += 4s;
-  calls(1, true);
+  calls(1, Finding::outage);
   EXPECT_EQ(breaker.state(), CircuitState::open);
 }
 
-TEST_F(BreakerTest, LetsOneProbeThroughAndFollowsIt) {
-  calls(10, true);
-  EXPECT_FALSE(breaker.admit(now + 4999ms));
+TEST_F(BreakerTest, LetsOneTrialThroughAndFollowsIt) {
+  calls(10, Finding::outage);
+  EXPECT_FALSE(breaker.admit({}, now + 4999ms));
   now += 5s;
-  const Breaker::Ticket probe = breaker.admit(now).value();
-  EXPECT_FALSE(breaker.admit(now + 1h));
-  breaker.record(probe, true, now);
-  EXPECT_FALSE(breaker.admit(now + 4999ms));
+  const Breaker::Ticket trial = breaker.admit({}, now).value();
+  EXPECT_FALSE(breaker.admit({}, now + 1h));
+  breaker.record(trial, Finding::outage, now);
+  EXPECT_FALSE(breaker.admit({}, now + 4999ms));
   now += 5s;
-  calls(1, false);
-  calls(9, true);
+  calls(1, Finding::answered);
+  calls(9, Finding::outage);
   EXPECT_EQ(breaker.state(), CircuitState::closed);
 }
 
 TEST_F(BreakerTest, IgnoresACallFromBeforeItOpened) {
-  const Breaker::Ticket slow = breaker.admit(now).value();
-  calls(10, true);
-  ASSERT_TRUE(breaker.admit(now + 5s));
-  breaker.record(slow, false, now + 5s);
+  const Breaker::Ticket slow = breaker.admit({}, now).value();
+  calls(10, Finding::outage);
+  ASSERT_TRUE(breaker.admit({}, now + 5s));
+  breaker.record(slow, Finding::answered, now + 5s);
   EXPECT_EQ(breaker.state(), CircuitState::half_open);
 }
 
-TEST_F(BreakerTest, AWithdrawnProbeMakesWayForAnother) {
-  calls(10, true);
-  breaker.withdraw(breaker.admit(now + 5s).value());
-  EXPECT_TRUE(breaker.admit(now + 5s));
+TEST_F(BreakerTest, AWithdrawnTrialMakesWayForAnother) {
+  calls(10, Finding::outage);
+  breaker.withdraw(breaker.admit({}, now + 5s).value());
+  EXPECT_TRUE(breaker.admit({}, now + 5s));
+}
+
+TEST_F(BreakerTest, TwoCallersAndAllBackgroundWorkCannotMakeAnOutage) {
+  for (const Asker asker : {Asker{1}, Asker{2}, background, Asker{1}})
+    EXPECT_EQ(calls(1000, Finding::failed, asker), Scope::request);
+  EXPECT_EQ(breaker.state(), CircuitState::closed);
+  EXPECT_EQ(calls(1, Finding::failed, {3}), Scope::pdp);
+}
+
+TEST_F(BreakerTest, FailingCallersMustBeEnoughOfTheRecentOnes) {
+  for (CallerId caller = 10; caller < 14; ++caller) calls(1, Finding::answered, {caller});
+  for (CallerId caller = 1; caller <= 3; ++caller)
+    EXPECT_EQ(calls(100, Finding::failed, {caller}), Scope::request);
+  EXPECT_EQ(calls(1, Finding::failed, {4}), Scope::pdp);
+}
+
+TEST_F(BreakerTest, FailuresOfLongAgoAndOfACrowdedProcessAreNoEvidence) {
+  calls(1, Finding::failed, {1});
+  calls(1, Finding::failed, {2});
+  now += 10s;
+  for (CallerId caller = 4; caller < 9; ++caller) calls(1, Finding::inconclusive, {caller});
+  EXPECT_EQ(calls(1, Finding::failed, {3}), Scope::request);
+}
+
+TEST_F(BreakerTest, OneCallerCannotKeepItOpenAfterAnOutageOfTheWholePdp) {
+  calls(10, Finding::outage);
+  now += 5s;
+  EXPECT_EQ(calls(1, Finding::failed, {1}), Scope::request);
+  EXPECT_EQ(breaker.state(), CircuitState::closed);
+}
+
+TEST_F(BreakerTest, OneCallerCannotKeepItOpenAfterManyHaveOpenedIt) {
+  open_by_callers();
+  now += 5s;
+  EXPECT_EQ(calls(1, Finding::failed, {1}), Scope::pdp);
+  now += 5s;
+  EXPECT_FALSE(breaker.admit({1}, now));
+  now += 5s;
+  EXPECT_EQ(calls(1, Finding::failed, {1}), Scope::request);
+  EXPECT_EQ(breaker.state(), CircuitState::closed);
+}
+
+TEST_F(BreakerTest, ManyCallersKeepItOpen) {
+  open_by_callers();
+  for (CallerId trial = 0; trial < 9; ++trial) {
+    now += 5s;
+    EXPECT_EQ(calls(1, Finding::failed, {1 + (trial % 3)}), Scope::pdp);
+    EXPECT_EQ(breaker.state(), CircuitState::open);
+  }
+}
+
+TEST_F(BreakerTest, BackgroundWorkIsNeverTheTrialButItsDecisionClosesIt) {
+  calls(10, Finding::outage);
+  now += 5s;
+  calls(3, Finding::failed, background);
+  EXPECT_EQ(breaker.state(), CircuitState::open);
+  EXPECT_FALSE(breaker.would_refuse(now));
+  calls(1, Finding::answered, background);
+  EXPECT_EQ(breaker.state(), CircuitState::closed);
 }
 
 TEST(RetryBudget, IsAFloorPlusAFifthOfRecentCalls) {

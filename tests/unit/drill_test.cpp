@@ -25,12 +25,12 @@ TEST(Drill, OnlyAnAllowExcusesACallAndNothingExcusesTwo) {
   EXPECT_EQ(excused(403, 0, {}), (Names{"deny", "pending"}));
 }
 
-TEST(Drill, ASnapshotExcusesACallOnlyWhileThePdpIsUnwell) {
+TEST(Drill, ASnapshotExcusesACallOnlyInAnOutage) {
   rules::OutageRule rule;
   rule.local.emplace();
   EXPECT_EQ(excused(200, 1, rule),
             (Names{"allow", "timeout", "connection refused", "connection closed", "HTTP 429",
-                   "HTTP 503", "not JSON", "broken JSON", "circuit open"}));
+                   "HTTP 503", "not JSON", "broken JSON", "undefined, probe fails", "bundle missing", "timeout, many callers", "circuit open"}));
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ operations:
   export: {match: POST /export, outage: {treatment: defer, max_deferral: 1h}}
   access: {match: POST /access, outage: {treatment: escalate, authority: office, deadline: 1h}}
 authorities:
-  office: {members: {subjects: [officer]}}
+  office: {members: {subjects: [officer]}, checklist: {seen: Seen.}}
 )";
 
 [[noreturn]] void break_down() {
@@ -42,6 +42,7 @@ void outlast_a_permit() {
 class GatewayTest : public ::testing::Test {
  public:
   GatewayTest() {
+    if (!problems_.empty()) throw std::runtime_error(problems_.sorted().front().to_string());
     auto fake = std::make_unique<test::FakeService>();
     service = fake.get();
     services_.upstream = std::move(fake);

@@ -34,6 +34,14 @@ TEST_F(IncidentTest, StaysOpenUntilThePdpHasDecidedAndBeenQuiet) {
   EXPECT_FALSE(is_open(latest));
 }
 
+TEST_F(IncidentTest, APassingProbeEndsOnlyAnOutageThatItSaw) {
+  const Signs passed{.failure = "", .probe_passed = true};
+  look(1s, failure);
+  EXPECT_EQ(look(1h, passed), "");
+  look(1s, {.failure = "pdp.unreachable", .probe_failed = true});
+  EXPECT_THAT(look(1h, passed), HasSubstr("incident_closed"));
+}
+
 TEST_F(IncidentTest, EachStepAloneHoldsItOpen) {
   for (std::size_t step = 0; step < step_names.size(); ++step) {
     Leftovers left{};

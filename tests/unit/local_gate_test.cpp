@@ -15,8 +15,10 @@ constexpr LocalBounds bounds{30min, 41};
 constexpr Instant now{1h};
 
 std::variant<GatePass, std::string_view> gate(const SnapshotFacts& snapshot,
-                                              Fault fault = Fault::passing) {
-  return GatePass::request(bounds, {cause::timeout, fault}, &snapshot, now);
+                                              Scope scope = Scope::pdp) {
+  CannotDetermine failure(cause::timeout, Fault::passing);
+  failure.scope = scope;
+  return GatePass::request(bounds, failure, &snapshot, now);
 }
 
 std::string_view failed(const std::variant<GatePass, std::string_view>& outcome) {
@@ -25,14 +27,12 @@ std::string_view failed(const std::variant<GatePass, std::string_view>& outcome)
 
 TEST(LocalGate, HoldsOnlyInsideEveryBound) {
   EXPECT_EQ(failed(gate({41, "", 30min})), "");
-  EXPECT_EQ(failed(gate({41, "", 0s}, Fault::lasting)), "");
   EXPECT_EQ(failed(gate({41, "", 30min + 1ms})), bound::age);
   EXPECT_EQ(failed(gate({41, "", std::nullopt})), bound::age);
   EXPECT_EQ(failed(gate({40, "", 0s})), bound::revision);
-  EXPECT_EQ(failed(gate({41, "", 0s}, Fault::not_the_pdps_health)), bound::cause);
-  EXPECT_EQ(failed(gate({41, "", 0s}, Fault::declared_by_policy)), bound::cause);
-  EXPECT_EQ(failed(GatePass::request(bounds, {cause::timeout, Fault::passing}, nullptr, now)),
-            bound::verified);
+  EXPECT_EQ(failed(gate({41, "", 0s}, Scope::request)), bound::cause);
+  const auto outage = CannotDetermine::outage(cause::timeout, Fault::passing);
+  EXPECT_EQ(failed(GatePass::request(bounds, outage, nullptr, now)), bound::verified);
 }
 
 TEST(LocalGate, AnAllowMustComeFromTheVerifiedRevisionAndEndsWithTheSnapshot) {

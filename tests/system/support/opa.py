@@ -45,14 +45,25 @@ class Opa:
 
 
 class Tap(Server):
-    """Passes questions to the real OPA and keeps them, until a test makes it misbehave."""
+    """Passes questions to the real OPA and keeps them, until a test makes it misbehave.
+
+    Probes are kept apart. They meet the same faults as questions, unless `health` is set.
+    """
 
     def __init__(self, opa, **options):
         self.opa = opa
+        self.probes = []
+        self.health = None
         super().__init__(self.relay, **options)
 
+    def receive(self, request):
+        if request.method != "GET":
+            return super().receive(request)
+        self.probes.append(request)
+        return self.health or self.behave
+
     def relay(self, request):
-        answer = self.opa.ask("POST", request.target, None, request.body)
+        answer = self.opa.ask(request.method, request.target, None, request.body or None)
         return wire.json_response(answer.body, answer.status, answer["content-type"])
 
     def fail(self):

@@ -115,12 +115,17 @@ class Server:
                 if self.reads_bodies:
                     request.read_body()
             finally:
-                self.requests.append(request)
-            answer = self.behave(request) if callable(self.behave) else self.behave
+                behave = self.receive(request)
+            answer = behave(request) if callable(behave) else behave
             if answer is CLOSE:
                 return
             peer.sendall(answer)
             earlier += 1
+
+    def receive(self, request):
+        """Keeps a request, and says how to answer it."""
+        self.requests.append(request)
+        return self.behave
 
     def close_connections(self):
         for peer in list(self.open_sockets):

@@ -1,0 +1,56 @@
+#include "rules/adaptive_limit.hpp"
+
+#include <gtest/gtest.h>
+
+namespace holdfast::rules {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct AdaptiveLimitTest : testing::Test {
+  /// Keeps the limit full, at a PDP that works on `cores` questions at once for `cost` each.
+  /// Returns how long the last answers took.
+  Duration saturate(std::size_t cores, Duration cost) {
+    Duration taken{0};
+    for (int wave = 0; wave < 100; ++wave) {
+      const std::size_t sent = std::min(limit.value(), settings.ceiling);
+      taken = std::min<Duration>(cost * std::max(sent, cores) / cores, settings.attempt_timeout);
+      for (std::size_t i = 0; i < sent; ++i)
+        limit.observe({now, now + taken, taken == settings.attempt_timeout}, sent, true);
+      now += taken;
+    }
+    return taken;
+  }
+
+  LimitSettings settings;
+  AdaptiveLimit limit{settings};
+  Instant now{1h};
+};
+
+TEST_F(AdaptiveLimitTest, KeepsABusyPdpWorkingAndWellInsideTheTimeout) {
+  EXPECT_LT(saturate(2, 10ms), settings.attempt_timeout / 2);
+  EXPECT_GE(limit.value(), 2);
+}
+
+TEST_F(AdaptiveLimitTest, DoesNotHoldBackAPdpThatIsOnlyFarAway) {
+  saturate(10000, 300ms);
+  EXPECT_GE(limit.value(), settings.ceiling);
+}
+
+TEST_F(AdaptiveLimitTest, FollowsAPdpThatLosesCapacityAndRegainsIt) {
+  saturate(200, 20ms);
+  EXPECT_GE(limit.value(), 200);
+  EXPECT_LT(saturate(1, 20ms), settings.attempt_timeout / 2);
+  saturate(200, 20ms);
+  EXPECT_GE(limit.value(), 200);
+}
+
+TEST_F(AdaptiveLimitTest, ALimitThatIsNotUsedDoesNotStayHigh) {
+  const std::size_t initial = limit.value();
+  saturate(10000, 5ms);
+  for (int i = 0; i < 20; ++i, now += 1s) limit.observe({now, now + 5ms}, 1, false);
+  EXPECT_EQ(limit.value(), initial);
+}
+
+}  // namespace
+}  // namespace holdfast::rules
