@@ -7,6 +7,7 @@ import pytest
 from support import credentials, keeping, local, wire
 from support.admin import administered, holds, is_open
 from support.opa import Opa
+from support.proxy import merged
 from support.server import Gate, hang_up, stay_silent
 from support.waiting import wait_for
 
@@ -96,17 +97,16 @@ def test_one_callers_slow_questions(start_asking, upstream):
 
 
 def test_deferred_requests_that_fail_at_each_reevaluation(start_asking, upstream):
-    deferring = {"history": {"match": "/history/{id}", "outage": keeping.DEFER}}
-    proxy, operator = start_asking({"operations": deferring})
+    proxy, operator = start_asking(merged(local.rules(), keeping.rules()))
     # Two callers may fail together. Asking again for them must not count as a third.
     kept = [
-        keeping.defer(proxy, "/history/1?limit=1e-9999999", sub=subject)
+        keeping.defer(proxy, "/exports/1?limit=1e-9999999", sub=subject)
         for subject in ("eve", "eve", "trudy", "trudy")
     ]
     for request_id in kept:
         attempts = keeping.await_attempts(proxy, request_id, 2)
         assert {record["scope"] for record in attempts} == {"request"}
-    assert_others_are_untouched(proxy, operator, upstream)
+    assert_others_are_untouched(proxy, operator, upstream, "export")
 
 
 def test_a_lone_callers_first_request_is_evaluated_locally_when_opa_is_dead(
@@ -162,7 +162,7 @@ def test_the_probe_has_the_pdps_token_and_can_go_elsewhere(store, start, serve, 
     (folder / "pdp.token").write_text("sesame\n")
     elsewhere = serve()
     health = {"url": elsewhere.url + "/ready", "interval": "50ms"}
-    start(pdp={"bearer_token_file": "pdp.token", "health": health})
+    start(pdp={"token_file": "pdp.token", "health": health})
     probe = wait_for(lambda: elsewhere.requests)[0]
     assert (probe.start_line, probe["authorization"]) == ("GET /ready HTTP/1.1", "Bearer sesame")
     assert pdp.accepted == 0

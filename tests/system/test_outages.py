@@ -22,7 +22,7 @@ def stall_mid_answer(request):
     return stay_silent(request)
 
 
-# The PDP's behaviour, the cause, whether it counts against the breaker, whether it is retried.
+# The PDP's behaviour, the cause, whether it can be an outage, whether it is retried.
 FAULTS = {
     "silence": (stay_silent, "pdp.timeout", True, True),
     "half an answer, then silence": (stall_mid_answer, "pdp.timeout", True, True),
@@ -82,10 +82,15 @@ def test_a_misbehaving_pdp(start, pdp, upstream, fault):
     pdp.behave, cause, unwell, retried = FAULTS[fault]
     timing = QUICK if cause == "pdp.timeout" else {}
     proxy = start(pdp={"breaker": {"minimum_calls": 1, "open_for": "1h"}, **timing})
-    assert_unavailable(proxy, proxy.ask("POST", "/reports", body="x"), cause)
-    wait_for(lambda: len(pdp.requests) == (2 if retried else 1))
-    assert len({request["idempotency-key"] for request in pdp.requests}) == 1
-    assert circuit(proxy) == unwell
+    for probe_status, is_outage in ((200, False), (503, unwell)):
+        pdp.health = wire.response(probe_status)
+        pdp.requests.clear()
+        response = proxy.ask("POST", "/reports", body="x")
+        assert_unavailable(proxy, response, cause)
+        wait_for(lambda: len(pdp.requests) == (2 if retried else 1))
+        assert len({request["idempotency-key"] for request in pdp.requests}) == 1
+        assert proxy.record(response)["scope"] == ("pdp" if is_outage else "request")
+        assert circuit(proxy) == is_outage
     assert upstream.accepted == 0
 
 
@@ -188,17 +193,33 @@ def test_a_pdp_whose_bundle_is_not_loaded_yet_needs_no_restart(start, pdp, upstr
     assert upstream.seen == ["GET /late"]
 
 
-def test_questions_beyond_the_limit_are_refused_at_once(start, pdp, upstream):
-    proxy = start(pdp={"max_in_flight": 2, "breaker": {"minimum_calls": 1}})
+def test_questions_beyond_the_limit_wait_their_turn(start, pdp, upstream, cleanup):
+    proxy = start(pdp={"max_in_flight": 1})
     pdp.behave = gate = Gate(pdp.relay)
-    with proxy.connect() as first, proxy.connect() as second:
-        for caller in (first, second):
-            caller.send(wire.request("GET", "/held"))
-        wait_for(lambda: len(pdp.requests) == 2)
-        assert_unavailable(proxy, proxy.get("/extra"), "pdp.overloaded")
+    callers = []
+    for waiting, host in enumerate([1, 1, 1, 1, 2]):
+        callers.append(cleanup.enter_context(proxy.connect(source=f"127.0.0.{host}")))
+        callers[-1].send(wire.request("GET", f"/{host}/{waiting}"))
+        wait_for(lambda: pdp.requests and proxy.metric("holdfast_pdp_queued") == waiting)
+    gate.open()
+    assert [caller.response().status for caller in callers] == [200] * 5
+    asked = [question["request"]["path"] for question in pdp.questions]
+    assert (asked, len(upstream.requests)) == (["/1/0", "/1/1", "/2/4", "/1/2", "/1/3"], 5)
+
+
+def test_a_question_whose_turn_does_not_come_is_no_outage(start, pdp, upstream):
+    limits = {"attempt_timeout": "4s", "total_timeout": "4.1s", "max_in_flight": 1}
+    proxy = start(pdp={**limits, "breaker": {"minimum_calls": 1}})
+    pdp.behave = gate = Gate(pdp.relay)
+    with proxy.connect() as first:
+        first.send(wire.request("GET", "/held"))
+        wait_for(lambda: pdp.requests)
+        refused = proxy.get("/extra")
         gate.open()
-        assert [first.response().status, second.response().status] == [200, 200]
-    assert (circuit(proxy), upstream.seen) == (0, ["GET /held"] * 2)
+        assert first.response().status == 200
+    assert_unavailable(proxy, refused, "pdp.overloaded")
+    assert proxy.record(refused)["scope"] == "request"
+    assert (circuit(proxy), upstream.seen) == (0, ["GET /held"])
 
 
 def test_the_outage_rule_words_the_refusal(start, pdp, upstream):

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from support import wire
 from support.keeping import JSON
+from support.opa import Opa
 from support.proxy import SANITIZED
 from support.server import stay_silent
 from support.waiting import wait_for
@@ -111,10 +112,29 @@ def test_a_silent_pdp_holds_only_its_share_of_a_full_load(start_capped, crowd, p
     pdp.behave = stay_silent
     held = crowd(proxy, 100, wire.request("GET", "/held"))
     wait_for(lambda: len(pdp.requests) == 100)
-    more = crowd(proxy, 1000, wire.request("GET", "/more"))
-    assert refusals(more) == {(503, "pdp.overloaded"): 1000}
+    crowd(proxy, 1000, wire.request("GET", "/more"))
+    wait_for(lambda: proxy.metric("holdfast_pdp_queued") == 1000)
     assert proxy.get("/open").status == 200 and not any(map(has_answer, held))
-    assert upstream.seen == ["GET /open"]
+    assert (len(pdp.requests), upstream.seen) == (100, ["GET /open"])
+
+
+COSTLY_POLICY = "package test\n\ndecision := count([n | some n in numbers.range(1, 2000)]) > 0\n"
+
+
+def test_a_crowd_at_a_healthy_opa_is_no_outage(start, crowd, folder, cleanup, upstream):
+    (folder / "costly.rego").write_text(COSTLY_POLICY)
+    opa = Opa(folder, folder / "costly.rego")
+    cleanup.callback(opa.stop)
+    proxy = start(pdp={"url": opa.url, "attempt_timeout": "5s", "total_timeout": "6s"})
+    callers = crowd(proxy, 2000, wire.request("GET", "/crowd"))
+    assert proxy.get("/polite", source="127.0.0.2").status == 200
+    responses = [caller.response() for caller in callers]
+    served = sum(response.status == 200 for response in responses)
+    assert {r.json["cause"] for r in responses if r.status != 200} <= {"pdp.overloaded"}
+    assert served > 0 and Counter(upstream.seen) == {"GET /crowd": served, "GET /polite": 1}
+    metrics = proxy.metrics()
+    assert (metrics["holdfast_incident_open"], metrics["holdfast_pdp_up"]) == (0, 1)
+    assert metrics["holdfast_pdp_limit"] < 1024
 
 
 def test_a_silent_pdp_opens_the_circuit_under_full_load(start_capped, crowd, pdp, upstream):
