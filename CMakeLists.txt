@@ -49,6 +49,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-mismatched-new-delete>)
   add_compile_options(${false_alarms})
   add_link_options(${false_alarms})
+  # It numbers the temporaries in a coroutine template's frame differently in each file, and takes
+  # the different names for two definitions.
+  add_link_options(-Wno-odr)
   # In a unity build it takes every source file for a header.
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
 endif()

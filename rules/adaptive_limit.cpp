@@ -26,9 +26,14 @@ void AdaptiveLimit::observe(const Attempt& attempt, std::size_t in_flight, bool 
   if (!attempt.timed_out) last_answer_ = attempt.ended;
   // Nothing has come back for a whole attempt, so there is no round to wait for.
   if (attempt.timed_out && others_wait && last_answer_ < attempt.sent) return set(0, attempt.ended);
+  const Seconds taken = attempt.ended - attempt.sent;
+  ++round_.endings;
+  round_.occupied += in_flight * std::clamp<Seconds>(attempt.ended - last_ending_, Seconds(0), taken);
+  last_ending_ = std::max(last_ending_, attempt.ended);
   if (attempt.sent < round_.began) return;
   ++round_.attempts;
-  round_.total += attempt.ended - attempt.sent;
+  round_.total += taken;
+  round_.quickest = std::min(round_.quickest, taken);
   round_.most_in_flight = std::max(round_.most_in_flight, in_flight);
   round_.had_timeout = round_.had_timeout || attempt.timed_out;
   round_.had_queue = round_.had_queue || others_wait;
@@ -36,7 +41,10 @@ void AdaptiveLimit::observe(const Attempt& attempt, std::size_t in_flight, bool 
 }
 
 void AdaptiveLimit::end_round(Instant now) {
-  const Seconds mean = std::max<Seconds>(round_.total / round_.attempts, Seconds(1e-6));
+  // A busy OPA answers some questions at once and leaves others waiting. The second figure, by
+  // Little's law, counts those too.
+  const Seconds mean = std::max<Seconds>(
+      {round_.total / round_.attempts, round_.occupied / round_.endings, Seconds(1e-6)});
   const double change = std::clamp(target(mean) / mean, 0.5, 2.0);
   const auto limit = static_cast<double>(value_);
   if (!round_.had_queue && 2 * round_.most_in_flight < value_) {
@@ -52,7 +60,9 @@ void AdaptiveLimit::end_round(Instant now) {
 AdaptiveLimit::Seconds AdaptiveLimit::target(Seconds mean) {
   if (!round_.had_timeout) {
     // With so few in flight, a slow answer is the PDP's own pace.
-    if (!baseline_ || round_.most_in_flight <= settings_.floor) baseline_ = mean;
+    if (round_.most_in_flight <= settings_.floor) baseline_ = mean;
+    // The first round may be a crowd already.
+    if (!baseline_) baseline_ = round_.quickest;
     baseline_ = std::min(*baseline_, (3 * *baseline_ + mean) / 4);
   }
   const Seconds baseline = baseline_.value_or(Seconds(0));

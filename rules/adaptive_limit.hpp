@@ -40,8 +40,13 @@ class AdaptiveLimit {
 
   struct Round {
     Instant began;
+    /// These three are about attempts that were sent in this round.
     std::size_t attempts = 0;
     Seconds total{0};
+    Seconds quickest = Seconds::max();
+    /// These two are about all attempts. `occupied` is their time in flight during the round.
+    std::size_t endings = 0;
+    Seconds occupied{0};
     std::size_t most_in_flight = 0;
     bool had_timeout = false;
     bool had_queue = false;
@@ -58,6 +63,7 @@ class AdaptiveLimit {
   /// The mean time of an answer when our own questions do not slow the PDP.
   std::optional<Seconds> baseline_;
   Instant last_answer_;
+  Instant last_ending_;
 };
 
 }  // namespace holdfast::rules

@@ -78,8 +78,8 @@ net::Task<Health> Probe::send() {
   http::Client client(http1::make_pool(*origin_));
   const std::string target = origin_->url.target;
   const http::Call call{"GET", target};
-  const Instant deadline =
-      support::now() + settings_.health.timeout.value_or(settings_.attempt_timeout);
+  const Instant sent = support::now();
+  const Instant deadline = sent + settings_.health.timeout.value_or(settings_.attempt_timeout);
   const http::Fetched fetched = co_await client.fetch(call, waiter, deadline);
   if (const auto* failure = std::get_if<http::Failure>(&fetched)) {
     using Kind = http::Failure::Kind;
@@ -87,6 +87,8 @@ net::Task<Health> Probe::send() {
     if (failure->kind == Kind::exhausted || net::Loop::current().finishing())
       co_return Health::not_asked;
     const bool timed_out = failure->kind == Kind::timeout;
+    // A PDP that went on deciding is busy, and callers can make it so.
+    if (timed_out && availability_.last_decision() > sent + ((deadline - sent) / 2)) co_return Health::well;
     co_return fail(timed_out ? rules::cause::timeout : rules::cause::unreachable, failure->detail);
   }
   const int status = std::get<http::Reply>(fetched).head.status;

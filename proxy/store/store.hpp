@@ -17,10 +17,8 @@ namespace holdfast::store {
 template <class T>
 using Stored = std::variant<T, rules::CannotDetermine>;
 
-/// Static, because g++ 12 names a frame's temporaries differently in each file, and the linker then
-/// reports two definitions.
 template <class T>
-static net::Task<Stored<T>> await_job(JobQueue& queue, std::shared_ptr<Job> job,
+net::Task<Stored<T>> await_job(JobQueue& queue, std::shared_ptr<Job> job,
                                       std::shared_ptr<T> result, net::Waiter& waiter) {
   std::optional<rules::CannotDetermine> failure = co_await queue.run(job, waiter);
   if (failure) co_return Stored<T>(std::in_place_index<1>, std::move(*failure));

@@ -32,6 +32,12 @@ TEST_F(AdaptiveLimitTest, KeepsABusyPdpWorkingAndWellInsideTheTimeout) {
   EXPECT_GE(limit.value(), 2);
 }
 
+TEST_F(AdaptiveLimitTest, IsNotMisledByAPdpThatAnswersTheNewestQuestionFirst) {
+  const std::size_t initial = limit.value();
+  for (int i = 0; i < 1000; ++i, now += 10ms) limit.observe({now, now + 10ms}, limit.value(), true);
+  EXPECT_LT(limit.value(), initial / 2);
+}
+
 TEST_F(AdaptiveLimitTest, DoesNotHoldBackAPdpThatIsOnlyFarAway) {
   saturate(10000, 300ms);
   EXPECT_GE(limit.value(), settings.ceiling);
