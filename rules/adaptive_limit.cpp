@@ -28,7 +28,8 @@ void AdaptiveLimit::observe(const Attempt& attempt, std::size_t in_flight, bool 
   if (attempt.timed_out && others_wait && last_answer_ < attempt.sent) return set(0, attempt.ended);
   const Seconds taken = attempt.ended - attempt.sent;
   ++round_.endings;
-  round_.occupied += in_flight * std::clamp<Seconds>(attempt.ended - last_ending_, Seconds(0), taken);
+  round_.occupied +=
+      in_flight * std::clamp<Seconds>(attempt.ended - last_ending_, Seconds(0), taken);
   last_ending_ = std::max(last_ending_, attempt.ended);
   if (attempt.sent < round_.began) return;
   ++round_.attempts;

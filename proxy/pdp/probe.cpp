@@ -88,7 +88,8 @@ net::Task<Health> Probe::send() {
       co_return Health::not_asked;
     const bool timed_out = failure->kind == Kind::timeout;
     // A PDP that went on deciding is busy, and callers can make it so.
-    if (timed_out && availability_.last_decision() > sent + ((deadline - sent) / 2)) co_return Health::well;
+    if (timed_out && availability_.last_decision() > sent + ((deadline - sent) / 2))
+      co_return Health::well;
     co_return fail(timed_out ? rules::cause::timeout : rules::cause::unreachable, failure->detail);
   }
   const int status = std::get<http::Reply>(fetched).head.status;

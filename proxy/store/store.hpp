@@ -18,8 +18,8 @@ template <class T>
 using Stored = std::variant<T, rules::CannotDetermine>;
 
 template <class T>
-net::Task<Stored<T>> await_job(JobQueue& queue, std::shared_ptr<Job> job,
-                                      std::shared_ptr<T> result, net::Waiter& waiter) {
+net::Task<Stored<T>> await_job(JobQueue& queue, std::shared_ptr<Job> job, std::shared_ptr<T> result,
+                               net::Waiter& waiter) {
   std::optional<rules::CannotDetermine> failure = co_await queue.run(job, waiter);
   if (failure) co_return Stored<T>(std::in_place_index<1>, std::move(*failure));
   co_return Stored<T>(std::in_place_index<0>, std::move(*result));

@@ -80,7 +80,8 @@ class Story {
       surroundings_.start();
       const int total = intents + (pdp_is_well_ || machine_.one_in(4) ? saboteurs_intents : 0);
       for (int intent = 0; intent < total; ++intent) {
-        std::string user = intent < intents ? fmt::format("user-{}", machine_.below(users)) : std::string(saboteur);
+        std::string user = intent < intents ? fmt::format("user-{}", machine_.below(users))
+                                            : std::string(saboteur);
         net::spawn(people_.pursue(intent, std::move(user), length_of_trouble / 2));
       }
     });
@@ -159,8 +160,7 @@ class Story {
   void trouble_the_pdp() {
     using Health = Surroundings::Health;
     if (machine_.one_in(3)) return;
-    surroundings_.pdp_health =
-        machine_.one_in(3) ? Health::well : Surroundings::any_health();
+    surroundings_.pdp_health = machine_.one_in(3) ? Health::well : Surroundings::any_health();
     if (surroundings_.pdp_health == Health::hangs_up) take_away("pdp", machine_.up_to(1s));
     if (machine_.one_in(8))
       surroundings_.revoked.insert(fmt::format("user-{}", machine_.below(users)));

@@ -183,3 +183,20 @@ def test_a_silent_probe_has_one_attempts_time_and_is_not_retried(start_local, pd
     proxy = start_local(pdp={**limits, "health": {"interval": "1h"}})
     assert holds(proxy.record(local.read(proxy)), status=200, cause="pdp.timeout", degraded=True)
     assert (len(pdp.requests), len(pdp.probes), len(upstream.requests)) == (2, 1, 1)
+
+
+def test_a_pdp_that_is_too_busy_for_its_probe_but_still_decides_is_not_out(
+    start_local, pdp, upstream
+):
+    pdp.health = stay_silent
+    pdp.behave = lambda asked: (stay_silent if b'"eve"' in asked.body else pdp.relay)(asked)
+    limits = {"attempt_timeout": "2s", "total_timeout": "2s", "health": {"interval": "1h"}}
+    proxy = start_local(pdp=limits)
+    with ThreadPoolExecutor(1) as pool:
+        starved = pool.submit(local.read, proxy, sub="eve")
+        wait_for(lambda: local.read(proxy, sub="bob").status == 200 and starved.done())
+    assert_failed_alone(proxy, starved.result(), "pdp.timeout")
+    assert len(pdp.probes) == 1
+    assert {(r["holdfast-subject"], r["holdfast-authority"]) for r in upstream.requests} == {
+        ("bob", "pdp")
+    }

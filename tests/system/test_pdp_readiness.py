@@ -10,7 +10,9 @@ from support.waiting import wait_for
 
 pytestmark = pytest.mark.parametrize("store", ["sqlite"], indirect=True)
 
-DENY_LIST = "package test\n\ndecision := true if not data.revoked[input.subject.id]\nelse := false\n"
+DENY_LIST = (
+    "package test\n\ndecision := true if not data.revoked[input.subject.id]\nelse := false\n"
+)
 WATCHFUL = {"health": {"interval": "100ms"}}
 
 

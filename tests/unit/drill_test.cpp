@@ -30,7 +30,8 @@ TEST(Drill, ASnapshotExcusesACallOnlyInAnOutage) {
   rule.local.emplace();
   EXPECT_EQ(excused(200, 1, rule),
             (Names{"allow", "timeout", "connection refused", "connection closed", "HTTP 429",
-                   "HTTP 503", "not JSON", "broken JSON", "undefined, probe fails", "bundle missing", "timeout, many callers", "circuit open"}));
+                   "HTTP 503", "not JSON", "broken JSON", "undefined, probe fails",
+                   "bundle missing", "timeout, many callers", "circuit open"}));
 }
 
 }  // namespace
