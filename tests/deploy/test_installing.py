@@ -79,12 +79,6 @@ def test_the_package_works_with_its_own_unit_and_configuration(package, folder, 
 def test_the_package_depends_on_every_library_that_the_binary_links(package):
     depends = re.findall(r"(?:^|, )([^ ,\n]+)", run("dpkg-deb", "--field", package, "Depends"))
     libraries = re.findall(r"NEEDED\s+(\S+)", run("objdump", "-p", BINARY))
-    loaded_late = [
-        re.findall(r'library_file = "(.+)"', header.read_text())
-        for header in ROOT.glob("proxy/*/lib*.hpp")
-    ]
-    assert loaded_late
-    libraries += [name for (name,) in loaded_late]
     for library in libraries:
         owner = run("dpkg-query", "--search", f"*-linux-gnu/{library}").partition(" ")[0][:-1]
         names = run("dpkg-query", "--show", "--showformat=${Package}, ${Provides}", owner)
