@@ -79,6 +79,14 @@ bool survives_as_header(std::string_view text) {
          !has_control(text);
 }
 
+std::string_view clipped(std::string_view text, std::size_t size) {
+  constexpr unsigned mark_bits = 0xC0;
+  constexpr unsigned continuation = 0x80;
+  if (text.size() <= size) return text;
+  while (size > 0 && (static_cast<unsigned char>(text[size]) & mark_bits) == continuation) --size;
+  return text.substr(0, size);
+}
+
 std::string printable(std::string_view text) {
   const bool valid = is_utf8(text);
   std::string out;

@@ -102,6 +102,9 @@ std::size_t wide_control_size(std::string_view text);
 /// `text` with whatever could steer a terminal or split a log line written as `\xNN`.
 std::string printable(std::string_view text);
 
+/// At most `size` bytes of valid UTF-8, cut between characters.
+std::string_view clipped(std::string_view text, std::size_t size);
+
 std::string html_escaped(std::string_view text);
 std::string hex(std::string_view bytes);
 

@@ -72,6 +72,15 @@ Document::Document(const std::string& bytes, std::string file, Environment envir
       problems_(problems),
       root_(parse_tree(bytes, file_, problems, most_written)) {}
 
+Document::Document(std::string bytes, std::string file, formats::Problems& problems,
+                   const std::function<void(const Entry&)>& take)
+    : file_(std::move(file)), environment_(Environment::ignored), problems_(problems) {
+  root_ = parse_tree(std::move(bytes), file_, problems, max_written_nodes,
+                     [&](const Node& key, const Node& value) {
+                       take(Value(*this, nullptr, key, "").entry_of(key, value));
+                     });
+}
+
 formats::Location Value::location() const {
   return {document_->file_, place_->line, place_->column};
 }
@@ -194,12 +203,14 @@ std::vector<Value> Value::items() const {
 std::vector<Entry> Value::entries() const {
   std::vector<Entry> entries;
   if (!expect(Kind::mapping, "'key: value' pairs")) return entries;
-  for (const auto& [key, value] : node_->entries) {
-    const Node& place = value->kind == Kind::scalar ? *value : *key;
-    entries.push_back({Value(*document_, key.get(), *key, name_),
-                       Value(*document_, value.get(), place, child_name(key->scalar))});
-  }
+  for (const auto& [key, value] : node_->entries) entries.push_back(entry_of(*key, *value));
   return entries;
+}
+
+Entry Value::entry_of(const Node& key, const Node& value) const {
+  const Node& place = value.kind == Kind::scalar ? value : key;
+  return {Value(*document_, &key, key, name_),
+          Value(*document_, &value, place, child_name(key.scalar))};
 }
 
 Mapping Value::mapping(Names keys) const {

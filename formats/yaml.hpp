@@ -78,8 +78,10 @@ class Value {
   [[nodiscard]] formats::Location location() const;
 
  private:
+  friend class Document;
   friend class Mapping;
 
+  [[nodiscard]] Entry entry_of(const Node& key, const Node& value) const;
   [[nodiscard]] bool expect(Node::Kind kind, std::string_view wanted) const;
   [[nodiscard]] std::string child_name(std::string_view key) const;
 
@@ -118,6 +120,11 @@ class Document {
  public:
   Document(const std::string& bytes, std::string file, Environment environment,
            formats::Problems& problems, std::size_t most_written = max_written_nodes);
+
+  /// For a mapping too large to hold at once. Each entry is given to `take` as soon as it is read,
+  /// and only those that are merged in stay in the root.
+  Document(std::string bytes, std::string file, formats::Problems& problems,
+           const std::function<void(const Entry&)>& take);
 
   /// Whether the text was YAML at all. If not, there is no root to read.
   [[nodiscard]] bool readable() const { return root_ != nullptr; }

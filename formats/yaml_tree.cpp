@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "formats/text.hpp"
+#include "formats/units.hpp"
 #include "formats/yaml_hints.hpp"
 
 namespace holdfast::yaml {
@@ -27,12 +28,17 @@ struct Extent {
   std::size_t text_bytes = 0;
 };
 
+/// How much more a document may hold for each entry that is taken from it.
+constexpr std::size_t nodes_for_each_entry = 64;
+constexpr std::size_t bytes_for_each_entry = 512;
+
 /// Builds the tree from parser events. yaml-cpp's own tree keeps repeated keys, ignores merges
 /// and lets aliases form cycles.
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  TreeBuilder(const std::string& file, formats::Problems& problems, std::size_t most_written)
-      : file_(file), problems_(problems), most_written_(most_written) {}
+  TreeBuilder(const std::string& file, formats::Problems& problems, std::size_t most_written,
+              EntryTaker take)
+      : file_(file), problems_(problems), most_written_(most_written), take_(std::move(take)) {}
 
   void OnDocumentStart(const YAML::Mark& mark) override { document_start_ = mark; }
   void OnDocumentEnd() override { anchors_.clear(); }
@@ -123,6 +129,8 @@ class TreeBuilder final : public YAML::EventHandler {
       Unfinished& parent = unfinished_.back();
       parent.node->items.push_back(subtree.node);
       parent.depth = std::max(parent.depth, subtree.depth + 1);
+      if (take_ && unfinished_.size() == 1 && parent.node->kind == Kind::mapping)
+        hand_over(parent.node->items);
     } else if (subtree.node->kind != Kind::null) {
       if (root_) {
         throw YAML::ParserException(document_start_,
@@ -130,6 +138,20 @@ class TreeBuilder final : public YAML::EventHandler {
       }
       root_ = subtree.node;
     }
+  }
+
+  /// A merge, and a key that is not text, stay for `pair_entries`.
+  void hand_over(std::vector<NodePtr>& items) {
+    if (items.size() % 2 != 0) return;
+    const Node& key = *items[items.size() - 2];
+    if (key.kind != Kind::scalar || (key.scalar == "<<" && !key.quoted)) return;
+    take_(key, *items.back());
+    items.resize(items.size() - 2);
+    // What has an anchor stays in memory, and aliases must not multiply a file without end.
+    if (std::exchange(anchors_seen_, anchors_.size()) == anchors_.size()) written_ = written_kept_;
+    written_kept_ = written_;
+    entry_allowance_.nodes += nodes_for_each_entry;
+    entry_allowance_.text_bytes += bytes_for_each_entry;
   }
 
   void check_depth(const YAML::Mark& mark, std::size_t added) const {
@@ -140,7 +162,8 @@ class TreeBuilder final : public YAML::EventHandler {
   void grow(const YAML::Mark& mark, Extent added) {
     extent_.nodes += added.nodes;
     extent_.text_bytes += added.text_bytes;
-    if (extent_.nodes > max_nodes || extent_.text_bytes > max_text_bytes) {
+    if (extent_.nodes > max_nodes + entry_allowance_.nodes ||
+        extent_.text_bytes > max_text_bytes + entry_allowance_.text_bytes) {
       throw YAML::ParserException(mark, "the document is too large once its aliases are followed");
     }
   }
@@ -179,7 +202,11 @@ class TreeBuilder final : public YAML::EventHandler {
   const std::string& file_;
   formats::Problems& problems_;
   std::size_t most_written_;
+  EntryTaker take_;
   std::size_t written_ = 0;
+  std::size_t written_kept_ = 0;
+  std::size_t anchors_seen_ = 0;
+  Extent entry_allowance_;
   std::vector<Unfinished> unfinished_;
   std::map<YAML::anchor_t, std::pair<Subtree, Extent>> anchors_;
   Extent extent_;
@@ -209,7 +236,7 @@ bool ends_inside_quotes(const std::string& bytes, const Node& last_scalar) {
   constexpr std::string_view blanks{" \t\r\n\0", 5};
   const std::string file;
   formats::Problems ignored;
-  TreeBuilder builder(file, ignored, max_nodes);
+  TreeBuilder builder(file, ignored, max_nodes, [](const Node& /*key*/, const Node& /*value*/) {});
   try {
     feed(bytes.substr(0, bytes.find_last_not_of(blanks) + 1), builder);
   } catch (const YAML::Exception& error) {
@@ -228,12 +255,25 @@ std::string with_lone_crs_replaced(std::string bytes) {
   return bytes;
 }
 
+/// A `{` at the start of a line could begin a key, so yaml-cpp would hold every token of a JSON
+/// file before it gave out the first. After `---` it cannot.
+void mark_document_start(std::string& bytes) {
+  for (std::string_view rest = text::without_bom(bytes); !rest.empty();) {
+    const std::size_t start = bytes.size() - rest.size();
+    const std::string_view line = text::trimmed(text::take_until(rest, '\n'));
+    if (line.empty() || line.starts_with('#') || line == "---") continue;
+    if (line.starts_with('{')) bytes.insert(start, "--- ");
+    return;
+  }
+}
+
 }  // namespace
 
-NodePtr parse_tree(const std::string& saved, const std::string& file, formats::Problems& problems,
-                   std::size_t most_written) {
-  const std::string bytes = with_lone_crs_replaced(saved);
-  TreeBuilder builder(file, problems, most_written);
+NodePtr parse_tree(std::string saved, const std::string& file, formats::Problems& problems,
+                   std::size_t most_written, const EntryTaker& take) {
+  std::string bytes = with_lone_crs_replaced(std::move(saved));
+  if (take && bytes.size() > mebibyte) mark_document_start(bytes);
+  TreeBuilder builder(file, problems, most_written, take);
   try {
     feed(bytes, builder);
   } catch (const YAML::Exception& error) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -33,8 +34,12 @@ struct Node {
   std::vector<std::pair<NodePtr, NodePtr>> entries;
 };
 
+/// Takes one key and value of the top mapping, which the tree then leaves out.
+using EntryTaker = std::function<void(const Node& key, const Node& value)>;
+
 /// Reads a file's one document. Returns null, and says why, if its structure cannot be trusted.
-NodePtr parse_tree(const std::string& saved, const std::string& file, formats::Problems& problems,
-                   std::size_t most_written);
+/// With `take`, the limits apply to each entry, and repeated keys among them are not noticed.
+NodePtr parse_tree(std::string saved, const std::string& file, formats::Problems& problems,
+                   std::size_t most_written, const EntryTaker& take = {});
 
 }  // namespace holdfast::yaml

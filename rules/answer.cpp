@@ -12,9 +12,7 @@ namespace {
 constexpr std::size_t longest_policy_text = 1024;
 
 std::string clipped(std::string_view text) {
-  text = text.substr(0, longest_policy_text);
-  while (!text::is_utf8(text)) text.remove_suffix(1);
-  return std::string(text);
+  return std::string(text::clipped(text, longest_policy_text));
 }
 
 CannotDetermine unrecognized(std::string detail) {

@@ -4,7 +4,7 @@
 BUILD_PACKAGES=(g++ cmake ninja-build ccache pkg-config libboost1.81-dev libcli11-dev libfmt-dev
   libjose-dev libpq-dev libspdlog-dev libsqlite3-dev libssl-dev libyaml-cpp-dev prometheus-cpp-dev
   rapidjson-dev libarchive-dev)
-TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev curl libpcre2-8-0 postgresql python3
+TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev curl libpcre2-8-0 pgbouncer postgresql python3
   python3-cryptography python3-jwt python3-psycopg2 python3-pytest python3-pytest-xdist
   python3-websockets python3-jsonschema python3-yaml python3-selenium chromium chromium-driver
   openssl)

@@ -26,10 +26,14 @@ net::Task<> Admin::serve(http::Downstream& caller) {
     log::error("internal error on the admin port: {}", error.what());
     response = plain(503, "Holdfast failed while it handled this call. Look before you try again.");
   }
+  // A caller that does not read holds the page, and the copy that waits to be sent.
+  if (!caller.problem() && !caller.memory().take(2 * response.body.size()))
+    response = plain(503, "Too many pages are waiting for their callers to read them.");
   co_await caller.respond(response);
 }
 
 net::Task<http::Response> Admin::route(http::Downstream& caller) {
+  if (!caller.problem()) caller.charge_to(net::host_id(caller.peer().ip));
   if (const auto& problem = caller.problem()) co_return plain(problem->status, problem->detail);
   const http::RequestHead& head = caller.head();
   if (head.target.starts_with("/v1/")) co_return co_await api_.serve(caller);

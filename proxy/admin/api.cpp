@@ -230,7 +230,7 @@ net::Task<identity::Identified> Api::identify(http::Downstream& caller) {
 net::Task<std::optional<Refusal>> Api::read_body(http::Downstream& caller, Call& call) {
   if (!formats::MediaType(caller.head().headers["content-type"]).is_json())
     co_return Refusal(415, "The body must be application/json.");
-  support::Quota::Share memory(body_memory_);
+  support::FairQuota::Share memory({});
   const auto unread = co_await caller.read_body(largest_body, memory);
   if (unread)
     co_return Refusal(unread->status, "The body must arrive whole, and be 16KiB at most.");
@@ -248,7 +248,7 @@ void Api::record(const Refusal& refusal, const Call& call) {
   json::Writer out;
   call.begin_record("admin_refusal", out);
   out.key("status").number(refusal.status).member("detail", refusal.detail);
-  sink_.write(out.end_object().view(), evidence::Sink::IfFull::drop);
+  sink_.write(out.end_object().view(), evidence::Sink::IfFull::drop, decision::caller_id(call.who));
 }
 
 }  // namespace holdfast::admin

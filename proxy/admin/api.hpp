@@ -38,7 +38,6 @@ class Api {
   store::Store& store_;
   recovery::Recovery& recovery_;
   std::optional<identity::Authenticator> authenticator_;
-  support::Quota body_memory_{4 * mebibyte};
 };
 
 }  // namespace holdfast::admin

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "formats/spelling.hpp"
+#include "proxy/durable/contents.hpp"
 #include "proxy/durable/status_resource.hpp"
 #include "proxy/durable/stored_request.hpp"
 #include "rules/credentials.hpp"
@@ -66,13 +67,6 @@ Answer answer_to(const store::Stored<store::Changed>& stored, std::string_view o
   return request_json(*record);
 }
 
-std::optional<store::Contents> find_with_contents(store::Transaction& transaction,
-                                                  const std::string& id) {
-  std::optional<store::Record> record = store::find(transaction, id);
-  if (!record) return std::nullopt;
-  return store::with_contents(transaction, std::move(*record));
-}
-
 }  // namespace
 
 rules::Requester requester_of(const store::Record& record) {
@@ -96,14 +90,18 @@ Refusal wrong_state(std::string_view only, const store::Record& record) {
 
 net::Task<std::variant<store::Contents, Refusal>> find_request(Call& call) {
   if (!call.store.in_use()) co_return no_such_request();
-  auto stored = co_await call.store.read(call.waiter, find_with_contents, call.id);
-  if (const auto* failure = std::get_if<CannotDetermine>(&stored)) co_return Refusal(*failure);
-  std::optional<store::Contents>& contents = std::get<0>(stored);
-  if (!contents) co_return no_such_request();
-  if (!call.is_operator && own_authority(call, contents->record) == nullptr) {
+  const auto found = co_await call.store.read(call.waiter, store::find, call.id);
+  if (const auto* failure = std::get_if<CannotDetermine>(&found)) co_return Refusal(*failure);
+  const std::optional<store::Record>& record = std::get<0>(found);
+  if (!record) co_return no_such_request();
+  if (!call.is_operator && own_authority(call, *record) == nullptr) {
     co_return Refusal(403, "This request was not escalated to you.");
   }
-  co_return std::move(*contents);
+  const decision::Account account{&call.shared.memory, decision::caller_id(call.who)};
+  auto stored =
+      co_await durable::read_contents(call.store, *record, call.worker_rules, account, call.waiter);
+  if (const auto* failure = std::get_if<CannotDetermine>(&stored)) co_return Refusal(*failure);
+  co_return std::get<store::Contents>(std::move(stored));
 }
 
 net::Task<Answer> list_requests(Call& call) {

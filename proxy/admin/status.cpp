@@ -123,6 +123,14 @@ void write_pdp(const pdp::Shared& pdp, json::Writer& out) {
   out.member_or_null("nothing_asked_since", support::wall_time() - idle_for).end_object();
 }
 
+void write_reviews(const Call& call, json::Writer& out) {
+  std::optional<WallTime> full_at;
+  if (const auto left = call.recovery.reviews_full_in()) full_at = support::wall_time() + *left;
+  out.key("reviews").begin_object().key("waiting").number(call.recovery.overview().reviews);
+  out.key("limit").number(call.store.settings().reviews);
+  out.member_or_null("full_at", full_at).end_object();
+}
+
 void write_operation(const Call& call, const rules::Operation& operation, bool pdp_is_down,
                      const std::optional<rules::SnapshotFacts>& snapshot, json::Writer& out) {
   constexpr auto circuit_names = std::to_array<std::string_view>({"closed", "open", "half_open"});
@@ -180,6 +188,7 @@ net::Task<Answer> show_status(Call& call) {
     out.key("incident").raw("null");
   }
   write_steps(recovery, out);
+  write_reviews(call, out);
   if (snapshot) {
     decision::write_snapshot(*snapshot, out);
   } else {

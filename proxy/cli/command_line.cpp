@@ -7,6 +7,7 @@
 #include "proxy/cli/drain.hpp"
 #include "proxy/cli/run.hpp"
 #include "proxy/support/files.hpp"
+#include "proxy/support/machine.hpp"
 #include "proxy/support/terminal.hpp"
 #include "proxy/tools/authoring/drill.hpp"
 #include "proxy/tools/authoring/explain.hpp"
@@ -166,6 +167,8 @@ int parse_and_run(int argument_count, const char* const* arguments) {
 }  // namespace
 
 int execute(int argument_count, const char* const* arguments) {
+  support::plug_standard_descriptors();
+  support::return_large_blocks();
   try {
     return parse_and_run(argument_count, arguments);
   } catch (const CLI::ParseError& error) {

@@ -17,7 +17,12 @@ using namespace std::chrono_literals;
 
 constexpr auto look_interval = 250ms;
 constexpr auto drain_poll_interval = 5ms;
-constexpr std::size_t admin_connections = 256;
+
+/// It may use the descriptors that callers must leave, but not many of theirs.
+http1::Service::Limits admin_limits() {
+  return {.connections = std::clamp<std::size_t>(support::descriptor_limit() / 16, 8, 256),
+          .memory = 12 * mebibyte};
+}
 
 /// Never destroyed, since signals can arrive until the process has gone.
 net::LoopThread& control_thread() {
@@ -36,7 +41,7 @@ class Supervisor {
                  http1::overloaded_response),
         admin_port_(
             net::listen_on(setup.config.admin.address, "probes (admin.listen or --admin-listen)"),
-            admin_connections, setup.admin_tls,
+            admin_limits(), setup.admin_tls,
             [this](http::Downstream& caller) { return admin_.serve(caller); }),
         sink_(setup.config.evidence),
         store_(setup.gateway.store, sink_, setup.gateway.rule_set->get()->rules->needs_store()),
@@ -152,8 +157,8 @@ void run(Setup& setup) {
     if (std::signal(number, SIG_IGN) == SIG_ERR) support::throw_errno("cannot ignore a signal");
   }
   if (const std::size_t limit = support::raise_descriptor_limit();
-      limit < 2 * setup.config.connections) {
-    log::warning("only {} files may be open, and each of limits.connections ({}) can need two",
+      limit < 3 * setup.config.connections) {
+    log::warning("only {} files may be open, and each of limits.connections ({}) can need three",
                  limit, setup.config.connections);
   }
   Supervisor(setup).run();

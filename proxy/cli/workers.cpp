@@ -8,7 +8,7 @@ namespace holdfast::cli {
 struct Workers::Worker {
   Worker(Setup& setup, evidence::Sink& sink, store::Store& store, std::size_t index)
       : services(setup.gateway, sink, store, index),
-        server(setup.config.server, setup.main_tls,
+        server(setup.config.server, setup.gateway.memory, setup.main_tls,
                [this](http::Downstream& caller) { return gateway.serve(caller); }) {}
 
   /// First, so that it outlives the sockets. It is joined before anything is destroyed.

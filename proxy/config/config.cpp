@@ -62,11 +62,15 @@ void read_workers(const yaml::Value& value, std::size_t& workers) {
   }));
 }
 
+std::size_t excess(std::size_t chosen, std::size_t usual) {
+  return std::max(chosen, usual) - usual;
+}
+
 void read_limits(const yaml::Value& value, Config& config) {
   const yaml::Mapping keys =
       value.mapping({"head", "fields", "head_timeout", "idle_timeout", "connections",
-                     "buffered_body", "buffered_total", "stored_response", "kept",
-                     "kept_per_subject", "reviews", "reviews_per_subject"});
+                     "buffered_body", "buffered_total", "memory", "stored_response", "stored_total",
+                     "kept", "kept_per_subject", "reviews", "reviews_per_subject"});
   decision::Settings& gateway = config.gateway;
   yaml::assign(config.server.head.bytes, keys["head"].size(256, mebibyte));
   yaml::assign(config.server.head.fields, keys["fields"].count(1, 10'000));
@@ -76,6 +80,13 @@ void read_limits(const yaml::Value& value, Config& config) {
   yaml::assign(gateway.buffered_body, keys["buffered_body"].size(1, gibibyte));
   gateway.buffered_total = std::max(gateway.buffered_total, gateway.buffered_body);
   yaml::assign(gateway.buffered_total, keys["buffered_total"].size(1, 64 * gibibyte));
+  // Whoever raises the limits that it covers gets the memory for them.
+  const Config usual;
+  gateway.memory += 2 * excess(gateway.buffered_total, usual.gateway.buffered_total) +
+                    24 * kibibyte * excess(config.connections, usual.connections);
+  yaml::assign(gateway.memory, keys["memory"].size(mebibyte, 1024 * gibibyte));
+  yaml::assign(gateway.store.stored_total,
+               keys["stored_total"].size(64 * kibibyte, 1024 * gibibyte));
   yaml::assign(gateway.stored_response, keys["stored_response"].size(0, 64 * mebibyte));
   yaml::assign(gateway.store.reviews, keys["reviews"].count(1, 1000 * a_million));
   yaml::assign(gateway.store.reviews_per_subject,

@@ -12,7 +12,8 @@ Decider::Decider(Shared& shared, evidence::Sink& sink, store::Store& store, std:
 
 std::shared_ptr<WorkerRuleSet> Decider::worker_rules() {
   if (const std::uint64_t version = shared_.rule_set->version(); version != rules_version_) {
-    rules_ = std::make_shared<WorkerRuleSet>(shared_.rule_set->get());
+    rules_ =
+        std::make_shared<WorkerRuleSet>(shared_.rule_set->get(), shared_.settings.cache_size());
     rules_version_ = version;
   }
   return rules_;
@@ -23,6 +24,9 @@ net::Task<Decision> Decider::decide(const DecisionContext& context, net::Waiter&
   const rules::Operation& operation = *request.operation;
   pdp::Question question{request, context.decision_id, context.attempt};
   question.insists = context.approval != nullptr;
+  question.caller = context.caller;
+  Share memory({&shared_.memory, context.caller});
+  question.memory = &memory;
 
   if (operation.authzen.resource_id && shared_.settings.pdp.protocol == rules::Protocol::authzen) {
     auto id = operation.authzen.resource_id->fill(request);
@@ -31,7 +35,7 @@ net::Task<Decision> Decider::decide(const DecisionContext& context, net::Waiter&
   }
   std::optional<rules::Result> result;
   if (!operation.inputs.empty()) {
-    inputs::Facts facts = co_await context.worker_rules->inputs.gather(request, waiter);
+    inputs::Facts facts = co_await context.worker_rules->inputs.gather(request, memory, waiter);
     if (auto* rejection = std::get_if<Rejection>(&facts))
       co_return decision_on(std::move(*rejection));
     if (auto* failure = std::get_if<CannotDetermine>(&facts)) result = std::move(*failure);
@@ -50,7 +54,7 @@ net::Task<Decision> Decider::decide(const DecisionContext& context, net::Waiter&
                                      waiter);
   }
   Decision decision = decision_on(result_of(std::move(*result)));
-  if (!decision.permit || sink_.has_room()) co_return decision;
+  if (!decision.permit || sink_.has_room(context.caller)) co_return decision;
   co_return decision_on(
       CannotDetermine(rules::cause::evidence_unavailable, rules::Fault::not_the_pdps_health));
 }

@@ -22,6 +22,7 @@ void DecisionContext::renew_id() {
 }
 
 void DecisionContext::set_stored_operation(const std::string& name) {
+  caller = background;
   stored_route = std::make_shared<StoredRoute>();
   stored_route->former_operation.name = name;
   request.operation = rules().find(name);

@@ -4,6 +4,7 @@
 #include <string>
 #include <variant>
 
+#include "proxy/decision/caller.hpp"
 #include "proxy/decision/rule_set.hpp"
 #include "proxy/pdp/question.hpp"
 #include "rules/request.hpp"
@@ -13,8 +14,8 @@ namespace holdfast::decision {
 
 /// One worker's use of one version of the rules.
 struct WorkerRuleSet {
-  explicit WorkerRuleSet(std::shared_ptr<const RuleSet> loaded)
-      : rule_set(std::move(loaded)), inputs(rule_set->origins) {}
+  WorkerRuleSet(std::shared_ptr<const RuleSet> loaded, std::size_t cache_size)
+      : rule_set(std::move(loaded)), inputs(rule_set->origins, cache_size) {}
 
   std::shared_ptr<const RuleSet> rule_set;
   inputs::Fetcher inputs;
@@ -60,6 +61,7 @@ struct DecisionContext {
   /// Null unless the request came from the store.
   std::shared_ptr<StoredRoute> stored_route;
   std::string trace_id;
+  rules::CallerId caller = strangers;
   /// A person's approval, which counts only if the PDP gives no answer.
   const rules::Approval* approval = nullptr;
 };

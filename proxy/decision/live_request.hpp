@@ -11,18 +11,22 @@ namespace holdfast::decision {
 /// A request whose caller is waiting for the response.
 struct LiveRequest {
   LiveRequest(http::Downstream& from, std::shared_ptr<WorkerRuleSet> worker_rules, Shared& shared)
-      : caller(from), context(std::move(worker_rules)), body_memory(shared.body_memory) {}
+      : caller(from), context(std::move(worker_rules)), body_memory({&shared.body_memory}) {}
 
   http::Downstream& caller;
   DecisionContext context;
   /// The head as the upstream would get it, without the authority.
   http::RequestHead outgoing;
-  support::Quota::Share body_memory;
+  Share body_memory;
+  /// For a stored answer, until it has been sent.
+  std::shared_ptr<void> stored_memory;
   bool peer_is_trusted = false;
   bool executes_once = false;
-  /// These two are set only if it does.
+  /// These two are set only if it does, or might.
   std::string idempotency_key;
   std::string body_sha256;
+  /// Why the store could not say whether it is a repeat. It must not be sent then.
+  std::optional<rules::CannotDetermine> repeat_doubt;
 
   /// How many times the PDP has been asked whether it may be sent.
   int questions = 0;

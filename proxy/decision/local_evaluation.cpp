@@ -1,5 +1,6 @@
 #include "proxy/decision/local_evaluation.hpp"
 
+#include "proxy/decision/footprint.hpp"
 #include "proxy/decision/stored_question.hpp"
 
 namespace holdfast::decision {
@@ -26,6 +27,8 @@ net::Task<rules::Result> LocalEvaluation::decide(const DecisionContext& context,
   support::Quota::Share slot(shared_.local_in_flight);
   if (!slot.take(1))
     co_return refuse(context, std::move(outage), bound::decision, "pdp.max_in_flight is reached");
+  if (!question.memory->take(footprint::of_local_question(question)))
+    co_return refuse(context, std::move(outage), bound::decision, "limits.memory has no room");
   json::Writer body;
   pdp::write_opa_question(question, body);
   const Instant deadline = now + shared_.settings.pdp.total_timeout;
@@ -51,7 +54,8 @@ net::Task<std::optional<std::string>> LocalEvaluation::refresh_inputs(
     const DecisionContext& context, pdp::Question& question, net::Waiter& waiter) {
   const auto is_reused = [](const rules::Input& input) { return input.max_age > Duration::zero(); };
   if (std::ranges::none_of(context.request.operation->inputs, is_reused)) co_return std::nullopt;
-  inputs::Facts facts = co_await context.worker_rules->inputs.gather(context.request, waiter);
+  inputs::Facts facts =
+      co_await context.worker_rules->inputs.gather(context.request, *question.memory, waiter);
   if (auto* failure = std::get_if<CannotDetermine>(&facts)) co_return std::move(failure->cause);
   if (auto* rejection = std::get_if<rules::Rejection>(&facts))
     co_return std::move(rejection->detail);
@@ -67,7 +71,7 @@ net::Task<std::optional<std::string>> LocalEvaluation::keep_for_review(
   const auto kept = co_await store_.write(waiter, store::keep_for_review, std::move(review));
   if (const auto* failure = std::get_if<CannotDetermine>(&kept))
     co_return failure->cause + " " + failure->detail;
-  if (!std::get<bool>(kept)) co_return "limits.reviews or limits.reviews_per_subject is reached";
+  if (const auto& lack = std::get<0>(kept)) co_return std::string(*lack);
   co_return std::nullopt;
 }
 

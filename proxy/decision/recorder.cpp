@@ -9,7 +9,8 @@ using IfFull = evidence::Sink::IfFull;
 void Recorder::decision(const DecisionContext& context, const Report& report) {
   if (context.is_public()) return;
   const bool executed = report.disposition == rules::Disposition::executed;
-  sink_.write(decision_record(context, report), executed ? IfFull::keep : IfFull::drop);
+  sink_.write(decision_record(context, report), executed ? IfFull::keep : IfFull::drop,
+              context.caller);
   // For whoever watches only the log, such as someone who has just mistyped the PDP's URL.
   if (report.failure && context.started >= next_hint_) {
     next_hint_ = context.started + std::chrono::minutes(1);
@@ -19,7 +20,8 @@ void Recorder::decision(const DecisionContext& context, const Report& report) {
 }
 
 void Recorder::execution(const DecisionContext& context, const Report& report) {
-  if (!context.is_public()) sink_.write(execution_record(context, report), IfFull::keep);
+  if (!context.is_public())
+    sink_.write(execution_record(context, report), IfFull::keep, context.caller);
 }
 
 void Recorder::count(const DecisionContext& context, const Report& report) {

@@ -15,6 +15,12 @@ class Recorder {
   void decision(const DecisionContext& context, const Report& report);
 
   void execution(const DecisionContext& context, const Report& report);
+  /// For a decision whose record has committed with a change to the store. The records of its
+  /// states and of its ending are about as large each.
+  void note_stored(const DecisionContext& context, std::size_t size) {
+    sink_.charge(context.caller, 4 * size);
+  }
+  [[nodiscard]] bool keeps_up() const { return sink_.keeps_up(); }
   void event(std::string_view record) { sink_.write(record, evidence::Sink::IfFull::drop); }
 
   /// Call once for each question, when its response's head is known.

@@ -5,6 +5,17 @@
 namespace holdfast::decision {
 namespace {
 
+/// The most that a record shows of any one text that a caller chooses.
+constexpr std::size_t longest_shown = 512;
+
+std::string_view shown(std::string_view text) {
+  return text::clipped(text, longest_shown);
+}
+
+bool is_clipped(const rules::Capture& capture) {
+  return capture.value.size() > longest_shown;
+}
+
 void write_revision(std::string_view revision, json::Writer& out) {
   if (revision.empty()) return;
   const auto number = text::to_number<std::int64_t>(revision);
@@ -19,7 +30,8 @@ std::string with_ending(const DecisionContext& context, const Report& report, js
   if (report.failure) out.member("cause", report.failure->cause);
   out.member_if_any("request_id", report.request_id)
       .member_if_any("execution_id", report.execution_id);
-  out.member_if_any("detail", report.detail).member_if_any("outcome", name(report.outcome));
+  out.member_if_any("detail", text::clipped(report.detail, 2 * longest_shown))
+      .member_if_any("outcome", name(report.outcome));
   if (report.status != 0) out.key("status").number(report.status);
   return out.member_if_any("trace_id", context.trace_id).end_object().str();
 }
@@ -56,12 +68,14 @@ void write_request(const rules::Request& request, json::Writer& out) {
   const rules::Subject& subject = request.subject ? *request.subject : nobody;
   out.member("operation", request.operation->name).member_or_null("subject", subject.id);
   out.member_if_any("issuer", subject.issuer).member_or_null("tenant", subject.tenant);
-  rules::write_captures(request.resource, out.key("resource"));
-  constexpr std::size_t longest_shown = 512;
-  out.member_if_any("method", std::string_view(request.method).substr(0, longest_shown));
+  out.key("resource").begin_object();
+  for (const auto& [name, value] : request.resource) out.member(name, shown(value));
+  out.end_object();
+  if (std::ranges::any_of(request.resource, is_clipped)) out.key("clipped").boolean(true);
+  out.member_if_any("method", shown(request.method));
   // No operation says what an unclassified request was.
   if (request.pattern == nullptr) {
-    out.member_if_any("path", std::string_view(request.target.path).substr(0, longest_shown));
+    out.member_if_any("path", shown(request.target.path));
   }
 }
 
@@ -77,6 +91,10 @@ std::string decision_record(const DecisionContext& context, const Report& report
       .boolean(report.local != nullptr);
   if (report.local) write_snapshot(report.local->snapshot, out);
   write_treatment(context, report, out);
+  // A caller with no subject has no other name.
+  if (report.failure && report.failure->fault == rules::Fault::not_the_pdps_health &&
+      !context.request.subject)
+    out.member_if_any("client_ip", context.request.client_ip);
   out.member_if_any("reason", report.reason);
   write_revision(report.policy_revision, out);
   if (report.expires) out.member("expires_at", formats::timestamp(*report.expires));

@@ -21,9 +21,6 @@ struct OperationState {
   pdp::Circuit circuit;
   Degradation degradation;
   metrics::PerWorker<metrics::OperationCounts> counts;
-  /// While it has stored requests that may yet run, it executes once whatever its rule now says.
-  /// Otherwise a caller's retry and the replay could both run.
-  std::atomic<Instant> once_until{Instant::min()};
 };
 
 /// One version of the rules, ready to serve. A request keeps the version it started under.

@@ -26,6 +26,11 @@ struct Settings {
   /// The loops that make decisions: the workers, and one more for recovery.
   [[nodiscard]] std::size_t loops() const { return workers + 1; }
 
+  /// For each of a worker's two caches, of tokens and of inputs.
+  [[nodiscard]] std::size_t cache_size() const {
+    return std::min(4 * mebibyte, memory / 18 / workers);
+  }
+
   std::size_t workers = 1;
   std::optional<formats::FileRef> rules_file;
   /// Applied to the rules as they are read. A drill points their URLs at its stand-ins with it.
@@ -36,6 +41,7 @@ struct Settings {
   std::optional<identity::Settings> identity;
   std::size_t buffered_body = mebibyte;
   std::size_t buffered_total = 64 * mebibyte;
+  std::size_t memory = 144 * mebibyte;
   std::size_t stored_response = 256 * kibibyte;
   store::Settings store;
   std::optional<snapshot::Settings> snapshot;

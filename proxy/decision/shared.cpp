@@ -8,7 +8,8 @@ Shared::Shared(Settings chosen, support::Reloader& reloader, formats::Problems& 
       upstream(http::load_origin(settings.upstream.endpoint, reloader, problems)),
       pdp(settings.pdp, settings.loops(), reloader, problems),
       store(settings.store, reloader, problems),
-      body_memory(settings.buffered_total),
+      memory(settings.memory, settings.memory / 64, settings.memory / 3),
+      body_memory(settings.buffered_total, settings.buffered_body),
       local_in_flight(settings.pdp.max_in_flight) {
   if (settings.snapshot) snapshots.emplace(*settings.snapshot, reloader, problems);
   if (settings.identity) identity.emplace(*settings.identity, reloader, problems);

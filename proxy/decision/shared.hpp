@@ -2,12 +2,14 @@
 
 #include <optional>
 
+#include "proxy/decision/open_operations.hpp"
 #include "proxy/decision/rule_set.hpp"
 #include "proxy/identity/asserter.hpp"
 #include "proxy/identity/authenticator.hpp"
 #include "proxy/pdp/client.hpp"
 #include "proxy/snapshot/snapshots.hpp"
 #include "proxy/store/connector.hpp"
+#include "proxy/support/quota.hpp"
 
 namespace holdfast::decision {
 
@@ -27,7 +29,11 @@ struct Shared {
   std::optional<identity::Methods> identity;
   std::optional<identity::Asserter> asserter;
   std::optional<snapshot::Snapshots> snapshots;
-  support::Quota body_memory;
+  /// All that requests in progress hold. Charging it changes nothing that anyone reads as state.
+  mutable support::FairQuota memory;
+  /// The part of that which is bodies, as they were sent.
+  support::FairQuota body_memory;
+  OpenOperations open_operations;
   /// Questions to the snapshot's evaluator, which shares the pod's memory.
   support::Quota local_in_flight;
   metrics::CauseLabels cause_labels;

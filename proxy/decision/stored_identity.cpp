@@ -1,18 +1,13 @@
 #include "proxy/decision/stored_identity.hpp"
 
+#include "proxy/store/repeats.hpp"
 #include "proxy/support/digest.hpp"
 #include "proxy/support/random.hpp"
 
 namespace holdfast::decision {
 namespace {
 
-/// Each part is counted, so that no two lists give the same digest.
-std::string digest_of(std::initializer_list<std::string_view> parts) {
-  std::string joined;
-  for (const std::string_view part : parts)
-    text::append(joined, std::to_string(part.size()), ":", part);
-  return support::sha256(joined);
-}
+using support::digest_of;
 
 void write_subject(const rules::Subject& subject, json::Writer& out) {
   out.member("subject", subject.id)
@@ -64,15 +59,17 @@ store::Record new_record(const LiveRequest& live, const Shared& shared) {
   record.id = support::random_id();
   record.operation = request.operation->name;
   record.caller = caller_digest(*request.subject);
-  record.fingerprint =
-      digest_of({head.method, request.target.path, request.target.query,
-                 head.headers["content-type"], live.body_sha256, request.subject->tenant});
+  if (!live.body_sha256.empty()) {
+    record.fingerprint =
+        digest_of({head.method, request.target.path, request.target.query,
+                   head.headers["content-type"], live.body_sha256, request.subject->tenant});
+  }
+  record.idempotency_key = live.idempotency_key;
   record.has_idempotency_key = !live.idempotency_key.empty();
-  record.repeat_key =
-      digest_of({shared.store.settings.service, record.caller, record.operation,
-                 live.idempotency_key, record.has_idempotency_key ? "" : record.fingerprint});
+  record.repeat_key = store::repeat_key(shared.store.settings.service, record, record.operation);
   json::Writer summary;
   write_subject(*request.subject, summary.begin_object());
+  summary.member("target", digest_of({request.method, request.target.path}));
   record.summary = summary.end_object().str();
   return record;
 }

@@ -23,6 +23,8 @@ net::Task<Admission> admit(Services& services, LiveRequest& live, const store::R
   admission.request = pack(live, services.shared, wait.has_value());
   admission.wait = wait;
   admission.evidence = decision_record(live.context, intended);
+  services.recorder.note_stored(live.context, admission.evidence.size());
+  if (wait) services.shared.open_operations.add(record.operation);
   live.may_have_taken_effect = true;
   return services.store.write(live.caller.waiter(), store::admit, std::move(admission));
 }
@@ -55,9 +57,7 @@ net::Task<Ending> answer_unaccepted(Services& services, LiveRequest& live,
   if (admitted.outcome == Outcome::repeat)
     co_return co_await answer_repeat(services, live, record, admitted.record);
   const CannotDetermine full(rules::cause::store_full, rules::Fault::not_the_pdps_health,
-                             admitted.outcome == Outcome::service_quota_full
-                                 ? "limits.kept is reached"
-                                 : "limits.kept_per_subject is reached");
+                             std::string(admitted.detail));
   note_store_failure(live, full);
   co_return decision::OwnResponse{};
 }
@@ -126,7 +126,7 @@ std::optional<Wait> permitted_wait(const LiveRequest& live) {
 net::Task<Ending> execute_once(Services& services, LiveRequest& live, rules::Permit permit) {
   store::Record record = new_record(live, services.shared);
   const auto earlier =
-      co_await services.store.read(live.caller.waiter(), store::find_earlier, record.repeat_key);
+      co_await services.store.read(live.caller.waiter(), store::find_earlier, record);
   if (const auto* failure = std::get_if<CannotDetermine>(&earlier)) {
     note_store_failure(live, *failure);
     co_return decision::OwnResponse{};
@@ -147,7 +147,7 @@ net::Task<Ending> escalate(Services& services, LiveRequest& live, Wait wait) {
 net::Task<Ending> refuse_unless_repeated(Services& services, LiveRequest& live) {
   const store::Record record = new_record(live, services.shared);
   const auto earlier =
-      co_await services.store.read(live.caller.waiter(), store::find_earlier, record.repeat_key);
+      co_await services.store.read(live.caller.waiter(), store::find_earlier, record);
   const auto* found = std::get_if<0>(&earlier);
   if (found == nullptr || !*found) co_return decision::OwnResponse{};
   co_return co_await answer_repeat(services, live, record, **found);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "proxy/decision/footprint.hpp"
 #include "proxy/decision/own_headers.hpp"
 #include "proxy/durable/stored_response.hpp"
 #include "proxy/support/random.hpp"
@@ -23,7 +24,9 @@ Execution::Execution(decision::Services& services, const decision::DecisionConte
       waiter_(waiter),
       exchange_(*services.upstream, http::Reuse::never, services.shared.settings.upstream.timeouts,
                 waiter),
-      claim_{std::move(request_id), support::random_id(), epoch} {}
+      claim_{std::move(request_id), support::random_id(), epoch},
+      memory_(std::make_shared<decision::Share>(
+          decision::Account{&services.shared.memory, context.caller})) {}
 
 net::Task<std::optional<http::Failure>> Execution::connect() {
   std::optional<http::Failure> failure = co_await exchange_.connect();
@@ -97,8 +100,11 @@ net::Task<Progress> Execution::read_answer(std::string& body, http::Downstream* 
   const std::optional<Duration> recheck = context_.request.operation->recheck;
   for (Instant last_heard = started;;) {
     const Progress progress = co_await exchange_.read_body(body);
+    // It has run, so an answer for which there is no room is passed on rather than refused.
+    const bool has_room = memory_->resize(decision::footprint::of_answer(body.size()));
+    exchange_.allow_large_reads(has_room);
     too_large_to_store_ =
-        too_large_to_store_ || body.size() > services_.shared.settings.stored_response;
+        too_large_to_store_ || !has_room || body.size() > services_.shared.settings.stored_response;
     // The allow that it runs under is not renewed, so the caller hears no more once a recheck is
     // due.
     if (listener_ != nullptr && recheck && support::now() >= started + *recheck)
@@ -117,6 +123,7 @@ net::Task<Progress> Execution::read_answer(std::string& body, http::Downstream* 
       caller_is_gone_ = !sent;
     }
     body.clear();
+    body.shrink_to_fit();
   }
 }
 
@@ -130,6 +137,8 @@ void Execution::begin_response(http::Downstream& caller) {
 
 net::Task<> Execution::store_ending(store::Ending ending, Report& report) {
   ending.evidence = execution_record(context_, report);
+  ending.request_without_body = std::move(smaller_request_);
+  ending.memory = memory_;
   auto stored = co_await services_.store.end(std::move(ending), waiter_);
   hold_.reset();
   if (const auto* failure = std::get_if<rules::CannotDetermine>(&stored)) {

@@ -26,6 +26,11 @@ class Execution {
   /// must outlive `conclude`.
   void start(rules::Permit permit, http::RequestHead head, std::string_view body);
 
+  /// For a replay: what may be kept of the request once it has completed, if space is short.
+  void offer_smaller_request(std::optional<std::string> packed) {
+    smaller_request_ = std::move(packed);
+  }
+
   /// Waits for the whole answer and stores the ending, whether or not anyone is still listening.
   /// An answer goes to `caller`, if there is one. False if there was none to give.
   net::Task<bool> conclude(decision::Report& report, http::Downstream* caller);
@@ -44,6 +49,8 @@ class Execution {
   Instant claim_requested_;
   std::optional<store::Store::Hold> hold_;
   std::optional<http::Failure> failure_;
+  std::optional<std::string> smaller_request_;
+  std::shared_ptr<decision::Share> memory_;
   /// The caller, once it has been sent the head.
   http::Downstream* listener_ = nullptr;
   bool caller_is_gone_ = false;

@@ -1,5 +1,6 @@
 #include "proxy/durable/repeats.hpp"
 
+#include "proxy/durable/contents.hpp"
 #include "proxy/durable/stored_request.hpp"
 #include "proxy/durable/stored_response.hpp"
 
@@ -21,7 +22,8 @@ net::Task<> deny(Services& services, LiveRequest& live, const store::Record& ear
 
 net::Task<Ending> answer_completed(Services& services, LiveRequest& live,
                                    const store::Record& earlier) {
-  auto stored = co_await services.store.read(live.caller.waiter(), store::with_contents, earlier);
+  auto stored = co_await read_contents(services.store, earlier, live.context.worker_rules,
+                                       live.caller.memory().account(), live.caller.waiter());
   if (const auto* failure = std::get_if<rules::CannotDetermine>(&stored)) {
     note_store_failure(live, *failure);
     co_return decision::OwnResponse{};
@@ -40,7 +42,9 @@ net::Task<Ending> answer_repeat(Services& services, LiveRequest& live, const sto
   const bool identical = earlier.fingerprint == own.fingerprint;
   describe(report, earlier);
   if (report.result == rules::ResultName::denied) {
-    if (identical && is_waiting(earlier.state)) co_await deny(services, live, earlier);
+    // Under another name it was another question, perhaps from rules that are out of date.
+    if (identical && is_waiting(earlier.state) && earlier.operation == own.operation)
+      co_await deny(services, live, earlier);
     co_return decision::OwnResponse{};
   }
   if (identical && earlier.state == rules::RequestState::completed &&

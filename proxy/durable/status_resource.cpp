@@ -3,6 +3,7 @@
 #include "formats/timestamp.hpp"
 #include "proxy/decision/pdp_input.hpp"
 #include "proxy/decision/stored_identity.hpp"
+#include "proxy/durable/contents.hpp"
 #include "proxy/durable/stored_request.hpp"
 #include "proxy/durable/stored_response.hpp"
 #include "rules/credentials.hpp"
@@ -66,8 +67,8 @@ net::Task<Ending> show_response(Services& services, LiveRequest& live,
                                 const store::Record& record) {
   if (record.state != rules::RequestState::completed)
     co_return conflict(live, record, "The request has not completed, so it has no response.");
-  const auto stored =
-      co_await services.store.read(live.caller.waiter(), store::with_contents, record);
+  const auto stored = co_await read_contents(services.store, record, live.context.worker_rules,
+                                             live.caller.memory().account(), live.caller.waiter());
   if (const auto* failure = std::get_if<CannotDetermine>(&stored)) co_return refuse(live, *failure);
   const auto& contents = std::get<store::Contents>(stored);
 

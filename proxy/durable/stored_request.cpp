@@ -143,6 +143,12 @@ bool StoredRequest::is_asked_like(const rules::Request& other) const {
          without_credentials(context.request.headers) == without_credentials(other.headers);
 }
 
+std::optional<std::string> StoredRequest::without_body(std::string_view packed) const {
+  if (body_.empty() || context.request.operation->shown_body != rules::BodyFormat::not_shown)
+    return std::nullopt;
+  return std::string(packed.substr(0, packed.size() - body_.size()));
+}
+
 http::RequestHead StoredRequest::outgoing_head() const {
   http::RequestHead head = head_;
   if (!keeps_credentials_) head.headers.remove_if(rules::is_credential);

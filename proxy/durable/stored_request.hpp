@@ -26,6 +26,9 @@ class StoredRequest {
   [[nodiscard]] http::RequestHead outgoing_head() const;
   [[nodiscard]] std::string_view body() const { return body_; }
 
+  /// `packed` as it would have been stored had it run at once. Nothing if that is no smaller.
+  [[nodiscard]] std::optional<std::string> without_body(std::string_view packed) const;
+
   /// Whether an allow for a repeat is also one for this: the PDP was shown the same headers.
   [[nodiscard]] bool is_asked_like(const rules::Request& other) const;
 

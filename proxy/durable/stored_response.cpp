@@ -37,6 +37,7 @@ decision::Ending answer_from_store(decision::Services& services, decision::LiveR
     report.status = 409;
     return decision::OwnResponse{};
   }
+  live.stored_memory = contents.memory;
   http::Response response = unpack_answer(*contents.response);
   response.headers.add("Holdfast-Decision-Id", live.context.decision_id);
   response.headers.add("Holdfast-Request-Id", contents.record.id);

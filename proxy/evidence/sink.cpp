@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
+#include <unordered_map>
 
 #include "formats/json_writer.hpp"
 #include "formats/text.hpp"
@@ -21,11 +22,19 @@ constexpr auto gathering_time = 20ms;
 constexpr auto retry_interval = 100ms;
 constexpr auto longest_flush_interval = 30s;
 constexpr auto longest_final_flush = 2s;
+/// A record's version, time and number, about.
+constexpr std::size_t size_of_stamp = 48;
 constexpr std::size_t largest_block = 256 * kibibyte;
 
 }  // namespace
 
 struct Sink::State {
+  struct Share {
+    std::size_t bytes = 0;
+    bool has_exceeded = false;
+  };
+  using Shares = std::unordered_map<std::uint64_t, Share>;
+
   explicit State(const Settings& settings)
       : output(settings.file),
         limit(settings.buffer),
@@ -40,6 +49,7 @@ struct Sink::State {
       changed.wait(lock, [&] { return closing || !pending.empty(); });
       changed.wait_for(lock, gathering_time, [&] { return closing || pending.size() >= block; });
       taken.swap(pending);
+      taken_shares.swap(pending_shares);
       const std::uint64_t last = sequence;
       const std::string durable = std::exchange(pending_durable, {});
       lock.unlock();
@@ -50,6 +60,7 @@ struct Sink::State {
       taken.clear();
       if (taken.capacity() > 4 * largest_block) taken.shrink_to_fit();
       lock.lock();
+      taken_shares.clear();
       changed.notify_all();
     }
     closed = true;
@@ -69,6 +80,26 @@ struct Sink::State {
     lock.unlock();
     if (writer_has_news) changed.notify_all();
     return number;
+  }
+
+  // Counting starts at half full, so that it costs nothing while the sink keeps up. A caller may
+  // then add as much as is left, and one alone stops at three quarters.
+  [[nodiscard]] bool is_counting() const { return buffered > limit / 2; }
+
+  bool is_within_share(std::uint64_t caller) {
+    const std::scoped_lock lock(mutex);
+    std::size_t held = 0;
+    for (const Shares* shares : {&pending_shares, &taken_shares}) {
+      if (const auto found = shares->find(caller); found != shares->end())
+        held += found->second.bytes;
+    }
+    return held + buffered < limit;
+  }
+
+  /// True once for each caller in each block, so that the evidence says who was refused.
+  bool is_first_excess(std::uint64_t caller) {
+    const std::scoped_lock lock(mutex);
+    return !std::exchange(pending_shares[caller].has_exceeded, true);
   }
 
   void write_out(std::string_view lines) {
@@ -107,6 +138,8 @@ struct Sink::State {
   /// A copy of those pending lines that the store forgets once they count as written.
   std::string pending_durable;
   std::uint64_t sequence = 0;
+  Shares pending_shares;
+  Shares taken_shares;
 
   bool closing = false;
   bool closed = false;
@@ -134,12 +167,21 @@ Sink::~Sink() {
   }
 }
 
-bool Sink::has_room() const {
-  return state_->buffered < state_->limit;
+bool Sink::has_room(Caller caller) const {
+  return state_->buffered < state_->limit &&
+         (!caller || !state_->is_counting() || state_->is_within_share(*caller));
 }
 
-void Sink::write(std::string_view event, IfFull if_full) {
-  if (if_full == IfFull::keep || has_room()) {
+void Sink::charge(Caller caller, std::size_t bytes) {
+  if (!caller || !state_->is_counting()) return;
+  const std::scoped_lock lock(state_->mutex);
+  state_->pending_shares[*caller].bytes += bytes;
+}
+
+void Sink::write(std::string_view event, IfFull if_full, Caller caller) {
+  if (if_full == IfFull::keep || has_room(caller) ||
+      (caller && has_room() && state_->is_first_excess(*caller))) {
+    charge(caller, event.size() + state_->instance_member.size() + size_of_stamp);
     state_->append(event, support::wall_time(), false);
     return;
   }
@@ -159,6 +201,10 @@ std::uint64_t Sink::last_written() const {
 void Sink::await_written(Duration longest) const {
   std::unique_lock lock(state_->mutex);
   state_->changed.wait_for(lock, longest, [&] { return state_->buffered == 0; });
+}
+
+bool Sink::keeps_up() const {
+  return state_->buffered < state_->limit / 4;
 }
 
 Sink::Health Sink::health() const {

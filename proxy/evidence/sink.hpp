@@ -29,6 +29,9 @@ class Sink {
     keep,
   };
 
+  /// Nothing for a record that is no caller's doing.
+  using Caller = std::optional<std::uint64_t>;
+
   struct Health {
     std::uint64_t lost = 0;
     std::uint64_t write_failures = 0;
@@ -43,10 +46,16 @@ class Sink {
   /// Flushes, but gives up on a stuck sink after a short wait.
   ~Sink();
 
-  [[nodiscard]] bool has_room() const;
+  /// A caller that has its share of the buffer has no room, although others do.
+  [[nodiscard]] bool has_room(Caller caller = {}) const;
+
+  /// Whether there is room to spare, for work that can wait.
+  [[nodiscard]] bool keeps_up() const;
 
   /// `event` is a JSON object that starts with its `event` member.
-  void write(std::string_view event, IfFull if_full);
+  void write(std::string_view event, IfFull if_full, Caller caller = {});
+  /// For a caller's records that come by way of the store.
+  void charge(Caller caller, std::size_t bytes);
 
   /// For a record from the store. A file is flushed to disk after it. Returns its `seq`.
   std::uint64_t write_durably(std::string_view event, WallTime time);

@@ -1,10 +1,16 @@
 #include "proxy/gateway/action.hpp"
 
+#include "proxy/durable/repeats.hpp"
+
 namespace holdfast::gateway {
 
 Action choose_action(decision::LiveRequest& live, decision::Decision decided) {
   const bool uses_store = live.questions > 0 && live.executes_once && decided.concerns_the_store();
   live.report = std::move(decided.report);
+  if (decided.permit && live.repeat_doubt) {
+    durable::note_store_failure(live, *live.repeat_doubt);
+    return Refuse{};
+  }
   if (decided.permit && uses_store) return ExecuteOnce{std::move(*decided.permit)};
   if (decided.permit) return Forward{std::move(*decided.permit)};
 

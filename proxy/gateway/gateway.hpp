@@ -11,7 +11,8 @@ class Gateway {
   /// How often one request may be asked about, if each allow expires before it can be used.
   static constexpr int most_questions = 3;
 
-  explicit Gateway(decision::Services& services) : services_(services), intake_(services.shared) {}
+  explicit Gateway(decision::Services& services)
+      : services_(services), intake_(services.shared, services.store) {}
 
   /// A request's whole life.
   net::Task<> serve(http::Downstream& caller);

@@ -1,5 +1,6 @@
 #include "proxy/gateway/intake.hpp"
 
+#include "proxy/decision/footprint.hpp"
 #include "proxy/decision/pdp_input.hpp"
 #include "proxy/support/digest.hpp"
 #include "rules/method_override.hpp"
@@ -32,20 +33,24 @@ Refusal prepare_to_store(LiveRequest& live) {
   if (rules::has_token_in_query(live.context.request)) {
     return Rejection{400, "This request would be stored, so its token cannot be in the query."};
   }
-  constexpr std::string_view header = "idempotency-key";
-  constexpr std::size_t longest = 255;
   const http::RequestHead& head = live.caller.head();
-  std::string_view key = head.headers[header];
-  if (key.size() >= 2 && key.front() == '"' && key.back() == '"')
-    key = key.substr(1, key.size() - 2);
-  const std::size_t given = head.headers.count(header);
-  if (given == 0 && live.context.request.operation->execution.require_idempotency_key) {
+  const bool is_given = head.headers.count("idempotency-key") > 0;
+  if (!is_given && live.context.request.operation->execution.require_idempotency_key) {
     return Rejection{400, "This operation needs an Idempotency-Key header."};
   }
-  if (given > 1 || (given == 1 && (key.empty() || key.size() > longest))) {
+  const std::optional<std::string_view> key = idempotency_key_of(head);
+  if (is_given && !key) {
     return Rejection{400, "Idempotency-Key must be given once, and be 1 to 255 bytes long."};
   }
-  live.idempotency_key = key;
+  live.idempotency_key = key.value_or("");
+  return std::nullopt;
+}
+
+/// From here on, what it holds counts toward its caller's shares.
+Refusal charge_to_caller(LiveRequest& live) {
+  const rules::CallerId caller = live.context.caller = decision::caller_id(live.context.request);
+  if (const auto& problem = live.caller.charge_to(caller)) return result_of(*problem);
+  if (!live.body_memory.assign(caller)) return result_of(http::no_memory);
   return std::nullopt;
 }
 
@@ -67,10 +72,6 @@ Refusal read_target(LiveRequest& live) {
 Refusal show_head(LiveRequest& live) {
   const http::RequestHead& head = live.caller.head();
   rules::Request& request = live.context.request;
-  // An upgrade has no end to claim or to replay, so it is never stored.
-  live.executes_once = request.subject && !head.websocket &&
-                       (request.operation->execution.once ||
-                        live.context.started < live.context.state().once_until.load());
   Refusal refusal = decision::show_query(request);
   if (!refusal && live.executes_once) refusal = prepare_to_store(live);
   if (!refusal && head.body.follows) {
@@ -80,9 +81,28 @@ Refusal show_head(LiveRequest& live) {
   return refusal;
 }
 
+bool has_whole_body(const LiveRequest& live) {
+  return live.caller.body_progress() == http::Progress::complete;
+}
+
+// One that was read before its operation was known must still meet that operation's limit.
 bool needs_whole_body(const LiveRequest& live) {
   return live.context.request.operation->shown_body != rules::BodyFormat::not_shown ||
-         live.executes_once || !live.caller.body().empty();
+         live.executes_once || (!live.caller.body().empty() && has_whole_body(live));
+}
+
+Refusal show_body(LiveRequest& live) {
+  namespace footprint = decision::footprint;
+  rules::Request& request = live.context.request;
+  const std::string& body = live.caller.body();
+  if (body.empty()) return std::nullopt;
+  decision::Share& memory = live.caller.memory();
+  const std::size_t held = memory.size() + footprint::of_sending(body.size(), live.executes_once);
+  if (!memory.resize(held + footprint::of_showing(request.operation->shown_body, body.size())))
+    return result_of(http::no_memory);
+  if (Refusal refusal = decision::show_body(body, request)) return refusal;
+  memory.shrink(held + footprint::of_question(request));
+  return std::nullopt;
 }
 
 Refusal show_contents(LiveRequest& live) {
@@ -90,25 +110,29 @@ Refusal show_contents(LiveRequest& live) {
   Refusal refusal;
   if (!request.operation->shown_headers.empty())
     refusal = decision::show_headers(http::all_fields(live.outgoing), request);
-  if (!refusal) refusal = decision::show_body(live.caller.body(), request);
+  if (!refusal) refusal = show_body(live);
   if (!refusal && live.executes_once) live.body_sha256 = support::sha256(live.caller.body());
   return refusal;
 }
 
 /// A body that has been read whole goes on with its length, however it came.
 void frame_whole_body(LiveRequest& live) {
-  if (live.caller.head().body.follows && live.caller.body_progress() == http::Progress::complete)
+  if (live.caller.head().body.follows && has_whole_body(live))
     live.outgoing.body = http::BodyHint::of_size(live.caller.body().size());
 }
 
 }  // namespace
 
-Intake::Intake(decision::Shared& shared) : shared_(shared), headers_(shared.settings) {
-  if (shared.identity) authenticator_.emplace(*shared.identity);
+Intake::Intake(decision::Shared& shared, store::Store& store)
+    : shared_(shared), store_(store), headers_(shared.settings) {
+  if (shared.identity) authenticator_.emplace(*shared.identity, shared.settings.cache_size());
 }
 
 net::Task<Intake::Admission> Intake::admit(LiveRequest& live) {
-  if (const auto& problem = live.caller.problem()) co_return result_of(*problem);
+  if (const auto& problem = live.caller.problem()) {
+    live.context.request.client_ip = live.caller.peer().ip_text;
+    co_return result_of(*problem);
+  }
   const http::RequestHead& head = live.caller.head();
   const rules::Rules& rules = live.context.rules();
   rules::Request& request = live.context.request;
@@ -119,6 +143,7 @@ net::Task<Intake::Admission> Intake::admit(LiveRequest& live) {
 
   if (request.target.is_for_the_proxy()) {
     refusal = co_await identify(live);
+    if (!refusal) refusal = charge_to_caller(live);
     if (!refusal) co_return ForTheProxy{};
   } else if (rules.form_method_override && head.method == "POST" && head.body.follows &&
              rules::may_override_method(head.headers["content-type"])) {
@@ -126,12 +151,17 @@ net::Task<Intake::Admission> Intake::admit(LiveRequest& live) {
   }
   if (refusal) co_return std::move(*refusal);
   if (auto permit = rules.route(request, is_preflight(head))) {
+    if (Refusal greedy = charge_to_caller(live)) co_return std::move(*greedy);
     frame_whole_body(live);
     co_return passed(std::move(*permit));
   }
 
   if (authenticator_ && !request.subject) refusal = co_await identify(live);
-  if (!refusal) refusal = show_head(live);
+  if (!refusal) refusal = charge_to_caller(live);
+  if (refusal) co_return std::move(*refusal);
+  const RepeatCheck check = plan_repeat_check(live, shared_, store_);
+  refusal = show_head(live);
+  if (!refusal && check != RepeatCheck::none) refusal = co_await look_for_repeat(live, check);
   if (!refusal && needs_whole_body(live)) refusal = co_await read_body(live, body_limit(request));
   if (!refusal) refusal = show_contents(live);
   if (refusal) co_return std::move(*refusal);
@@ -177,6 +207,7 @@ net::Task<Refusal> Intake::apply_form_override(LiveRequest& live) {
   Refusal refusal;
   // A stranger must not be able to fill the memory that bodies share.
   if (!may_be_public) refusal = co_await identify(live);
+  if (!refusal) refusal = charge_to_caller(live);
   if (!refusal && live.caller.head().headers.count("content-encoding") > 0) {
     refusal = Rejection{415, "The body must be searched for _method, so it cannot be compressed."};
   }
@@ -186,6 +217,18 @@ net::Task<Refusal> Intake::apply_form_override(LiveRequest& live) {
       rules::overriding_method(live.caller.head().headers["content-type"], live.caller.body());
   if (auto* rejection = std::get_if<Rejection>(&method)) co_return std::move(*rejection);
   request.method = std::get<std::string_view>(method);
+  co_return std::nullopt;
+}
+
+net::Task<Refusal> Intake::look_for_repeat(LiveRequest& live, RepeatCheck check) {
+  if (check != RepeatCheck::by_key) {
+    const auto problem =
+        co_await live.caller.read_body(body_limit(live.context.request), live.body_memory);
+    // Its rule lets it be streamed, so being too large to compare is no reason to refuse it.
+    if (problem && problem->status == 413) co_return std::nullopt;
+    if (problem) co_return result_of(*problem);
+  }
+  co_await check_for_repeat(check, live, shared_, store_);
   co_return std::nullopt;
 }
 

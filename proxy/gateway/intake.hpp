@@ -5,6 +5,7 @@
 
 #include "proxy/decision/live_request.hpp"
 #include "proxy/gateway/header_policy.hpp"
+#include "proxy/gateway/repeat_check.hpp"
 
 namespace holdfast::gateway {
 
@@ -20,7 +21,7 @@ class Intake {
   /// Why a step stopped the request, if it did.
   using Refusal = std::optional<decision::Result>;
 
-  explicit Intake(decision::Shared& shared);
+  Intake(decision::Shared& shared, store::Store& store);
 
   net::Task<Admission> admit(decision::LiveRequest& live);
 
@@ -31,10 +32,12 @@ class Intake {
   void read_context(decision::LiveRequest& live) const;
   void prepare_outgoing(decision::LiveRequest& live) const;
   net::Task<Refusal> apply_form_override(decision::LiveRequest& live);
+  net::Task<Refusal> look_for_repeat(decision::LiveRequest& live, RepeatCheck check);
   net::Task<Refusal> read_body(decision::LiveRequest& live, std::size_t limit) const;
   [[nodiscard]] std::size_t body_limit(const rules::Request& request) const;
 
   decision::Shared& shared_;
+  store::Store& store_;
   HeaderPolicy headers_;
   std::optional<identity::Authenticator> authenticator_;
 };

@@ -8,6 +8,8 @@
 
 namespace holdfast::http {
 
+inline constexpr std::size_t large_read_footprint = 128 * kibibyte;
+
 /// The two bodies of one exchange with a peer: the one that it sends, and the one that it is sent.
 /// No call waits. One that returns `blocked` has arranged for the exchange's waiter to be woken.
 class Channel {
@@ -26,6 +28,8 @@ class Channel {
 
   /// Reads once from the peer.
   virtual net::Status receive(Poll poll) = 0;
+  /// A large read can leave `large_read_footprint` in memory until its receiver has taken it.
+  virtual void allow_large_reads(bool /*allowed*/) {}
   /// The next piece of content that has been received, valid until the next `receive`. Empty when
   /// there is no more for now.
   virtual std::string_view next_piece() = 0;

@@ -8,6 +8,9 @@ namespace {
 /// A call's deadline is its only limit.
 constexpr Timeouts no_timeouts{std::chrono::hours(24), std::chrono::hours(24)};
 
+/// One up to this size is part of every request's footprint.
+constexpr std::size_t small_reply = kibibyte;
+
 Failure with_own_wording(Failure failure) {
   if (failure.kind == Failure::Kind::timeout && failure.may_have_arrived)
     failure.detail = "no whole answer came in time";
@@ -48,7 +51,11 @@ net::Task<Fetched> Client::fetch(const Call& call, net::Waiter& waiter, Instant 
   if (failure) co_return with_own_wording(std::move(*failure));
 
   Reply reply{exchange.take_response(), {}};
+  const std::size_t held_before = call.memory != nullptr ? call.memory->size() : 0;
   for (Progress progress = exchange.take_body(reply.body);;) {
+    if (call.memory != nullptr && reply.body.size() > small_reply &&
+        !call.memory->resize(held_before + (copies_of_reply * reply.body.size())))
+      co_return Failure(Failure::Kind::exhausted, "limits.memory has no room for the answer", true);
     if (std::max(reply.head.body.length.value_or(0), reply.body.size()) > call.largest_reply) break;
     if (progress == Progress::invalid) co_return with_own_wording(exchange.body_failure());
     if (progress == Progress::complete) {

@@ -6,8 +6,12 @@
 #include <variant>
 
 #include "proxy/http/upstream.hpp"
+#include "proxy/support/fair_quota.hpp"
 
 namespace holdfast::http {
+
+/// The reply itself, and an input's part in a question, as it is written and as it is sent.
+inline constexpr std::size_t copies_of_reply = 3;
 
 /// A request that does no harm if it arrives twice.
 struct Call {
@@ -17,6 +21,8 @@ struct Call {
   std::string_view body{};
   std::size_t largest_reply = mebibyte;
   std::string_view content_type = "application/json";
+  /// If set, it is charged for the reply and for the copies that are usually made of one.
+  support::FairQuota::Share* memory = nullptr;
 };
 
 struct Reply {

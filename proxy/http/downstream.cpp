@@ -6,26 +6,55 @@ namespace holdfast::http {
 
 using net::Status;
 
+namespace {
+
+/// All that a request can come to hold, but for its body and for large reads.
+std::size_t footprint_of(const RequestHead& head) {
+  // Frames, a connection to the upstream, and a small read that waits for a slow receiver.
+  constexpr std::size_t fixed = 16 * kibibyte;
+  // As read, parsed, decoded, shown, asked with its escapes, and forwarded.
+  constexpr std::size_t copies = 10;
+  // Each segment and query field is a string or two, in a vector with room to grow.
+  constexpr std::size_t for_each_part = 128;
+  const auto parts =
+      std::ranges::count_if(head.target, [](char c) { return c == '/' || c == '&'; });
+  return fixed + (copies * (head.target.size() + head.headers.size_in_bytes())) +
+         (for_each_part * static_cast<std::size_t>(parts));
+}
+
+}  // namespace
+
 void Downstream::set_request(RequestHead head, std::optional<ProtocolError> problem) {
   head_ = std::move(head);
   problem_ = problem ? problem : validate(head_);
+  if (!problem_ && !memory_.resize(footprint_of(head_))) problem_ = no_memory;
+}
+
+const std::optional<ProtocolError>& Downstream::charge_to(std::uint64_t caller) {
+  if (!memory_.assign(caller)) {
+    problem_ = no_memory;
+  } else if (!charge_connection_to(caller)) {
+    problem_ = no_connection;
+  }
+  return problem_;
 }
 
 net::Task<std::optional<ProtocolError>> Downstream::read_body(std::size_t limit,
-                                                              support::Quota::Share& memory) {
+                                                              support::FairQuota::Share& memory) {
   constexpr ProtocolError too_large{
       413, "The body is larger than limits.buffered_body, or this operation's max_body, allows."};
-  constexpr ProtocolError no_memory{503,
-                                    "Other requests' bodies have used up limits.buffered_total."};
+  constexpr ProtocolError no_room{
+      503, "limits.buffered_total is used up, or this caller has its share of it."};
   if (std::max(head_.body.length.value_or(0), body_.size()) > limit) co_return too_large;
   invite_body();
   // One deadline for the whole body, or a trickle could hold its share of memory for ever.
   const Instant deadline = support::now() + idle_timeout_;
   for (;;) {
     for (std::string_view piece; !(piece = next_piece()).empty();) {
-      if (piece.size() > limit - body_.size()) co_return too_large;
-      if (!memory.take(piece.size())) co_return no_memory;
       body_ += piece;
+      if (body_.size() > limit) co_return too_large;
+      if (!memory.take(piece.size())) co_return no_room;
+      if (!memory_.take(piece.size())) co_return no_memory;
     }
     if (body_progress() == Progress::complete) co_return std::nullopt;
     if (body_progress() == Progress::invalid) co_return broken_body;
@@ -41,7 +70,10 @@ net::Task<std::optional<ProtocolError>> Downstream::read_body(std::size_t limit,
 net::Task<> Downstream::respond(const Response& response) {
   has_begun_response_ = true;
   queue_response(response);
-  if (flush() == Status::blocked) co_await flush_all();
+  if (flush() != Status::blocked) co_return;
+  // Even a stranger who does not read a refusal holds a connection.
+  if (!memory_.account().caller) charge_to(net::host_id(peer_.ip));
+  if (!problem_) co_await flush_all();
 }
 
 void Downstream::begin_response(const ResponseHead& response) {

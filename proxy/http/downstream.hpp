@@ -4,7 +4,7 @@
 #include <string>
 
 #include "proxy/http/channel.hpp"
-#include "proxy/support/quota.hpp"
+#include "proxy/support/fair_quota.hpp"
 
 namespace holdfast::http {
 
@@ -27,9 +27,16 @@ class Downstream : public Channel {
   /// How long a body may stop moving.
   [[nodiscard]] Duration idle_timeout() const { return idle_timeout_; }
 
-  /// Reads the whole body into `body()`, charging it to `memory` as it arrives.
+  /// What this request is charged for, of the memory that all share.
+  [[nodiscard]] support::FairQuota::Share& memory() { return memory_; }
+  /// Charges the request's memory and its connection to that caller from now on. If the caller has
+  /// had its share of either, the request has a `problem`.
+  const std::optional<ProtocolError>& charge_to(std::uint64_t caller);
+
+  /// Reads the whole body into `body()`, charging it to `memory` as it arrives. After a 413 nothing
+  /// has been lost, so the rest can still be streamed.
   net::Task<std::optional<ProtocolError>> read_body(std::size_t limit,
-                                                    support::Quota::Share& memory);
+                                                    support::FairQuota::Share& memory);
   [[nodiscard]] const std::string& body() const { return body_; }
   /// Tells a caller that is waiting for leave to send its body that it may.
   virtual void invite_body() = 0;
@@ -51,12 +58,15 @@ class Downstream : public Channel {
   virtual net::Status check_caller() = 0;
 
  protected:
-  Downstream(net::Waiter& waiter, const Peer& peer, Duration idle_timeout)
-      : waiter_(waiter), peer_(peer), idle_timeout_(idle_timeout) {}
+  Downstream(net::Waiter& waiter, const Peer& peer, Duration idle_timeout,
+             support::FairQuota* memory = nullptr)
+      : waiter_(waiter), peer_(peer), idle_timeout_(idle_timeout), memory_({memory}) {}
 
-  /// `problem` is the protocol's own. Without one, the head is validated.
+  /// `problem` is the protocol's own. Without one, the head is validated and charged for.
   void set_request(RequestHead head, std::optional<ProtocolError> problem);
 
+  /// False if the caller may have no more connections.
+  virtual bool charge_connection_to(std::uint64_t /*caller*/) { return true; }
   virtual void queue_response(const Response& response) = 0;
   virtual void queue_response_head(const ResponseHead& response) = 0;
 
@@ -67,9 +77,14 @@ class Downstream : public Channel {
   RequestHead head_;
   std::optional<ProtocolError> problem_;
   std::string body_;
+  support::FairQuota::Share memory_;
   bool has_begun_response_ = false;
 };
 
+inline constexpr ProtocolError no_memory{
+    503, "limits.memory is used up, or this caller has its share of it."};
+inline constexpr ProtocolError no_connection{
+    503, "limits.connections is reached, or this caller has its share of them."};
 inline constexpr ProtocolError broken_body{400,
                                            "The body is cut short, or its chunks are not valid."};
 inline constexpr ProtocolError slow_body{408,

@@ -54,9 +54,12 @@ void Exchange::start_attempt() {
   if (request_.caller != nullptr && request_.caller->body_progress() == Progress::incomplete) {
     request_.caller->invite_body();
     // The body has often arrived during the question, and can leave with the head.
+    request_.caller->allow_large_reads(false);
     request_.caller->receive(Poll::always);
   }
-  upload_ = Pump(request_.caller, *upstream_);
+  upload_ = Pump(request_.caller, *upstream_,
+                 request_.caller != nullptr ? request_.caller->memory().account()
+                                            : support::FairQuota::Account());
   upload_.run();
   last_upload_ = Instant();
 }

@@ -66,6 +66,7 @@ class Exchange {
   Progress take_body(std::string& into);
   /// Appends more of the body, waiting for some if need be. If it is invalid, see `body_failure`.
   net::Task<Progress> read_body(std::string& into);
+  void allow_large_reads(bool allowed) { upstream_->allow_large_reads(allowed); }
   [[nodiscard]] Failure body_failure() const;
 
   /// Lets the pool keep the connection.

@@ -13,11 +13,19 @@ Pump::State Pump::run() {
     const Status written = receiver_->flush();
     if (written == Status::blocked) return state_ = State::awaiting_receiver;
     if (written != Status::done) return state_ = State::receiver_failed;
-    if (progress == Progress::complete) return state_ = State::finished;
+    if (progress == Progress::complete) {
+      memory_.release();
+      return state_ = State::finished;
+    }
 
-    if (sender_->splice_to(*receiver_)) continue;
+    const bool has_room = memory_.resize(large_read_footprint);
+    sender_->allow_large_reads(has_room);
+    if (has_room && sender_->splice_to(*receiver_)) continue;
     const Status read = sender_->receive(Channel::Poll::if_ready);
-    if (read == Status::blocked) return state_ = State::awaiting_sender;
+    if (read == Status::blocked) {
+      memory_.release();
+      return state_ = State::awaiting_sender;
+    }
     if (read == Status::failed) return state_ = State::sender_failed;
   }
   return state_;

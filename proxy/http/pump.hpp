@@ -3,11 +3,13 @@
 #include <cstdint>
 
 #include "proxy/http/channel.hpp"
+#include "proxy/support/fair_quota.hpp"
 
 namespace holdfast::http {
 
 /// Moves one body from one channel to another. It reads only once the last read has been written,
-/// so a slow receiver slows the sender instead of filling memory.
+/// so a slow receiver slows the sender instead of filling memory. If `memory` has no room for large
+/// reads, it makes small ones.
 class Pump {
  public:
   enum class State : std::uint8_t {
@@ -21,7 +23,8 @@ class Pump {
   /// Has nothing to move.
   Pump() : state_(State::finished) {}
   /// With no sender, the body is what the receiver has queued already.
-  Pump(Channel* sender, Channel& receiver) : sender_(sender), receiver_(&receiver) {}
+  Pump(Channel* sender, Channel& receiver, support::FairQuota::Account memory)
+      : sender_(sender), receiver_(&receiver), memory_(memory) {}
 
   /// Does all that can be done without waiting.
   State run();
@@ -31,6 +34,7 @@ class Pump {
 
   Channel* sender_ = nullptr;
   Channel* receiver_ = nullptr;
+  support::FairQuota::Share memory_{{}};
   bool queued_end_ = false;
   State state_ = State::awaiting_sender;
 };

@@ -15,12 +15,12 @@ Relay::Relay(Exchange& exchange, Downstream& caller, const ResponseHead& head)
     : exchange_(exchange),
       upstream_(*exchange.upstream_),
       caller_(caller),
-      download_(&upstream_, caller),
+      download_(&upstream_, caller, caller.memory().account()),
       is_tunnel_(head.status == 101) {
   caller_.begin_response(head);
   if (!is_tunnel_) return;
   upstream_.begin_tunnel();
-  exchange_.upload_ = Pump(&caller_, upstream_);
+  exchange_.upload_ = Pump(&caller_, upstream_, caller.memory().account());
 }
 
 net::Task<Relay::End> Relay::run(Recheck& recheck) {

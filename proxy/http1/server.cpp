@@ -11,13 +11,17 @@ using net::Status;
 /// Long enough for a request already on its way to arrive, rather than meet a closed connection.
 constexpr Duration brief = 500ms;
 
+constexpr http::ProtocolError slow_head{408, "The head did not arrive within limits.head_timeout."};
+
 /// Closing with unread input sends a reset, which can destroy the response before it is read.
 /// So the rest of the input is read and dropped, for a bounded time (RFC 9112, section 9.6).
-net::Task<> linger(Session& session, Duration longest) {
+net::Task<> linger(Session& session) {
   net::Stream& stream = session.stream;
   stream.socket.shut_down_writing();
-  const Instant last_moment = support::now() + longest;
+  const Instant last_moment = support::now() + (session.slot.is_over_limit() ? brief : 30s);
   Instant last_input = support::now();
+  session.slot.set_idle(last_input);
+  stream.input.clear();
   for (bool in_time = true; in_time;) {
     Status status = Status::done;
     while ((status = stream.fill()) == Status::done) {
@@ -48,15 +52,16 @@ void Server::drain() {
 }
 
 net::Task<> Server::serve(net::Accepted accepted) {
-  Session session(limits_, draining_);
+  Session session(std::move(accepted.slot), limits_, memory_, draining_);
   session.stream.socket.adopt(std::move(accepted.descriptor), accepted.peer);
   session.peer.ip = accepted.peer.ip();
   if (session.peer.ip) session.peer.ip_text = session.peer.ip->to_string();
-  Duration patience = accepted.over_limit ? brief : limits_.head_timeout;
+  Duration patience = session.slot.is_over_limit() ? brief : limits_.head_timeout;
   bool is_open = true;
   if (tls_) is_open = co_await greet(session, patience);
   for (; is_open; patience = limits_.idle_timeout) {
     const Instant idle_since = support::now();
+    session.slot.set_idle(idle_since);
     Status status = Status::blocked;
     for (bool in_time = true;
          in_time && (status = poll_for_request(session.stream)) == Status::blocked;) {
@@ -64,15 +69,15 @@ net::Task<> Server::serve(net::Accepted accepted) {
       const Instant deadline = idle_since + (draining_ ? std::min(brief, patience) : patience);
       in_time = co_await session.waiter.until(deadline);
     }
-    if (status != Status::done && !accepted.over_limit) break;
-    const AfterResponse next = co_await serve_one(session, accepted.over_limit);
-    const Duration longest_linger = accepted.over_limit ? brief : 30s;
-    if (next == AfterResponse::close) co_await linger(session, longest_linger);
+    if (status != Status::done && !session.slot.is_over_limit()) break;
+    const AfterResponse next = co_await serve_one(session);
+    if (next == AfterResponse::close) co_await linger(session);
     is_open = next == AfterResponse::keep;
   }
 }
 
 net::Task<bool> Server::greet(Session& session, Duration patience) {
+  session.slot.set_idle(support::now());
   net::TlsSession tls = tls_->get()->server_session();
   const Instant deadline = support::now() + patience;
   const Status status = co_await session.stream.socket.handshake(std::move(tls), deadline);
@@ -82,18 +87,20 @@ net::Task<bool> Server::greet(Session& session, Duration patience) {
   co_return true;
 }
 
-net::Task<AfterResponse> Server::serve_one(Session& session, bool over_limit) {
+net::Task<AfterResponse> Server::serve_one(Session& session) {
   ServerExchange exchange(session);
-  if (over_limit)
-    exchange.refuse({503, "There are more connections than limits.connections allows."});
+  const bool is_over_limit = session.slot.is_over_limit();
+  if (is_over_limit && session.stream.input.size() == 0) exchange.refuse(http::no_connection);
   for (Instant deadline; !exchange.problem();) {
     const Status status = exchange.read_head();
     if (status == Status::done) break;
     if (status != Status::blocked) co_return AfterResponse::abandon;
-    if (deadline == Instant()) deadline = support::now() + limits_.head_timeout;
+    if (deadline == Instant())
+      deadline = support::now() + (is_over_limit ? brief : limits_.head_timeout);
     const bool in_time = co_await session.waiter.until(deadline);
-    if (!in_time) exchange.refuse({408, "The head did not arrive within limits.head_timeout."});
+    if (!in_time) exchange.refuse(is_over_limit ? http::no_connection : slow_head);
   }
+  if (!session.slot.set_busy()) co_return AfterResponse::abandon;
   co_await handler_(exchange);
   co_return exchange.after_response();
 }

@@ -17,12 +17,14 @@ enum class AfterResponse : std::uint8_t { abandon, close, keep };
 /// Serves HTTP/1.1 on the connections that it is given, on one loop.
 class Server {
  public:
-  /// Must respond before it ends. It is also given requests that have a `problem`.
+  /// Must respond before it ends, and call `charge_to` before it does any work. It is also given
+  /// requests that have a `problem`.
   using Handler = std::function<net::Task<>(http::Downstream&)>;
 
   /// `tls` is null for plain HTTP.
-  Server(ServerLimits limits, support::Reloading<net::TlsContext> tls, Handler handler)
-      : limits_(limits), tls_(std::move(tls)), handler_(std::move(handler)) {}
+  Server(ServerLimits limits, support::FairQuota& memory, support::Reloading<net::TlsContext> tls,
+         Handler handler)
+      : limits_(limits), memory_(memory), tls_(std::move(tls)), handler_(std::move(handler)) {}
 
   void adopt(net::Accepted accepted) { net::spawn(serve(std::move(accepted))); }
 
@@ -32,9 +34,10 @@ class Server {
  private:
   net::Task<> serve(net::Accepted accepted);
   net::Task<bool> greet(Session& session, Duration patience);
-  net::Task<AfterResponse> serve_one(Session& session, bool over_limit);
+  net::Task<AfterResponse> serve_one(Session& session);
 
   ServerLimits limits_;
+  support::FairQuota& memory_;
   support::Reloading<net::TlsContext> tls_;
   Handler handler_;
   bool draining_ = false;

@@ -26,16 +26,33 @@ void append_date(std::string& out) {
 
 ServerExchange::ServerExchange(Session& session)
     : StreamChannel(session.stream, session.limits.head, session.waiter, session.peer,
-                    session.limits.idle_timeout),
-      session_(session) {}
+                    session.limits.idle_timeout, &session.memory),
+      session_(session),
+      connection_({&session.slot.busy_quota()}),
+      partial_head_({&session.memory}) {}
 
 Status ServerExchange::read_head() {
   while (parser().read_head(stream().input) == Progress::incomplete) {
-    if (const Status status = stream().fill(); status != Status::done) return status;
+    const Status status = stream().fill();
+    if (status == Status::done) continue;
+    if (status != Status::blocked || charge_for_input()) return status;
+    refuse(http::no_memory);
+    return Status::done;
   }
   set_request(parser().take_head(), parser().problem());
   stream().release_input();
+  partial_head_.release();
+  if (!problem() && !memory().take(stream().input.capacity())) refuse(http::no_memory);
   return Status::done;
+}
+
+bool ServerExchange::charge_for_input() {
+  return partial_head_.assign(net::host_id(peer().ip)) &&
+         partial_head_.resize(sizeof(*this) + stream().input.capacity());
+}
+
+bool ServerExchange::charge_connection_to(std::uint64_t caller) {
+  return connection_.assign(caller) && session_.slot.admit(caller) && connection_.resize(1);
 }
 
 void ServerExchange::invite_body() {
@@ -89,7 +106,8 @@ void ServerExchange::queue_start(int status, std::string_view reason, const http
 
 void ServerExchange::end_head(bool could_keep) {
   const bool keeps = could_keep && !problem() && parser().hop().keeps_alive() &&
-                     body_progress() == Progress::complete && !session_.draining;
+                     body_progress() == Progress::complete && !session_.draining &&
+                     !session_.slot.is_over_limit();
   after_response_ = keeps ? AfterResponse::keep : AfterResponse::close;
   if (!keeps || parser().hop().is_http_1_0)
     text::append(stream().output, "Connection: ", keeps ? "keep-alive" : "close", "\r\n");

@@ -10,15 +10,21 @@ namespace holdfast::http1 {
 /// A listener and the server for its connections, on one loop.
 class Service {
  public:
+  struct Limits {
+    std::size_t connections = std::numeric_limits<std::size_t>::max();
+    std::size_t memory = std::numeric_limits<std::uint32_t>::max();
+  };
+
   /// `tls` is null for plain HTTP.
-  Service(net::Listener listener, std::size_t connection_limit,
-          support::Reloading<net::TlsContext> tls, Server::Handler handler)
-      : acceptor_(std::move(listener), connection_limit, overloaded_response),
-        server_({}, std::move(tls), std::move(handler)) {}
+  Service(net::Listener listener, Limits limits, support::Reloading<net::TlsContext> tls,
+          Server::Handler handler)
+      : memory_(limits.memory, limits.memory / 3, limits.memory / 4),
+        acceptor_(std::move(listener), limits.connections, overloaded_response, 100),
+        server_({}, memory_, std::move(tls), std::move(handler)) {}
   /// Plain HTTP with room for any number of callers, for one that only this process calls.
   Service(std::string_view address, Server::Handler handler)
-      : Service(net::listen_on(net::Address::parse_listen(address), "a stand-in"),
-                std::numeric_limits<std::size_t>::max(), nullptr, std::move(handler)) {}
+      : Service(net::listen_on(net::Address::parse_listen(address), "a stand-in"), Limits(),
+                nullptr, std::move(handler)) {}
 
   /// It serves until the loop finishes.
   void start() {
@@ -27,6 +33,7 @@ class Service {
   [[nodiscard]] const net::Address& address() const { return acceptor_.address(); }
 
  private:
+  support::FairQuota memory_;
   net::Acceptor acceptor_;
   Server server_;
 };

@@ -27,6 +27,8 @@ class StreamChannel : public End {
     return status;
   }
 
+  void allow_large_reads(bool allowed) override { stream_.may_read_much = allowed; }
+
   std::string_view next_piece() override {
     const std::string_view piece = parser().next_piece(stream_.input);
     is_starved_ = piece.empty();

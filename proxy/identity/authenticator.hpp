@@ -28,7 +28,8 @@ struct Methods {
 /// then the client's certificate. A bad credential never falls through to the next.
 class Authenticator {
  public:
-  explicit Authenticator(const Methods& methods) : methods_(methods), tokens_(methods.issuers) {}
+  explicit Authenticator(const Methods& methods, std::size_t cache_size = 256 * kibibyte)
+      : methods_(methods), tokens_(methods.issuers, cache_size) {}
 
   net::Task<Identified> identify(const http::RequestHead& head, const http::Peer& peer,
                                  bool peer_is_trusted, net::Waiter& waiter);

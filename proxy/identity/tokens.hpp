@@ -27,9 +27,8 @@ struct Issuer {
 /// Verifies JWTs for one worker, and remembers the good ones until they expire or the keys change.
 class TokenVerifier {
  public:
-  static constexpr std::size_t cache_bytes = 4 * mebibyte;
-
-  explicit TokenVerifier(const std::vector<Issuer>& issuers) : issuers_(issuers) {}
+  TokenVerifier(const std::vector<Issuer>& issuers, std::size_t cache_size)
+      : issuers_(issuers), verified_(cache_size) {}
 
   /// Null unless this very token was verified before and all that was checked still holds.
   SubjectPtr remembered(std::string_view token);
@@ -44,7 +43,7 @@ class TokenVerifier {
   };
 
   const std::vector<Issuer>& issuers_;
-  support::LruCache<Verified> verified_{cache_bytes};
+  support::LruCache<Verified> verified_;
 };
 
 }  // namespace holdfast::identity

@@ -60,7 +60,8 @@ http::Client& Fetcher::client_for(const rules::Input& source) {
   return clients_.emplace(&origin, http1::make_pool(origin)).first->second;
 }
 
-net::Task<Facts> Fetcher::gather(const rules::Request& request, net::Waiter& waiter) {
+net::Task<Facts> Fetcher::gather(const rules::Request& request, support::FairQuota::Share& memory,
+                                 net::Waiter& waiter) {
   const std::vector<rules::Input>& inputs = request.operation->inputs;
   // All identifiers are checked first, so that a bad request is never taken for an outage.
   std::vector<std::string> targets;
@@ -71,7 +72,7 @@ net::Task<Facts> Fetcher::gather(const rules::Request& request, net::Waiter& wai
   }
   std::vector<rules::Capture> facts;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    Fact fact = co_await fetch(inputs[i], targets[i], request, waiter);
+    Fact fact = co_await fetch(inputs[i], targets[i], request, memory, waiter);
     if (auto* rejection = std::get_if<Rejection>(&fact)) co_return std::move(*rejection);
     if (auto* failure = std::get_if<CannotDetermine>(&fact)) co_return std::move(*failure);
     facts.emplace_back().name = inputs[i].name;
@@ -81,16 +82,21 @@ net::Task<Facts> Fetcher::gather(const rules::Request& request, net::Waiter& wai
 }
 
 net::Task<Fetcher::Fact> Fetcher::fetch(const rules::Input& input, const std::string& target,
-                                        const rules::Request& request, net::Waiter& waiter) {
+                                        const rules::Request& request,
+                                        support::FairQuota::Share& memory, net::Waiter& waiter) {
   const Instant asked = support::now();
   const bool reusable = input.max_age > Duration::zero();
   const std::string key = fmt::format("{} {} {}", request.operation->index, target, input.name);
   const Copy* copy = reusable ? copies_.find(key) : nullptr;
-  if (copy != nullptr && asked - copy->true_at <= input.max_age) co_return copy->json;
+  if (copy != nullptr && asked - copy->true_at <= input.max_age) {
+    if (memory.take(http::copies_of_reply * copy->json.size())) co_return copy->json;
+    co_return lacking(input, "unavailable", "limits.memory has no room for it");
+  }
   const std::string_view how_it_lacks = copy != nullptr ? "stale" : "unavailable";
 
   http::Client& client = client_for(input);
   http::Call call{"GET", target};
+  call.memory = &memory;
   for (const auto& [name, value] : request.trace_headers) call.headers.add(name, value);
   const Instant deadline = asked + input.timeout;
   http::Fetched fetched = co_await client.fetch(call, waiter, deadline);

@@ -32,11 +32,11 @@ using Facts = std::variant<std::vector<rules::Capture>, rules::CannotDetermine, 
 /// Fetches inputs for one worker, and reuses each copy up to its `max_age`.
 class Fetcher {
  public:
-  static constexpr std::size_t cache_bytes = 4 * mebibyte;
+  Fetcher(const Origins& origins, std::size_t cache_size)
+      : origins_(origins), copies_(cache_size) {}
 
-  explicit Fetcher(const Origins& origins) : origins_(origins) {}
-
-  net::Task<Facts> gather(const rules::Request& request, net::Waiter& waiter);
+  net::Task<Facts> gather(const rules::Request& request, support::FairQuota::Share& memory,
+                          net::Waiter& waiter);
 
   /// For an input, or an operation's `reconcile`.
   http::Client& client_for(const rules::Input& source);
@@ -49,11 +49,12 @@ class Fetcher {
   using Fact = std::variant<std::string, rules::CannotDetermine, rules::Rejection>;
 
   net::Task<Fact> fetch(const rules::Input& input, const std::string& target,
-                        const rules::Request& request, net::Waiter& waiter);
+                        const rules::Request& request, support::FairQuota::Share& memory,
+                        net::Waiter& waiter);
 
   const Origins& origins_;
   std::map<const http::Origin*, http::Client> clients_;
-  support::LruCache<Copy> copies_{cache_bytes};
+  support::LruCache<Copy> copies_;
 };
 
 }  // namespace holdfast::inputs

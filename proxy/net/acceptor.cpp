@@ -6,14 +6,16 @@
 
 #include "proxy/net/socket.hpp"
 #include "proxy/support/log.hpp"
+#include "proxy/support/machine.hpp"
 
 namespace holdfast::net {
 namespace {
 
 using namespace std::chrono_literals;
 
-/// How many callers at once may be given a full answer about the limit.
-constexpr std::size_t most_polite_refusals = 128;
+/// For the store, the snapshot, the probe and reloading.
+constexpr std::size_t descriptors_for_later = 16;
+constexpr std::size_t fewest_descriptors = 8;
 
 support::Descriptor spare_descriptor() {
   return support::Descriptor(::eventfd(0, EFD_CLOEXEC));
@@ -32,11 +34,12 @@ void refuse_at_once(AsioSocket& socket, std::string_view refusal) {
 
 }  // namespace
 
-Acceptor::Acceptor(Listener listener, std::size_t connection_limit, std::string_view refusal)
+Acceptor::Acceptor(Listener listener, std::size_t connection_limit, std::string_view refusal,
+                   std::size_t descriptor_percent)
     : listener_(std::move(listener)),
       refusal_(refusal),
-      served_(connection_limit),
-      refused_(most_polite_refusals),
+      connections_(connection_limit),
+      descriptor_percent_(descriptor_percent),
       spare_(spare_descriptor()) {}
 
 void Acceptor::start(Deliver deliver) {
@@ -52,11 +55,17 @@ Task<> Acceptor::run(Deliver deliver) {
   listening.non_blocking(true);
   // Without this, Asio blocks for the next caller when one has left before it was accepted.
   listening.set_option(asio::socket_base::enable_connection_aborted(true));
+  // The lowest free number is about how many are in use.
+  const std::size_t taken = std::max(spare_descriptor().get(), 0) + descriptors_for_later;
   for (bool last_turn = false; !last_turn;) {
+    const std::size_t to_spare = std::max(support::descriptor_limit(), taken) - taken;
+    connections_.set_descriptors(
+        std::max(to_spare * descriptor_percent_ / 100, fewest_descriptors));
     // The last turn takes in those who have already connected.
     last_turn = stopping_ || Loop::current().finishing();
     Backlog backlog = Backlog::more;
-    for (int left = last_turn ? SOMAXCONN : per_turn; left > 0 && backlog == Backlog::more;
+    for (int left = last_turn ? SOMAXCONN : per_turn;
+         left > 0 && (backlog == Backlog::more || (last_turn && backlog == Backlog::more_later));
          --left) {
       backlog = accept_one(listening, deliver);
     }
@@ -91,14 +100,16 @@ Acceptor::Backlog Acceptor::accept_one(Listening& listening, const Deliver& deli
     return refuse_with_spare_descriptor(listening);
   if (error) return error == asio::error::connection_aborted ? Backlog::more : Backlog::stuck;
 
-  if (support::Quota::Share slot(served_); slot.take(1)) {
-    deliver({support::Descriptor(socket.release()), Address(peer), std::move(slot)});
-  } else if (support::Quota::Share refusal(refused_); refusal.take(1)) {
-    deliver({support::Descriptor(socket.release()), Address(peer), std::move(refusal), true});
+  const Address address(peer);
+  std::optional<ConnectionTable::Slot> slot =
+      connections_.add(socket.native_handle(), host_id(address.ip()));
+  if (slot) {
+    deliver({support::Descriptor(socket.release()), address, std::move(*slot)});
   } else {
     refuse_at_once(socket, refusal_);
   }
-  return Backlog::more;
+  // An evicted connection gives its descriptor back only when its loop has run.
+  return connections_.closing() > 0 ? Backlog::more_later : Backlog::more;
 }
 
 Acceptor::Backlog Acceptor::refuse_with_spare_descriptor(Listening& listening) {

@@ -4,9 +4,9 @@
 #include <functional>
 #include <optional>
 
+#include "proxy/net/connection_table.hpp"
 #include "proxy/net/listener.hpp"
 #include "proxy/net/waiter.hpp"
-#include "proxy/support/quota.hpp"
 
 #include <boost/asio/basic_socket_acceptor.hpp>
 
@@ -16,9 +16,7 @@ namespace holdfast::net {
 struct Accepted {
   support::Descriptor descriptor;
   Address peer;
-  support::Quota::Share slot;
-  /// It was accepted only to be told so.
-  bool over_limit = false;
+  ConnectionTable::Slot slot;
 };
 
 /// Accepts connections up to a limit, and refuses the rest quickly rather than leaving them in
@@ -28,7 +26,9 @@ class Acceptor {
   using Deliver = std::function<void(Accepted)>;
 
   /// `refusal` is what a caller is sent when there is no room even to read its request.
-  Acceptor(Listener listener, std::size_t connection_limit, std::string_view refusal);
+  /// It is full, too, when `descriptor_percent` of those that the process had to spare are in use.
+  Acceptor(Listener listener, std::size_t connection_limit, std::string_view refusal,
+           std::size_t descriptor_percent = 85);
 
   [[nodiscard]] const Address& address() const { return listener_.address; }
 
@@ -40,12 +40,14 @@ class Acceptor {
   void stop();
 
   /// Safe from any thread.
-  [[nodiscard]] std::size_t open_connections() const { return served_.used(); }
-  [[nodiscard]] bool idle() const { return !listening_ && served_.used() + refused_.used() == 0; }
+  [[nodiscard]] std::size_t open_connections() const { return connections_.open(); }
+  [[nodiscard]] bool idle() const {
+    return !listening_ && connections_.open() + connections_.closing() == 0;
+  }
 
  private:
   using Listening = asio::basic_socket_acceptor<asio::generic::stream_protocol, Executor>;
-  enum class Backlog : std::uint8_t { more, empty, stuck };
+  enum class Backlog : std::uint8_t { more, more_later, empty, stuck };
 
   Task<> run(Deliver deliver);
   Backlog accept_one(Listening& listening, const Deliver& deliver);
@@ -53,8 +55,8 @@ class Acceptor {
 
   Listener listener_;
   std::string_view refusal_;
-  support::Quota served_;
-  support::Quota refused_;
+  ConnectionTable connections_;
+  std::size_t descriptor_percent_;
   support::Descriptor spare_;
   Instant next_warning_;
   Waker waker_;

@@ -33,6 +33,14 @@ Specific narrowed(const Address::Endpoint& generic) {
 
 }  // namespace
 
+std::uint64_t host_id(const std::optional<Ip>& ip) {
+  const auto digest = [](const auto& bytes, std::size_t size) {
+    return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), size});
+  };
+  if (!ip) return std::hash<std::string_view>()("unix");
+  return ip->is_v6() ? digest(ip->to_v6().to_bytes(), 8) : digest(ip->to_v4().to_bytes(), 4);
+}
+
 std::optional<Ip> parse_ip(std::string_view written) {
   // Asio would look up the interface that a zone names.
   if (written.find('%') != std::string_view::npos) return std::nullopt;

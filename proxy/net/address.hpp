@@ -18,6 +18,10 @@ using Ip = boost::asio::ip::address;
 
 std::optional<Ip> parse_ip(std::string_view written);
 
+/// A number for the host at that address, or for all peers on a unix socket. One host can choose
+/// any IPv6 address in its /64, so those count as one.
+std::uint64_t host_id(const std::optional<Ip>& ip);
+
 /// A CIDR range, or the peers of a unix socket.
 class Network {
  public:

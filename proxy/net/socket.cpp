@@ -8,6 +8,11 @@
 
 namespace holdfast::net {
 
+std::atomic<std::size_t>& connection_count() {
+  static std::atomic<std::size_t> count = 0;
+  return count;
+}
+
 Socket::Socket(Waiter& waiter)
     : socket_(Loop::current().executor()), events_(std::make_shared<Events>()) {
   set_waiter(waiter);
@@ -16,6 +21,7 @@ Socket::Socket(Waiter& waiter)
 Socket::~Socket() {
   if (tls_ && !resets_) shut_down_writing();
   events_->waiter = nullptr;
+  if (is_outgoing_) --connection_count();
   // Asio's destructor would undo `reset_on_close`.
   ErrorCode ignored;
   socket_.close(ignored);
@@ -30,6 +36,7 @@ void Socket::adopt(support::Descriptor accepted, const Address& peer) {
 ErrorCode Socket::open(const Address& peer) {
   ErrorCode error;
   socket_.open(peer.endpoint().protocol(), error);
+  if (!error && !std::exchange(is_outgoing_, true)) ++connection_count();
   if (!error && peer.family() != AF_UNIX) socket_.set_option(asio::ip::tcp::no_delay(true), error);
   return error;
 }

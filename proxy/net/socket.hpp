@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -30,6 +31,9 @@ struct Transfer {
   Status status;
   std::size_t bytes = 0;
 };
+
+/// How many connections the process has, to callers and to servers.
+std::atomic<std::size_t>& connection_count();
 
 /// A non-blocking Asio socket, with or without TLS. It tries each operation first, and then uses
 /// `async_wait`. So no operation holds a buffer while it waits, an idle connection has none, and a
@@ -98,6 +102,7 @@ class Socket {
   TlsSession tls_{nullptr, nullptr};
   bool failed_ = false;
   bool resets_ = false;
+  bool is_outgoing_ = false;
   std::string error_;
 };
 

@@ -6,6 +6,7 @@ namespace holdfast::net {
 namespace {
 
 constexpr std::size_t small_buffer = 4 * kibibyte;
+constexpr std::size_t large_buffer = 64 * kibibyte;
 
 /// Most reads are used up at once, so one buffer serves them all and stays in the cache.
 thread_local Buffer spare_buffer;
@@ -17,16 +18,21 @@ void append(Buffer& buffer, std::string_view bytes) {
 }
 
 Status Stream::fill() {
-  if (!socket.may_be_readable()) return Status::blocked;
+  if (!socket.may_be_readable()) {
+    if (input.capacity() > small_buffer) release_input();
+    return Status::blocked;
+  }
+  if (!may_read_much && input.capacity() > small_buffer) release_input();
   if (input.capacity() == 0) swap(input, spare_buffer);
   // Small at first, and large once a read has filled it.
-  const std::size_t size =
-      std::max(input.capacity(), last_read_was_full_ ? 64 * kibibyte : small_buffer);
+  const std::size_t size = std::max(
+      input.capacity(), may_read_much && last_read_was_full_ ? large_buffer : small_buffer);
   const std::size_t room = input.size() == size ? size : size - input.size();
   const Transfer read = socket.read(input.prepare(room));
   input.commit(read.bytes);
   bytes_read_ += read.bytes;
   if (read.bytes > 0) last_read_was_full_ = read.bytes == room;
+  if (read.status == Status::blocked && input.capacity() > small_buffer) release_input();
   return read.status;
 }
 
@@ -40,6 +46,7 @@ Status Stream::flush() {
   }
   output.clear();
   output_sent_ = 0;
+  if (output.capacity() > 2 * small_buffer) output.shrink_to_fit();
   return Status::done;
 }
 
@@ -68,11 +75,13 @@ void Stream::release_input() {
 }
 
 void Stream::release_buffers() {
-  release_input();
+  trim_buffers();
   output.shrink_to_fit();
 }
 
 void Stream::trim_buffers() {
+  may_read_much = true;
+  last_read_was_full_ = false;
   release_input();
   if (output.capacity() > 2 * kibibyte) output.shrink_to_fit();
 }

@@ -24,7 +24,8 @@ class Stream {
  public:
   explicit Stream(Waiter& waiter) : socket(waiter) {}
 
-  /// Reads once into `input`. Whoever uses the bytes enforces their limit.
+  /// Reads once into `input`. Whoever uses the bytes enforces their limit. A large buffer is not
+  /// kept while there is nothing to read.
   Status fill();
 
   /// Writes as much of `output` as the socket takes. Done means all of it.
@@ -53,6 +54,8 @@ class Stream {
   Socket socket;
   Buffer input;
   std::string output;
+  /// Whether `fill` may take 64 KiB at once, rather than 4.
+  bool may_read_much = true;
 
  private:
   std::size_t output_sent_ = 0;

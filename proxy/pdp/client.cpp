@@ -29,18 +29,9 @@ CannotDetermine cause_of(const http::Failure& failure) {
   }
 }
 
-/// Questions that no caller waits for take their turns as one caller.
 rules::Asker asker_of(const Question& question) {
-  if (question.attempt != Attempt::live && question.attempt != Attempt::recheck) return {0, false};
-  const std::hash<std::string_view> digest;
-  if (const auto& subject = question.request.subject)
-    return {(31 * digest(subject->issuer)) + digest(subject->id)};
-  const std::string& address = question.request.client_ip;
-  const auto ip = address.find(':') != std::string::npos ? net::parse_ip(address) : std::nullopt;
-  if (!ip || !ip->is_v6()) return {digest(address)};
-  // One host can choose any address in its /64.
-  const auto bytes = ip->to_v6().to_bytes();
-  return {digest({reinterpret_cast<const char*>(bytes.data()), bytes.size() / 2})};
+  return {question.caller,
+          question.attempt == Attempt::live || question.attempt == Attempt::recheck};
 }
 
 /// Random, so that the retries of many callers do not arrive together.
@@ -77,6 +68,9 @@ net::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
   const rules::Asker asker = asker_of(question);
   Circuit::Pass pass(circuit, asker, started);
   if (!pass && !question.insists) co_return refuse();
+  if (question.attempt == Attempt::review && !shared_.limiter.has_spare_room())
+    co_return CannotDetermine(cause::pdp_overloaded, Fault::not_the_pdps_health,
+                              "live questions go first");
   Limiter::Slot slot(shared_.limiter, asker.caller, circuit.lane, waiter);
   Asking asking{circuit, pass, slot, waiter, started, question.insists};
   if (slot.had_to_wait()) {
@@ -87,6 +81,7 @@ net::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
   json::Writer body;
   write_question(question, settings, body);
   http::Call call{"POST", target_, {}, body.view()};
+  call.memory = question.memory;
   call.headers = {{"X-Request-ID", question.decision_id},
                   {"Idempotency-Key", question.decision_id}};
   for (const auto& [name, value] : question.request.trace_headers) call.headers.add(name, value);

@@ -42,6 +42,11 @@ Limiter::Figures Limiter::figures() const {
   return {std::min(limit_.value(), ceiling_), queue_.in_flight(), queue_.waiting()};
 }
 
+bool Limiter::has_spare_room() const {
+  const Figures now = figures();
+  return now.waiting == 0 && 2 * now.in_flight < now.limit;
+}
+
 bool Limiter::has_stalled_since(Instant time) const {
   const std::scoped_lock lock(mutex_);
   return limit_.value() < ceiling_ && limit_.last_answer() < time;

@@ -47,6 +47,8 @@ class Limiter {
       : ceiling_(settings.ceiling), limit_(settings), queue_(limit_.value(), ceiling_) {}
 
   [[nodiscard]] Figures figures() const;
+  /// Whether no question waits, and half of the limit is unused.
+  [[nodiscard]] bool has_spare_room() const;
   /// Whether the limit is below its ceiling and nothing has been answered since then. The PDP may
   /// then be silent rather than busy.
   [[nodiscard]] bool has_stalled_since(Instant time) const;

@@ -8,6 +8,8 @@
 
 #include "formats/json_writer.hpp"
 #include "proxy/pdp/settings.hpp"
+#include "proxy/support/fair_quota.hpp"
+#include "rules/outage.hpp"
 #include "rules/request.hpp"
 
 namespace holdfast::pdp {
@@ -26,6 +28,10 @@ struct Question {
   std::string resource_id{};
   /// Asked even if the circuit is open.
   bool insists = false;
+  /// Whose turn it takes. Those that no caller waits for share one.
+  rules::CallerId caller = 0;
+  /// Charged for a large answer, if set.
+  support::FairQuota::Share* memory = nullptr;
 };
 
 void write_question(const Question& question, const Settings& settings, json::Writer& out);

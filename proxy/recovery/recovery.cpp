@@ -1,8 +1,8 @@
 #include "proxy/recovery/recovery.hpp"
 
+#include "proxy/durable/contents.hpp"
 #include "proxy/recovery/reconciliation.hpp"
 #include "proxy/recovery/reevaluation.hpp"
-#include "proxy/recovery/review.hpp"
 #include "proxy/support/counted.hpp"
 
 namespace holdfast::recovery {
@@ -45,10 +45,11 @@ net::Task<> Recovery::watch() {
       if (!store_is_failing_) {
         overview_ = std::get<store::Overview>(std::move(surveyed));
         fresh = &overview_;
-        guard_against_repeats();
+        forecast();
         start_what_is_due();
       }
     }
+    services_.shared.open_operations.update(fresh);
     if (!is_finishing()) co_await incidents_.look(fresh, waiter);
     co_await waiter.pause_until(support::now() + look_interval);
   }
@@ -64,7 +65,7 @@ void Recovery::start_what_is_due() {
   start_if(overview_.has_due_request, &Recovery::take_turn, taking_turns_);
   start_if(overview_.has_due_reconciliation, &Recovery::reconcile_one, reconciling_);
   start_if(overview_.has_due_notification, &Recovery::notify, notifying_);
-  start_if(overview_.has_due_review, &Recovery::review_one, reviewing_);
+  start_if(overview_.has_due_review, &Recovery::review_some, reviewing_);
 }
 
 net::Task<std::optional<decision::Report>> Recovery::carry_out(const Approved& approved,
@@ -74,16 +75,16 @@ net::Task<std::optional<decision::Report>> Recovery::carry_out(const Approved& a
   co_return co_await reevaluate_approved(services_, contents, approved);
 }
 
-void Recovery::guard_against_repeats() {
-  using State = rules::RequestState;
-  const std::shared_ptr<const decision::RuleSet> rule_set = services_.shared.rule_set->get();
-  for (const auto& [of, count] : overview_.requests) {
-    if (!is_waiting(of.second) && of.second != State::indeterminate) continue;
-    // As long as a resend with no key would still be a repeat.
-    if (const rules::Operation* operation = rule_set->rules->find(of.first)) {
-      rule_set->state_of(*operation).once_until = support::now() + 1min;
-    }
-  }
+void Recovery::forecast() {
+  const Instant now = support::now();
+  review_room_.note(now, store_.settings().reviews - overview_.reviews);
+  byte_room_.note(now, overview_.bytes_left);
+}
+
+std::optional<Duration> Recovery::reviews_full_in() const {
+  const std::optional<Duration> by_count = review_room_.time_left();
+  const std::optional<Duration> by_bytes = byte_room_.time_left();
+  return by_count && by_bytes ? std::min(by_count, by_bytes) : by_count;
 }
 
 net::Task<> Recovery::renew_leases() {
@@ -119,6 +120,12 @@ net::Task<bool> Recovery::take_turn(net::Waiter& waiter) {
       co_await waiter.pause_until(support::now() + std::min<Duration>(*turn->wait, 1s));
     co_return turn->wait.has_value();
   }
+  // It keeps its place in the order while it waits for memory.
+  const decision::Account account{&services_.shared.memory, decision::background};
+  while (!durable::charge_for(*turn->request, *worker_rules()->rule_set->rules, account)) {
+    if (stopping_ || is_finishing()) co_return false;
+    co_await waiter.pause_until(support::now() + 20ms);
+  }
   const auto on_its_way = std::make_shared<bool>(false);
   net::spawn(reevaluate_one(std::move(*turn->request), on_its_way, waiter.waker()));
   const Instant deadline = support::now() + patience_for_order;
@@ -137,14 +144,9 @@ net::Task<> Recovery::reevaluate_one(store::Contents contents, std::shared_ptr<b
   announce();
 }
 
-net::Task<bool> Recovery::review_one(net::Waiter& waiter) {
+net::Task<bool> Recovery::review_some(net::Waiter& waiter) {
   if (stopping_) co_return false;
-  const auto taken = co_await store_.write(waiter, store::take_review);
-  const auto* turn = std::get_if<store::ReviewTurn>(&taken);
-  if (turn == nullptr) co_return false;
-  if (turn->review) co_await review(services_, *turn->review, waiter);
-  if (turn->wait) co_await waiter.pause_until(support::now() + std::min<Duration>(*turn->wait, 1s));
-  co_return turn->review || turn->wait;
+  co_return co_await reviewer_.review_some(waiter);
 }
 
 net::Task<bool> Recovery::reconcile_one(net::Waiter& waiter) {

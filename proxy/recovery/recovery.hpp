@@ -6,6 +6,8 @@
 #include "proxy/recovery/incident_watch.hpp"
 #include "proxy/recovery/notifier.hpp"
 #include "proxy/recovery/reevaluation.hpp"
+#include "proxy/recovery/reviewer.hpp"
+#include "rules/forecast.hpp"
 
 namespace holdfast::recovery {
 
@@ -37,6 +39,8 @@ class Recovery {
   [[nodiscard]] bool store_is_failing() const { return store_is_failing_; }
   /// As of the last look that succeeded.
   [[nodiscard]] const store::Overview& overview() const { return overview_; }
+  /// When no more questions can be kept for review. Nothing unless their number is growing.
+  [[nodiscard]] std::optional<Duration> reviews_full_in() const;
   [[nodiscard]] std::uint64_t notification_failures() const {
     return notifier_ ? notifier_->failures() : 0;
   }
@@ -46,7 +50,7 @@ class Recovery {
 
   net::Task<> watch();
   void start_what_is_due();
-  void guard_against_repeats();
+  void forecast();
   net::Task<> renew_leases();
 
   /// Repeats a step for as long as it says that there is more.
@@ -54,7 +58,7 @@ class Recovery {
   net::Task<bool> sweep(net::Waiter& waiter);
   net::Task<bool> take_turn(net::Waiter& waiter);
   net::Task<bool> reconcile_one(net::Waiter& waiter);
-  net::Task<bool> review_one(net::Waiter& waiter);
+  net::Task<bool> review_some(net::Waiter& waiter);
   net::Task<bool> notify(net::Waiter& waiter);
   net::Task<> reevaluate_one(store::Contents contents, std::shared_ptr<bool> on_its_way,
                              net::Waker taker);
@@ -63,7 +67,10 @@ class Recovery {
   store::Store& store_;
   std::optional<Notifier> notifier_;
   IncidentWatch incidents_;
+  Reviewer reviewer_{services_};
   store::Overview overview_;
+  rules::Forecast review_room_;
+  rules::Forecast byte_room_;
   bool store_is_failing_ = false;
   std::size_t reevaluating_ = 0;
   bool stopping_ = false;

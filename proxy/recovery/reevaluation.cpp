@@ -25,6 +25,7 @@ class Reevaluation {
   Reevaluation(decision::Services& services, const store::Contents& contents,
                const Approved* approved)
       : services_(services),
+        contents_(contents),
         record_(contents.record),
         approved_(approved),
         stored_(contents,
@@ -100,6 +101,8 @@ class Reevaluation {
         outcome != store::Claimed::yes) {
       co_return record_unclaimed(outcome);
     }
+    if (contents_.request)
+      execution.offer_smaller_request(stored_.without_body(*contents_.request));
     execution.start(std::move(permit), stored_.outgoing_head(), stored_.body());
     on_its_way();
     report_ = std::move(claimed);
@@ -149,6 +152,7 @@ class Reevaluation {
   }
 
   decision::Services& services_;
+  const store::Contents& contents_;
   const store::Record& record_;
   const Approved* approved_;
   durable::StoredRequest stored_;

@@ -1,6 +1,9 @@
 #include "proxy/store/claims.hpp"
 
+#include <fmt/core.h>
+
 #include "proxy/store/findings.hpp"
+#include "proxy/store/space.hpp"
 #include "proxy/support/instance.hpp"
 
 namespace holdfast::store {
@@ -15,8 +18,8 @@ constexpr Duration length_of_turn = 5s;
 
 std::optional<Record> most_overdue(Transaction& transaction, State state) {
   std::vector<Record> found =
-      select(transaction, "service = $1 AND state = $2 AND due_at <= $3 ORDER BY due_at LIMIT 1",
-             {transaction.settings.service, name(state), transaction.now});
+      select_due(transaction, fmt::format("state = '{}' AND due_at <= $2", name(state)), "due_at",
+                 transaction.now, 1);
   if (found.empty()) return std::nullopt;
   return std::move(found.front());
 }
@@ -40,6 +43,26 @@ bool call_older_ones_forward(Transaction& transaction, const Record& record) {
     save(transaction, held_up);
   }
   return !older.empty();
+}
+
+void store_answer(Transaction& transaction, const Record& record, const Ending& ending) {
+  Database& database = transaction.database;
+  const Keyring& keyring = transaction.keyring;
+  // Otherwise a backlog that filled the store would still fill it a week after it had run.
+  if (ending.request_without_body && is_half_full(transaction)) {
+    const std::string sealed = keyring.seal(*ending.request_without_body, record.id + "/request");
+    for (Row& row :
+         database.query("SELECT length(request) FROM holdfast_contents WHERE id = $1", {record.id}))
+      count_bytes(transaction, record.caller, std::ssize(sealed) - row.number());
+    database.execute("UPDATE holdfast_contents SET request = $2 WHERE id = $1",
+                     {record.id, Blob{sealed}});
+  }
+  if (!ending.response || lack_of_space(transaction, record.caller, ending.response->size()))
+    return;
+  const std::string sealed = keyring.seal(*ending.response, record.id + "/response");
+  database.execute("UPDATE holdfast_contents SET response = $2 WHERE id = $1",
+                   {record.id, Blob{sealed}});
+  count_bytes(transaction, record.caller, std::ssize(sealed));
 }
 
 }  // namespace
@@ -119,12 +142,8 @@ std::optional<State> end(Transaction& transaction, const Ending& ending) {
     next = record->expires_at ? record->waiting_state() : State::not_delivered;
     record->execution_id.clear();
   }
-  // An ending is retried with every commit, so one that cannot fit would fail them all.
-  if (ending.response && !transaction.is_short_of_space) {
-    transaction.database.execute(
-        "UPDATE holdfast_contents SET response = $2 WHERE id = $1",
-        {record->id, Blob{transaction.keyring.seal(*ending.response, record->id + "/response")}});
-  }
+  if (next == State::completed && !transaction.is_last_resort)
+    store_answer(transaction, *record, ending);
   record->upstream_status = ending.upstream_status;
   record->due_at = transaction.now + ticks(rules::back_off(0, longest_wait));
   change_state(transaction, *record, next, ending.reason);

@@ -77,6 +77,10 @@ struct Ending {
   std::optional<std::string> response;
   /// Recorded even if the claim has been lost, since it is still what happened.
   std::string evidence;
+  /// What may replace the stored request if it has completed and space is short.
+  std::optional<std::string> request_without_body{};
+  /// Keeps the answer's memory charged for as long as the ending is being tried.
+  std::shared_ptr<void> memory{};
 };
 
 /// Returns the request's state afterwards. A lost claim leaves that unchanged.

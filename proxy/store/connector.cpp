@@ -1,7 +1,7 @@
 #include "proxy/store/connector.hpp"
 
 #include "proxy/store/outbox.hpp"
-#include "proxy/store/postgres.hpp"
+#include "proxy/store/postgres_url.hpp"
 #include "proxy/store/schema.hpp"
 #include "proxy/store/upkeep.hpp"
 
@@ -16,10 +16,10 @@ Connector::Connector(Settings chosen, support::Reloader& reloader, formats::Prob
         return key_files.empty() ? Keyring() : Keyring(key_files.front());
       });
   if (settings.postgres_url_file) {
-    postgres_url_ = reloader.watch<std::string>(
+    postgres_url_ = reloader.watch<PostgresUrl>(
         {*settings.postgres_url_file}, problems,
         [file = *settings.postgres_url_file](formats::Problems& /*found*/) {
-          return read_postgres_url(file);
+          return PostgresUrl(file);
         });
   }
 }
@@ -32,7 +32,7 @@ bool Connector::may_hold_requests() const {
 std::unique_ptr<Database> Connector::connect(Instant deadline) {
   if (postgres_url_) {
     std::unique_ptr<Database> database =
-        connect_to_postgres(*postgres_url_->get(), settings.timeout, deadline);
+        connect_to_postgres(*postgres_url_->get(), settings.timeout);
     migrate(*database);
     return database;
   }

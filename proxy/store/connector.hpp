@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "proxy/store/keyring.hpp"
+#include "proxy/store/postgres.hpp"
 #include "proxy/store/settings.hpp"
 #include "proxy/store/sqlite.hpp"
 #include "proxy/support/reloader.hpp"
@@ -29,7 +30,7 @@ class Connector {
  private:
   support::Reloading<Keyring> keyring_;
   /// Null for SQLite.
-  support::Reloading<std::string> postgres_url_;
+  support::Reloading<PostgresUrl> postgres_url_;
   std::mutex sqlite_mutex_;
   std::optional<SqliteFile> sqlite_;
   bool sqlite_is_recovered_ = false;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "formats/json_writer.hpp"
 #include "formats/text.hpp"
 
 namespace holdfast::store {
@@ -10,8 +11,16 @@ std::optional<std::int64_t> Row::optional_number() {
   return text::to_number<std::int64_t>(text());
 }
 
-std::string in_dialect(std::string_view sql, std::string_view now, std::string_view blob) {
-  return fmt::format(fmt::runtime(sql), fmt::arg("now", now), fmt::arg("blob", blob));
+std::string in_dialect(std::string_view sql, const Dialect& dialect) {
+  return fmt::format(fmt::runtime(sql), fmt::arg("now", dialect.now),
+                     fmt::arg("blob", dialect.blob), fmt::arg("each", dialect.each));
+}
+
+std::string list(const std::vector<std::string>& items) {
+  json::Writer out;
+  out.begin_array();
+  for (const std::string& item : items) out.string(item);
+  return out.end_array().str();
 }
 
 }  // namespace holdfast::store

@@ -27,6 +27,8 @@ class Error : public std::runtime_error {
     /// Never retried: it has already held the request that long.
     timeout,
     full,
+    /// The database works, but will not take this statement or this row.
+    rejected,
     unavailable,
     /// Newer, damaged, not Holdfast's, or in use by another process.
     refused,
@@ -52,6 +54,8 @@ class Row {
  public:
   void add(std::string cell) { cells_.push_back(std::move(cell)); }
 
+  std::vector<std::string>& cells() { return cells_; }
+
   /// Empty for NULL.
   std::string text() { return std::move(cells_.at(next_++)); }
   std::optional<std::int64_t> optional_number();
@@ -64,9 +68,16 @@ class Row {
 
 using Rows = std::vector<Row>;
 
+/// How many bytes of new work a disk can take, and still finish what it holds.
+struct Room {
+  std::int64_t total = 0;
+  std::int64_t in_one_commit = 0;
+};
+
 /// One connection, used by one thread. Its calls block, and throw Error; after that it must be
-/// destroyed. Parameters are written `$1`, `{now}` is the database's clock in microseconds, and
-/// `{blob}` is its type for bytes.
+/// destroyed. Parameters are written `$1`, `{now}` is the database's clock in microseconds,
+/// `{blob}` is its type for bytes, and `{each}($1)` is a table with a `value` for each item of a
+/// `list`.
 class Database {
  public:
   Database() = default;
@@ -88,15 +99,30 @@ class Database {
 
   virtual void begin() = 0;
 
+  /// Ends the session of a replica that has stalled while it holds the service's row.
+  virtual void evict_stalled_writer(std::string_view /*service*/) {}
+
+  /// Nothing if the disk is another machine's.
+  virtual std::optional<Room> room() { return std::nullopt; }
+
   /// Returns only once the transaction is durable.
   virtual void commit() = 0;
+  virtual void roll_back() = 0;
 
   /// Shuts out every other migration until the transaction ends.
   virtual void lock_schema() = 0;
   virtual bool has_table(std::string_view name) = 0;
 };
 
-/// `sql` with `{now}` and `{blob}` filled in.
-std::string in_dialect(std::string_view sql, std::string_view now, std::string_view blob);
+struct Dialect {
+  std::string_view now;
+  std::string_view blob;
+  std::string_view each;
+};
+
+std::string in_dialect(std::string_view sql, const Dialect& dialect);
+
+/// Many texts as one parameter.
+std::string list(const std::vector<std::string>& items);
 
 }  // namespace holdfast::store

@@ -6,6 +6,7 @@
 namespace holdfast::store {
 namespace {
 
+using namespace std::chrono_literals;
 using rules::CannotDetermine;
 using Kind = Error::Kind;
 using Stage = Job::Stage;
@@ -21,6 +22,10 @@ CannotDetermine failure_named(std::string_view cause, std::string_view detail) {
 bool is_retried(Kind kind, bool connection_was_idle) {
   return kind == Kind::conflict || kind == Kind::uncertain ||
          (kind == Kind::disconnected && connection_was_idle);
+}
+
+bool may_be_one_jobs(Kind kind) {
+  return kind == Kind::rejected || kind == Kind::full;
 }
 
 CannotDetermine too_slow(Stage stage) {
@@ -61,8 +66,11 @@ net::Task<std::optional<CannotDetermine>> JobQueue::run(std::shared_ptr<Job> job
 
 JobQueue::Batch JobQueue::take_batch() {
   const Duration timeout = connector_.settings.timeout;
-  Batch batch = std::exchange(parked_, {});
-  while (!queue_.empty() && batch.size() < (outbox_ != nullptr ? largest_batch : 1)) {
+  Batch batch;
+  for (std::shared_ptr<Job>& job : std::exchange(parked_, {}))
+    (stopping_ || job->not_before <= support::now() ? batch : parked_).push_back(std::move(job));
+  // While the database is failing, one try answers all the readers that wait.
+  while (!queue_.empty() && batch.size() < (outbox_ != nullptr || failing_ ? largest_batch : 1)) {
     std::shared_ptr<Job> job = std::move(queue_.front());
     queue_.pop_front();
     // A job that ran out of time inside a batch would cost the others their work.
@@ -77,43 +85,85 @@ JobQueue::Batch JobQueue::take_batch() {
   return batch;
 }
 
-void JobQueue::run_with_retries(Batch& batch, std::unique_ptr<Database>& database) {
-  const Instant deadline = support::now() + connector_.settings.timeout;
+bool JobQueue::run_batch(Batch& batch, std::unique_ptr<Database>& database) {
+  const auto suspects =
+      std::ranges::stable_partition(batch, [](const auto& job) { return job->lone_failures == 0; });
+  std::deque<Batch> parts{Batch(batch.begin(), suspects.begin())};
+  for (const std::shared_ptr<Job>& job : suspects) parts.push_back({job});
+
+  std::optional<Error> outage;
+  while (!parts.empty()) {
+    Batch part = std::move(parts.front());
+    parts.pop_front();
+    if (part.empty()) continue;
+    const std::optional<Error> error = outage ? outage : run_with_retries(part, database);
+    if (!error) {
+      if (failing_.exchange(false)) log::info("the store is working again");
+      finish(part, std::nullopt);
+    } else if (may_be_one_jobs(error->kind()) && part.size() > 1) {
+      const auto middle = part.begin() + (std::ssize(part) / 2);
+      parts.emplace_front(middle, part.end());
+      parts.emplace_front(part.begin(), middle);
+    } else {
+      report(part, *error);
+      if (!may_be_one_jobs(error->kind())) outage.emplace(Kind::unavailable, error->what());
+    }
+  }
+  return !outage;
+}
+
+// After a commit that may have happened, any failure is uncertain.
+std::optional<Error> JobQueue::run_with_retries(Batch& batch, std::unique_ptr<Database>& database) {
+  Instant deadline = support::now() + connector_.settings.timeout;
   bool uncertain = false;
   for (int tries = 1;; ++tries) {
     const bool was_idle = database != nullptr;
-    const std::optional<Error> error = try_once(batch, database, deadline, uncertain);
-    if (!error) break;
+    std::optional<Error> error = try_once(batch, database, deadline, uncertain);
+    if (!error) return std::nullopt;
     database.reset();
     uncertain = uncertain || error->kind() == Kind::uncertain;
     if (!uncertain) set_stage(batch, Stage::waiting);
     if (is_retried(error->kind(), was_idle) && tries < most_tries && support::now() < deadline)
       continue;
-
-    short_of_space_ = error->kind() == Kind::full;
-    ++failures_;
-    if (!failing_.exchange(true)) log::error("the store is failing: {}", error->what());
-    const std::string_view definite =
-        short_of_space_ ? cause::store_full : cause::store_unavailable;
-    finish(batch, failure_named(uncertain ? cause::store_indeterminate : definite, error->what()));
-    return;
+    return uncertain ? Error(Kind::uncertain, error->what()) : error;
   }
-  short_of_space_ = false;
-  if (failing_.exchange(false)) log::info("the store is working again");
-  finish(batch, std::nullopt);
+}
+
+void JobQueue::report(const Batch& batch, const Error& error) {
+  ++failures_;
+  if (error.kind() == Kind::rejected) {
+    log::error("the store rejects one piece of work: {}", error.what());
+  } else if (!failing_.exchange(true)) {
+    log::error("the store is failing: {}", error.what());
+  }
+  if (may_be_one_jobs(error.kind()) && outbox_ != nullptr && !batch.empty()) {
+    const std::scoped_lock lock(mutex_);
+    Job& job = *batch.front();
+    job.not_before =
+        support::now() + parked_retry_interval * std::min(++job.lone_failures, most_tries);
+    if (error.kind() == Kind::full) short_of_space_until_ = support::now() + 10s;
+    if (error.kind() == Kind::rejected && job.lone_failures >= most_tries) job.persistent = false;
+  }
+  std::string_view name = error.kind() == Kind::full ? cause::store_full : cause::store_unavailable;
+  if (error.kind() == Kind::uncertain) name = cause::store_indeterminate;
+  finish(batch, failure_named(name, error.what()));
 }
 
 std::optional<Error> JobQueue::try_once(Batch& batch, std::unique_ptr<Database>& database,
-                                        Instant deadline, bool is_rerun) {
+                                        Instant& deadline, bool is_rerun) {
   try {
-    if (!database) database = connector_.connect(deadline);
+    if (!database) {
+      database = connector_.connect(deadline);
+      // A silent host can use up the time, and the connection to the next must not be wasted.
+      if (support::now() >= deadline) deadline = support::now() + connector_.settings.timeout;
+    }
     database->set_deadline(deadline);
-    while (!batch.empty() && !attempt(batch, *database, is_rerun)) database->query("ROLLBACK", {});
+    while (!batch.empty() && !attempt(batch, *database, is_rerun)) database->roll_back();
     return std::nullopt;
   } catch (const Error& error) {
     return error;
   } catch (const std::exception& error) {
-    return Error(Kind::unavailable, fmt::format("internal error: {}", error.what()));
+    return Error(Kind::rejected, fmt::format("internal error: {}", error.what()));
   }
 }
 
@@ -125,17 +175,37 @@ bool JobQueue::attempt(Batch& batch, Database& database, bool is_rerun) {
   Transaction transaction(outbox_ != nullptr ? Mode::write : Mode::read, database,
                           connector_.settings, *keyring);
   transaction.is_rerun = is_rerun;
-  transaction.is_short_of_space = short_of_space_;
-  if (outbox_ != nullptr) outbox_->before_work();
-  for (const std::shared_ptr<Job>& job : batch) job->work(transaction);
-  if (outbox_ == nullptr) return true;
-
+  if (outbox_ == nullptr) {
+    for (const std::shared_ptr<Job>& job : batch) job->work(transaction);
+    return true;
+  }
+  outbox_->before_work();
+  do_work(batch, transaction);
   outbox_->before_commit(transaction);
   transaction.finish();
   if (!begin_committing(batch)) return false;
   database.commit();
   outbox_->after_commit();
+  if (transaction.found_disk_full) ++failures_;
   return true;
+}
+
+void JobQueue::do_work(const Batch& batch, Transaction& transaction) {
+  const Instant now = support::now();
+  std::erase_if(set_aside_until_, [&](const auto& entry) { return entry.second <= now; });
+  std::vector<std::string> set_aside;
+  for (const auto& [id, until] : set_aside_until_) set_aside.push_back(id);
+  transaction.set_aside = list(set_aside);
+  transaction.is_short_of_space = now < short_of_space_until_;
+  transaction.is_last_resort = batch.front()->lone_failures > 0;
+  try {
+    for (const std::shared_ptr<Job>& job : batch) job->work(transaction);
+  } catch (const Error& error) {
+    // Or the request that has been due longest would fail every turn and every sweep.
+    if (error.kind() == Kind::rejected && batch.size() == 1 && !transaction.focus.empty())
+      set_aside_until_[transaction.focus] = now + 1min;
+    throw;
+  }
 }
 
 bool JobQueue::begin_committing(Batch& batch) {

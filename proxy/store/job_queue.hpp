@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <deque>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -28,10 +29,14 @@ struct Job {
   /// The queue's lock guards these.
   Stage stage = Stage::waiting;
   std::optional<rules::CannotDetermine> failure;
+  /// How often a persistent job has failed with no other in its batch to blame.
+  int lone_failures = 0;
+  Instant not_before;
 };
 
 /// Threads that run jobs, each with its own connection. A writing queue has one thread, and
-/// commits all the jobs that are waiting together, so that they share one flush to disk.
+/// commits all the jobs that are waiting together, so that they share one flush to disk. If one of
+/// them may be why that fails, they are tried again in halves, until it fails alone.
 class JobQueue {
  public:
   /// A queue with an outbox writes, and one without reads. Threads start with the first job.
@@ -61,10 +66,14 @@ class JobQueue {
   void serve();
   /// Call with the lock held.
   Batch take_batch();
-  void run_with_retries(Batch& batch, std::unique_ptr<Database>& database);
-  std::optional<Error> try_once(Batch& batch, std::unique_ptr<Database>& database, Instant deadline,
-                                bool is_rerun);
+  /// False if the database could not be used at all.
+  bool run_batch(Batch& batch, std::unique_ptr<Database>& database);
+  std::optional<Error> run_with_retries(Batch& batch, std::unique_ptr<Database>& database);
+  void report(const Batch& batch, const Error& error);
+  std::optional<Error> try_once(Batch& batch, std::unique_ptr<Database>& database,
+                                Instant& deadline, bool is_rerun);
   bool attempt(Batch& batch, Database& database, bool is_rerun);
+  void do_work(const Batch& batch, Transaction& transaction);
   bool begin_committing(Batch& batch);
   void set_stage(const Batch& batch, Job::Stage stage);
   void finish(const Batch& batch, const std::optional<rules::CannotDetermine>& failure);
@@ -74,7 +83,9 @@ class JobQueue {
   std::size_t thread_count_;
   std::atomic<std::uint64_t> failures_ = 0;
   std::atomic<bool> failing_ = false;
-  std::atomic<bool> short_of_space_ = false;
+  /// Only a writing queue's one thread uses these two.
+  Instant short_of_space_until_;
+  std::map<std::string, Instant> set_aside_until_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

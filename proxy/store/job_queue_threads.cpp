@@ -16,10 +16,13 @@ void JobQueue::announce_work() {
   std::call_once(started_, [this] {
     while (threads_.size() < thread_count_) threads_.emplace_back([this] { serve(); });
   });
-  changed_.notify_one();
+  // All, since one may be resting.
+  changed_.notify_all();
 }
 
 void JobQueue::serve() {
+  const Duration longest_rest = std::min(Duration(500), connector_.settings.timeout / 4);
+  Duration rest{0};
   std::unique_ptr<Database> database;
   std::unique_lock lock(mutex_);
   const auto has_news = [&] { return stopping_ || !queue_.empty(); };
@@ -31,9 +34,16 @@ void JobQueue::serve() {
     }
     Batch batch = take_batch();
     lock.unlock();
-    if (!batch.empty()) run_with_retries(batch, database);
+    if (batch.empty()) {
+      lock.lock();
+      continue;
+    }
+    const bool was_usable = run_batch(batch, database);
     batch.clear();
     lock.lock();
+    // Each failure costs the database a new connection.
+    rest = was_usable ? Duration(0) : std::min(2 * rest + Duration(10), longest_rest);
+    if (!was_usable) changed_.wait_for(lock, rest, [&] { return stopping_; });
   }
 }
 

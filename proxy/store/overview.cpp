@@ -2,6 +2,7 @@
 
 #include "proxy/store/findings.hpp"
 #include "proxy/store/reviews.hpp"
+#include "proxy/store/space.hpp"
 
 namespace holdfast::store {
 namespace {
@@ -20,7 +21,10 @@ void read_tallies(Transaction& transaction, Overview& overview) {
       overview.requests[{std::move(operation), *state}] = total;
     if (kind == review_tally) overview.reviews = total;
     if (kind == finding_tally) overview.findings = total;
+    if (kind == bytes_tally) overview.bytes = total;
   }
+  transaction.learn_tally(bytes_tally, "", overview.bytes);
+  overview.bytes_left = std::max<std::int64_t>(bytes_left(transaction), 0);
 }
 
 void read_what_is_due(Transaction& transaction, Overview& overview) {

@@ -23,6 +23,8 @@ struct Overview {
   std::int64_t replaying = 0;
   std::int64_t reviews = 0;
   std::int64_t findings = 0;
+  std::int64_t bytes = 0;
+  std::int64_t bytes_left = 0;
   std::optional<rules::Incident> incident;
   ReplicaLeftovers other_replicas;
   bool replay_paused = false;

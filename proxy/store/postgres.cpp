@@ -1,222 +1,191 @@
 #include "proxy/store/postgres.hpp"
 
-#include <libpq-fe.h>
-#include <poll.h>
+#include <deque>
 
-#include <array>
-#include <map>
-
-#include "formats/overloaded.hpp"
 #include "formats/text.hpp"
-#include "proxy/net/loop.hpp"
-#include "proxy/support/c_library.hpp"
-#include "proxy/support/files.hpp"
+#include "proxy/store/postgres_pipeline.hpp"
+#include "proxy/support/base64.hpp"
+#include "proxy/support/clock.hpp"
+#include "proxy/support/log.hpp"
 
 namespace holdfast::store {
 namespace {
 
-using Kind = Error::Kind;
-using Result = support::Owned<PGresult, PQclear>;
+/// Starts text that the database's encoding cannot hold. The rest is that text in base64.
+constexpr std::string_view escape_mark = "\x01utf8:";
 
-constexpr Oid bytea = 17;
+// A replica that stalls between statements is ended by the server, in half the time that others
+// wait. Every statement has its index, and plans made while a table was empty must use it too.
+// Any weaker synchronous_commit could lose a 202 in a failover.
+constexpr std::string_view apply_settings = R"(SELECT set_config(name, value, $2) FROM (VALUES
+    ('statement_timeout', ($1::bigint)::text),
+    ('idle_in_transaction_session_timeout', (($1::bigint + 1) / 2)::text),
+    ('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'), ('enable_sort', 'off'), ('jit', 'off'),
+    ('synchronous_commit',
+     CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END)
+  ) AS settings (name, value))";
 
-/// By SQLSTATE (PostgreSQL's manual, appendix A).
-Kind kind_of(std::string_view code) {
-  if (code == "40001" || code == "40P01") return Kind::conflict;
-  if (code == "57014" || code == "55P03") return Kind::timeout;
-  if (code == "53100") return Kind::full;
-  if (code.empty() || code.starts_with("08") || code.starts_with("57P")) return Kind::disconnected;
-  return Kind::unavailable;
-}
+// No timeout of the server's runs while it waits for the rest of a message. A session that waits
+// for a standby is not waiting for its client, and is left alone.
+constexpr std::string_view evict_stalled = R"(SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+  WHERE datname = current_database() AND usename = session_user AND wait_event_type = 'Client'
+    AND state_change < clock_timestamp() - $1::bigint * interval '0.5 ms'
+    AND pid <> pg_backend_pid() AND )";
 
-/// Only the first line: the details can quote a row.
-std::string summary_of(std::string_view message) {
-  return "PostgreSQL: " + std::string(text::take_until(message, '\n'));
-}
+// "Holdfast" in ASCII.
+constexpr std::int64_t migration_lock = 5219509671615886196;
 
-Rows rows_of(const PGresult* result) {
-  Rows rows(PQntuples(result));
-  for (int row = 0; row < PQntuples(result); ++row) {
-    for (int column = 0; column < PQnfields(result); ++column) {
-      const char* cell = PQgetvalue(result, row, column);
-      if (PQftype(result, column) != bytea) {
-        rows[row].add(cell);
-        continue;
-      }
-      std::size_t size = 0;
-      const support::Owned<unsigned char, PQfreemem> bytes(
-          PQunescapeBytea(support::raw(cell), &size));
-      if (!bytes) throw std::bad_alloc();
-      rows[row].add(std::string(bytes.get(), bytes.get() + size));
-    }
-  }
-  return rows;
-}
-
-/// Runs in libpq's pipeline mode, and waits with its own deadline, because a server that has
-/// stopped cannot enforce one.
 class Postgres final : public Database {
  public:
-  Postgres(const std::string& url, Duration timeout, Instant deadline) : deadline_(deadline) {
-    const std::string seconds =
-        std::to_string(std::chrono::ceil<std::chrono::seconds>(timeout).count());
-    // What the URL says overrides the keys before it.
-    const std::array<const char*, 5> keys{"connect_timeout", "application_name", "dbname",
-                                          "client_encoding"};
-    const std::array<const char*, 5> values{seconds.c_str(), "holdfast", url.c_str(), "UTF8"};
-    connection_.reset(PQconnectdbParams(keys.data(), values.data(), 1));
-    if (PQstatus(connection_.get()) != CONNECTION_OK) fail(Kind::unavailable);
-    PQsetNoticeProcessor(connection_.get(), [](void*, const char*) {}, nullptr);
-    check(PQsetnonblocking(connection_.get(), 1) == 0 &&
-          PQenterPipelineMode(connection_.get()) == 1);
-    configure(timeout);
+  Postgres(const PostgresUrl& url, Duration timeout)
+      : pipeline_(url, timeout),
+        timeout_(timeout),
+        takes_any_text_(pipeline_.server_encoding() == "UTF8" ||
+                        pipeline_.server_encoding() == "SQL_ASCII") {
+    if (!pipeline_.is_pooled()) query(apply_settings, {timeout_.count(), "false"});
   }
 
-  void set_deadline(Instant deadline) override { deadline_ = deadline; }
+  void set_deadline(Instant deadline) override { pipeline_.deadline = deadline; }
 
   Rows query(std::string_view sql, Parameters parameters) override {
     execute(sql, parameters);
-    return rows_of(last_result().get());
+    Rows rows = finish();
+    if (takes_any_text_) return rows;
+    for (Row& row : rows) std::ranges::for_each(row.cells(), unescape);
+    return rows;
   }
 
   void execute(std::string_view sql, Parameters parameters) override {
-    std::vector<std::string> texts(parameters.size());
-    std::vector<const char*> values;
-    std::vector<int> sizes(parameters.size());
-    std::vector<int> is_binary(parameters.size());
-    for (const Parameter& parameter : parameters) {
-      const std::size_t i = values.size();
-      const Overloaded by_type{[&](std::optional<std::int64_t> number) {
-                                 return number ? texts[i].assign(std::to_string(*number)).c_str()
-                                               : nullptr;
-                               },
-                               [&](std::string_view text) { return texts[i].assign(text).c_str(); },
-                               [&](Blob blob) {
-                                 is_binary[i] = 1;
-                                 sizes[i] = static_cast<int>(blob.bytes.size());
-                                 return blob.bytes.empty() ? "" : blob.bytes.data();
-                               }};
-      values.push_back(std::visit(by_type, parameter));
+    std::vector<Parameter> sent(parameters);
+    std::deque<std::string> escaped;
+    for (Parameter& parameter : sent) {
+      const auto* text = std::get_if<std::string_view>(&parameter);
+      if (text != nullptr && !can_hold(*text))
+        parameter = escaped.emplace_back(std::string(escape_mark) + support::to_base64(*text));
     }
-    check(PQsendQueryPrepared(connection_.get(), prepared(sql).c_str(),
-                              static_cast<int>(values.size()), values.data(), sizes.data(),
-                              is_binary.data(), 0) == 1);
+    queue(sql, sent);
   }
 
-  void settle() override { last_result(); }
-  void begin() override { execute("BEGIN", {}); }
+  void settle() override { finish(); }
+
+  // The service's row already makes writers take turns. A stricter level would only fail them.
+  void begin() override {
+    pipeline_.queue("BEGIN ISOLATION LEVEL READ COMMITTED", {});
+    is_in_transaction_ = true;
+  }
 
   void commit() override {
+    pipeline_.warning.clear();
     try {
-      query("COMMIT", {});
+      end_with("COMMIT");
     } catch (const Error& error) {
       // Even a commit that ends in a panic can survive the server's recovery.
-      if (error.kind() == Kind::conflict) throw;
-      throw Error(Kind::uncertain, error.what());
+      if (error.kind() == Error::Kind::conflict) throw;
+      throw Error(Error::Kind::uncertain, error.what());
     }
+    // A wait for the standby that is cancelled ends in success, with only a warning.
+    if (!pipeline_.warning.empty()) throw Error(Error::Kind::uncertain, pipeline_.warning);
+    last_commit_ = support::now();
   }
 
-  // The number is "Holdfast" in ASCII.
-  void lock_schema() override { query("SELECT pg_advisory_xact_lock(5219509671615886196)", {}); }
+  void roll_back() override { end_with("ROLLBACK"); }
 
+  void evict_stalled_writer(std::string_view service) override {
+    if (last_commit_ && support::now() < *last_commit_ + timeout_ / 2) return;
+    // Until the first write has committed, there is no row that shows who holds it.
+    execute(std::string(evict_stalled) + R"(pid IN (SELECT pid FROM pg_locks
+          WHERE relation = 'holdfast_services'::regclass AND mode = 'RowExclusiveLock')
+        AND backend_xid = coalesce((SELECT xmax FROM holdfast_services WHERE service = $2), backend_xid))",
+            {timeout_.count(), service});
+  }
+
+  void lock_schema() override {
+    execute(std::string(evict_stalled) + R"(pid IN (SELECT pid FROM pg_locks
+          WHERE locktype = 'advisory' AND (classid::bigint << 32) + objid::bigint = $2))",
+            {timeout_.count(), migration_lock});
+    query("SELECT pg_advisory_xact_lock($1)", {migration_lock});
+    if (!has_table("holdfast_schema")) warn_of_other_stores();
+  }
+
+  // Anywhere on the search path, which is where every other statement would find it.
   bool has_table(std::string_view name) override {
-    return !query("SELECT 1 FROM pg_tables WHERE tablename = $1 AND schemaname = current_schema()",
-                  {name})
+    return !query(
+                "SELECT 1 FROM pg_tables WHERE tablename = $1 AND schemaname = ANY "
+                "(current_schemas(false))",
+                {name})
                 .empty();
   }
 
  private:
-  void configure(Duration timeout) {
-    const auto set = [&](std::string_view name, std::string_view value) {
-      execute("SELECT set_config($1, $2, false)", {name, value});
-    };
-    set("statement_timeout", std::to_string(timeout.count()));
-    // A replica that stalls inside a transaction must not hold the others up for their whole wait.
-    set("idle_in_transaction_session_timeout", std::to_string((timeout.count() + 1) / 2));
-    // Every statement has its index. Plans made while a table was empty must use it too.
-    for (const char* name : {"enable_seqscan", "enable_bitmapscan", "enable_sort", "jit"})
-      set(name, "off");
-    query(
-        "SELECT set_config('synchronous_commit', 'on', false) WHERE "
-        "current_setting('synchronous_commit') = 'off'",
-        {});
+  void queue(std::string_view sql, const std::vector<Parameter>& parameters) {
+    if (pipeline_.is_pooled() && !std::exchange(has_settings_, true))
+      pipeline_.queue(apply_settings, {timeout_.count(), "true"});
+    pipeline_.queue(sql, parameters);
   }
 
-  const std::string& prepared(std::string_view sql) {
-    auto found = statements_.find(sql);
-    if (found == statements_.end()) {
-      found = statements_.emplace(sql, std::to_string(statements_.size())).first;
-      const std::string text =
-          in_dialect(sql, "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint", "BYTEA");
-      check(PQsendPrepare(connection_.get(), found->second.c_str(), text.c_str(), 0, nullptr) == 1);
+  // Outside BEGIN, the statements of one round trip are one transaction.
+  Rows finish() {
+    has_settings_ = has_settings_ && is_in_transaction_;
+    return pipeline_.finish();
+  }
+
+  void end_with(std::string_view statement) {
+    pipeline_.queue(statement, {});
+    is_in_transaction_ = false;
+    finish();
+  }
+
+  /// Text that fits must be stored as it is, to equal what an earlier release stored. Only the
+  /// server knows what fits.
+  bool can_hold(std::string_view text) {
+    constexpr std::size_t most_remembered = 256;
+    if (takes_any_text_) return true;
+    if (text.starts_with(escape_mark)) return false;
+    if (std::ranges::all_of(text, text::is_ascii)) return true;
+    if (const auto known = fits_.find(text); known != fits_.end()) return known->second;
+    if (fits_.size() == most_remembered) fits_.clear();
+    if (is_in_transaction_) query("SAVEPOINT trial", {});
+    bool fits = true;
+    try {
+      queue("SELECT $1::text", {text});
+      finish();
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::rejected) throw;
+      fits = false;
     }
-    return found->second;
+    if (is_in_transaction_) query("ROLLBACK TO trial", {});
+    return fits_[std::string(text)] = fits;
   }
 
-  /// Sends all that is queued, and throws its first error.
-  Result last_result() {
-    check(PQpipelineSync(connection_.get()) == 1);
-    Result last;
-    for (;;) {
-      while (PQisBusy(connection_.get()) == 1) exchange_bytes();
-      Result result(PQgetResult(connection_.get()));
-      // A null result ends each statement's results, and also follows a lost connection.
-      if (!result) {
-        check(PQstatus(connection_.get()) == CONNECTION_OK);
-        continue;
-      }
-      const ExecStatusType status = PQresultStatus(result.get());
-      if (status == PGRES_PIPELINE_SYNC) return last;
-      if (status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK) {
-        const char* code = PQresultErrorField(result.get(), PG_DIAG_SQLSTATE);
-        throw Error(kind_of(code == nullptr ? "" : code),
-                    summary_of(PQresultErrorMessage(result.get())));
-      }
-      last = std::move(result);
+  static void unescape(std::string& cell) {
+    if (cell.starts_with(escape_mark))
+      cell = support::from_base64(std::string_view(cell).substr(escape_mark.size())).value_or(cell);
+  }
+
+  // It may be another deployment's, so it cannot be adopted.
+  void warn_of_other_stores() {
+    for (Row& row :
+         query("SELECT schemaname FROM pg_tables WHERE tablename = 'holdfast_schema'", {})) {
+      log::warning(
+          "creating a new store, although the schema {} has one; if that is this "
+          "service's, put it on the search path",
+          text::printable(row.text()));
     }
   }
 
-  void exchange_bytes() {
-    const int unsent = PQflush(connection_.get());
-    check(unsent >= 0);
-    // Flushing also reads.
-    if (PQisBusy(connection_.get()) == 0) return;
-    const Duration left = std::chrono::ceil<Duration>(deadline_ - support::now());
-    pollfd socket{.fd = PQsocket(connection_.get()), .events = POLLIN, .revents = 0};
-    if (unsent == 1) socket.events |= POLLOUT;
-    if (::poll(&socket, 1, static_cast<int>(std::max(left, Duration(0)).count())) == 0) {
-      throw Error(Kind::timeout, "PostgreSQL did not answer within store.timeout");
-    }
-    check(PQconsumeInput(connection_.get()) == 1);
-  }
-
-  void check(bool succeeded) const {
-    if (!succeeded) fail(Kind::disconnected);
-  }
-
-  [[noreturn]] void fail(Kind kind) const {
-    throw Error(kind, summary_of(PQerrorMessage(connection_.get())));
-  }
-
-  Instant deadline_;
-  support::Owned<PGconn, PQfinish> connection_;
-  std::map<std::string, std::string, std::less<>> statements_;
+  Pipeline pipeline_;
+  Duration timeout_;
+  bool takes_any_text_;
+  std::map<std::string, bool, std::less<>> fits_;
+  std::optional<Instant> last_commit_;
+  bool is_in_transaction_ = false;
+  bool has_settings_ = false;
 };
 
 }  // namespace
 
-std::string read_postgres_url(const formats::FileRef& file) {
-  std::string url = support::read_secret(file);
-  const support::Owned<PQconninfoOption, PQconninfoFree> options(
-      PQconninfoParse(url.c_str(), nullptr));
-  if (!options)
-    throw support::BadFile(file, "must hold a URL like postgresql://user:password@host/database");
-  return url;
-}
-
-std::unique_ptr<Database> connect_to_postgres(const std::string& url, Duration timeout,
-                                              Instant deadline) {
-  return std::make_unique<Postgres>(url, timeout, deadline);
+std::unique_ptr<Database> connect_to_postgres(const PostgresUrl& url, Duration timeout) {
+  return std::make_unique<Postgres>(url, timeout);
 }
 
 }  // namespace holdfast::store

@@ -5,6 +5,7 @@
 #include "formats/json_writer.hpp"
 #include "formats/timestamp.hpp"
 #include "proxy/store/outbox.hpp"
+#include "proxy/store/space.hpp"
 
 namespace holdfast::store {
 namespace {
@@ -23,9 +24,9 @@ void show_times(const Transaction& transaction, Record& record) {
   if (record.expires_at) record.expires = transaction.wall_time(*record.expires_at);
 }
 
-Record record_of(const Transaction& transaction, Row& row) {
+Record record_of(Transaction& transaction, Row& row) {
   Record record;
-  record.id = row.text();
+  transaction.focus = record.id = row.text();
   record.operation = row.text();
   record.caller = row.text();
   record.fingerprint = row.text();
@@ -37,7 +38,7 @@ Record record_of(const Transaction& transaction, Row& row) {
   // Without its key a request cannot run, but it can still be seen, cancelled and expired.
   record.summary = transaction.keyring.unseal(row.text(), record.id + "/summary").value_or("{}");
   const std::optional<State> state = rules::request_state_named(row.text());
-  if (!state) throw Error(Error::Kind::refused, "it is damaged: a request has an unknown state");
+  if (!state) throw Error(Error::Kind::rejected, "a request has an unknown state");
   record.state = *state;
   record.reason = row.text();
   record.repeat_key = row.text();
@@ -81,6 +82,7 @@ void announce(Transaction& transaction, const Record& record, std::optional<Stat
 
 /// Compares and sets. A writer that has fallen behind the epoch changes nothing.
 void update(Transaction& transaction, const Record& record, std::int64_t expected_epoch) {
+  transaction.focus = record.id;
   const Rows changed = transaction.database.query(
       "UPDATE holdfast_requests SET state = $3, reason = $4, repeat_key = $5, was_kept = $6, "
       "warn_at = $7, due_at = $8, failures = $9, precedence = $10, execution_id = $11, owner = "
@@ -96,7 +98,13 @@ void update(Transaction& transaction, const Record& record, std::int64_t expecte
 }
 
 void erase_contents(Transaction& transaction, const Record& record) {
-  transaction.database.execute("DELETE FROM holdfast_contents WHERE id = $1", {record.id});
+  transaction.focus = record.id;
+  for (Row& row :
+       transaction.database.query("DELETE FROM holdfast_contents WHERE id = $1 RETURNING "
+                                  "length(request) + coalesce(length(response), 0)",
+                                  {record.id})) {
+    count_bytes(transaction, record.caller, -row.number());
+  }
 }
 
 }  // namespace
@@ -119,6 +127,15 @@ std::vector<Record> select(Transaction& transaction, std::string_view condition,
   return records;
 }
 
+std::vector<Record> select_due(Transaction& transaction, std::string_view condition,
+                               std::string_view order, Moment moment, std::int64_t most) {
+  return select(transaction,
+                fmt::format("service = $1 AND {} AND id NOT IN (SELECT value FROM {{each}}($3)) "
+                            "ORDER BY {} LIMIT $4",
+                            condition, order),
+                {transaction.settings.service, moment, transaction.set_aside, most});
+}
+
 std::optional<Record> find(Transaction& transaction, std::string_view id) {
   std::vector<Record> found =
       select(transaction, "service = $1 AND id = $2", {transaction.settings.service, id});
@@ -136,8 +153,11 @@ void insert(Transaction& transaction, Record& record, std::string_view request) 
        record.expiry_reason, Blob{keyring.seal(record.summary, record.id + "/summary")},
        name(record.state), record.repeat_key, number(record.was_kept), record.warn_at,
        record.due_at, record.execution_id, record.owner, record.authority});
+  const std::string sealed = keyring.seal(request, record.id + "/request");
   transaction.database.execute("INSERT INTO holdfast_contents VALUES ($1, $2, NULL)",
-                               {record.id, Blob{keyring.seal(request, record.id + "/request")}});
+                               {record.id, Blob{sealed}});
+  count_bytes(transaction, record.caller, std::ssize(sealed) + row_overhead);
+  transaction.note_operation(record.operation);
   show_times(transaction, record);
   count(transaction, record, 1);
   announce(transaction, record, std::nullopt);
@@ -176,6 +196,7 @@ void change_state(Transaction& transaction, Record& record, State next, std::str
 void erase(Transaction& transaction, const Record& record) {
   transaction.database.execute("DELETE FROM holdfast_requests WHERE id = $1", {record.id});
   erase_contents(transaction, record);
+  count_bytes(transaction, record.caller, -row_overhead);
   count(transaction, record, -1);
 }
 

@@ -44,7 +44,8 @@ struct Record {
   /// Nothing for a request that was claimed without ever waiting.
   std::optional<Moment> expires_at;
   std::string expiry_reason;
-  /// A JSON object with `subject`, `issuer` and `tenant`.
+  /// A JSON object with `subject`, `issuer` and `tenant`. Newer ones also have `target`, a digest
+  /// of the method and the path.
   std::string summary = "{}";
 
   rules::RequestState state = rules::RequestState::awaiting_authorization;
@@ -64,6 +65,8 @@ struct Record {
   std::optional<std::int64_t> upstream_status;
   std::optional<Moment> finished_at;
 
+  /// Not stored, so only an arriving request has it.
+  std::string idempotency_key;
   /// Not stored: the same times for people.
   WallTime accepted;
   std::optional<WallTime> expires;
@@ -73,7 +76,16 @@ struct Record {
 std::vector<Record> select(Transaction& transaction, std::string_view condition,
                            Parameters parameters);
 
+/// The first few with that condition, which may use `$1` for the service and `$2` for `moment`.
+/// It passes over those that are set aside.
+std::vector<Record> select_due(Transaction& transaction, std::string_view condition,
+                               std::string_view order, Moment moment, std::int64_t most);
+
 std::optional<Record> find(Transaction& transaction, std::string_view id);
+
+inline bool is_overdue(const Transaction& transaction, const Record& record) {
+  return is_waiting(record.state) && record.expires_at <= transaction.now;
+}
 
 /// Stores a new record in its first state, and announces that.
 void insert(Transaction& transaction, Record& record, std::string_view request);

@@ -1,6 +1,8 @@
 #include "proxy/store/requests.hpp"
 
 #include "formats/timestamp.hpp"
+#include "proxy/store/repeats.hpp"
+#include "proxy/store/space.hpp"
 #include "proxy/support/instance.hpp"
 
 namespace holdfast::store {
@@ -12,34 +14,25 @@ using Outcome = Admitted::Outcome;
 /// The PDP has only just failed to answer.
 constexpr Duration first_wait{1000};
 
-std::optional<Record> holder_of(Transaction& transaction, std::string_view repeat_key) {
-  std::vector<Record> found =
-      select(transaction, "repeat_key = $1 AND repeat_key <> ''", {repeat_key});
-  if (found.empty()) return std::nullopt;
-  return std::move(found.front());
-}
-
-/// As `holder_of`, but a new request, the usual kind, gets its caller's count in the same round
-/// trip.
-std::optional<Record> holder_on_arrival(Transaction& transaction, const Record& record) {
-  Rows rows = transaction.database.query(
-      "SELECT (SELECT total FROM holdfast_tallies WHERE service = $1 AND kind = $2 AND name = $3), "
-      "(SELECT 1 FROM holdfast_requests WHERE repeat_key = $4 AND repeat_key <> '')",
-      {transaction.settings.service, waiting_tally, record.caller, record.repeat_key});
-  transaction.learn_tally(waiting_tally, record.caller, rows.at(0).number());
-  if (rows.at(0).number() == 0) return std::nullopt;
-  return holder_of(transaction, record.repeat_key);
-}
-
-bool is_overdue(const Transaction& transaction, const Record& record) {
-  return is_waiting(record.state) && record.expires_at <= transaction.now;
-}
-
-bool makes_a_repeat(const Transaction& transaction, const Record& earlier) {
-  const std::chrono::microseconds since(transaction.now - earlier.finished_at.value_or(0));
-  return !is_overdue(transaction, earlier) &&
-         rules::makes_a_repeat({earlier.state, earlier.has_idempotency_key, earlier.was_kept,
-                                std::chrono::floor<Duration>(since)});
+/// Reads both of the caller's tallies in one round trip.
+std::optional<std::string_view> lack_of_room(Transaction& transaction, const Admission& admission) {
+  const Settings& settings = transaction.settings;
+  const std::string& caller = admission.record.caller;
+  Row row =
+      transaction.database
+          .query(
+              "SELECT (SELECT total FROM holdfast_tallies WHERE service = $1 AND kind = $2 AND "
+              "name = $4), "
+              "(SELECT total FROM holdfast_tallies WHERE service = $1 AND kind = $3 AND name = $4)",
+              {settings.service, waiting_tally, callers_bytes_tally, caller})
+          .at(0);
+  transaction.learn_tally(waiting_tally, caller, row.number());
+  transaction.learn_tally(callers_bytes_tally, caller, row.number());
+  if (admission.wait && transaction.tally(waiting_tally, "") >= settings.kept)
+    return "limits.kept is reached";
+  if (admission.wait && transaction.tally(waiting_tally, caller) >= settings.kept_per_subject)
+    return "limits.kept_per_subject is reached";
+  return lack_of_space(transaction, caller, admission.request.size());
 }
 
 void start_waiting(Transaction& transaction, Record& record, Duration wait) {
@@ -54,12 +47,12 @@ void start_waiting(Transaction& transaction, Record& record, Duration wait) {
 
 Admitted admit(Transaction& transaction, const Admission& admission) {
   Record record = admission.record;
-  if (std::optional<Record> earlier = holder_on_arrival(transaction, record)) {
-    if (earlier->id == record.id) return {Outcome::accepted, std::move(*earlier)};
-    if (makes_a_repeat(transaction, *earlier)) return {Outcome::repeat, std::move(*earlier)};
-    if (!expire_if_due(transaction, *earlier)) {
-      earlier->repeat_key.clear();
-      save(transaction, *earlier);
+  for (Record& earlier : holders_of_key(transaction, record)) {
+    if (earlier.id == record.id) return {Outcome::accepted, std::move(earlier)};
+    if (makes_a_repeat(transaction, earlier)) return {Outcome::repeat, std::move(earlier)};
+    if (!expire_if_due(transaction, earlier)) {
+      earlier.repeat_key.clear();
+      save(transaction, earlier);
     }
   }
   if (transaction.is_rerun) {
@@ -67,35 +60,25 @@ Admitted admit(Transaction& transaction, const Admission& admission) {
       return {Outcome::accepted, std::move(*itself)};
   }
 
-  const Settings& settings = transaction.settings;
+  if (const auto lack = lack_of_room(transaction, admission)) return {Outcome::no_room, {}, *lack};
   std::string evidence = admission.evidence;
   record.accepted_at = transaction.unique_moment();
   if (admission.wait) {
-    if (transaction.tally(waiting_tally, "") >= settings.kept)
-      return {Outcome::service_quota_full, {}};
-    if (transaction.tally(waiting_tally, record.caller) >= settings.kept_per_subject) {
-      return {Outcome::subject_quota_full, {}};
-    }
     start_waiting(transaction, record, *admission.wait);
     const WallTime expires = transaction.wall_time(record.accepted_at) + *admission.wait;
     evidence.insert(evidence.size() - 1, R"(,"expires_at":")" + formats::timestamp(expires) + '"');
   } else {
     record.state = State::executing;
     record.owner = support::instance_name();
-    record.due_at = transaction.now + ticks(settings.lease);
+    record.due_at = transaction.now + ticks(transaction.settings.lease);
   }
   transaction.record(evidence);
   insert(transaction, record, admission.request);
   return {Outcome::accepted, std::move(record)};
 }
 
-std::optional<Record> find_earlier(Transaction& transaction, std::string_view repeat_key) {
-  std::optional<Record> earlier = holder_of(transaction, repeat_key);
-  if (earlier && !makes_a_repeat(transaction, *earlier)) return std::nullopt;
-  return earlier;
-}
-
 Contents with_contents(Transaction& transaction, Record record) {
+  transaction.focus = record.id;
   Contents contents;
   for (Row& row : transaction.database.query(
            "SELECT request, response FROM holdfast_contents WHERE id = $1", {record.id})) {
@@ -114,7 +97,8 @@ Changed dismiss(Transaction& transaction, const Dismissal& dismissal) {
     return {std::move(record), done_earlier};
   }
   transaction.record(dismissal.evidence);
-  change_state(transaction, *record, dismissal.state, dismissal.reason);
+  change_state(transaction, *record, dismissal.state,
+               transaction.is_last_resort ? "" : dismissal.reason);
   return {std::move(record), true};
 }
 

@@ -19,23 +19,24 @@ struct Admission {
 };
 
 struct Admitted {
-  enum class Outcome : std::uint8_t { accepted, repeat, service_quota_full, subject_quota_full };
+  enum class Outcome : std::uint8_t { accepted, repeat, no_room };
 
   Outcome outcome = Outcome::accepted;
   /// For a repeat, the earlier request's.
   Record record;
+  /// Which limit left no room.
+  std::string_view detail{};
 };
 
 Admitted admit(Transaction& transaction, const Admission& admission);
-
-/// The request that another with this key would repeat.
-std::optional<Record> find_earlier(Transaction& transaction, std::string_view repeat_key);
 
 /// A stored request with its contents, each of which is absent if it is gone or has no key.
 struct Contents {
   Record record;
   std::optional<std::string> request;
   std::optional<std::string> response;
+  /// Whatever keeps them charged to a limit.
+  std::shared_ptr<void> memory{};
 };
 
 Contents with_contents(Transaction& transaction, Record record);

@@ -1,6 +1,7 @@
 #include "proxy/store/reviews.hpp"
 
 #include "proxy/store/findings.hpp"
+#include "proxy/store/space.hpp"
 #include "rules/request_state.hpp"
 
 namespace holdfast::store {
@@ -11,51 +12,74 @@ using namespace std::chrono_literals;
 /// One for each caller, so it sorts after the tallies that a survey reads.
 constexpr std::string_view callers_review_tally = "waiting_review";
 
-void count(Transaction& transaction, const Review& review, std::int64_t change) {
+/// Beyond the first question of a turn.
+constexpr std::int64_t most_bytes_in_a_turn = 256 * kibibyte;
+
+void count(Transaction& transaction, const Review& review, std::int64_t size, std::int64_t change) {
   transaction.count(review_tally, "", change);
   if (!review.caller.empty()) transaction.count(callers_review_tally, review.caller, change);
+  count_bytes(transaction, review.caller, change * (size + row_overhead));
+}
+
+Review take_review(Transaction& transaction, const std::string& id) {
+  transaction.focus = id;
+  Row row = transaction.database
+                .query(
+                    "SELECT operation, caller, failures, question, created_at FROM "
+                    "holdfast_reviews WHERE id = $1",
+                    {id})
+                .at(0);
+  Review review;
+  review.id = id;
+  review.operation = row.text();
+  review.caller = row.text();
+  review.failures = row.number();
+  review.question = transaction.keyring.unseal(row.text(), id);
+  // The longer an outage has lasted, the less often it is tried.
+  const Moment wait = std::clamp((transaction.now - row.number()) / 2, ticks(1s), ticks(10s));
+  transaction.database.execute("UPDATE holdfast_reviews SET due_at = $2 WHERE id = $1",
+                               {id, transaction.now + wait});
+  return review;
 }
 
 }  // namespace
 
-bool keep_for_review(Transaction& transaction, const Review& review) {
+std::optional<std::string_view> keep_for_review(Transaction& transaction, const Review& review) {
   Database& database = transaction.database;
   const Settings& settings = transaction.settings;
   if (!database.query("SELECT 1 FROM holdfast_reviews WHERE id = $1", {review.id}).empty())
-    return true;
+    return std::nullopt;
   if (transaction.tally(review_tally, "") >= settings.reviews ||
       transaction.tally(callers_review_tally, review.caller) >= settings.reviews_per_subject) {
-    return false;
+    return "limits.reviews or limits.reviews_per_subject is reached";
   }
+  const std::string sealed = transaction.keyring.seal(review.question.value_or(""), review.id);
+  if (const auto lack = lack_of_space(transaction, review.caller, sealed.size())) return lack;
   const Moment created = transaction.unique_moment();
-  database.execute(
-      "INSERT INTO holdfast_reviews VALUES ($1, $2, $3, $4, $5, 0, $6, $7)",
-      {review.id, settings.service, review.operation, created, created + ticks(1s),
-       Blob{transaction.keyring.seal(review.question.value_or(""), review.id)}, review.caller});
-  count(transaction, review, 1);
-  return true;
+  database.execute("INSERT INTO holdfast_reviews VALUES ($1, $2, $3, $4, $5, 0, $6, $7)",
+                   {review.id, settings.service, review.operation, created, created + ticks(1s),
+                    Blob{sealed}, review.caller});
+  count(transaction, review, std::ssize(sealed), 1);
+  return std::nullopt;
 }
 
-ReviewTurn take_review(Transaction& transaction) {
-  if (const std::optional<Duration> wait = transaction.wait_for_turn()) return {std::nullopt, wait};
-  Rows rows = transaction.database.query(
-      "SELECT id, operation, caller, failures, question, created_at FROM holdfast_reviews "
-      "WHERE service = $1 AND due_at <= $2 ORDER BY due_at LIMIT 1",
-      {transaction.settings.service, transaction.now});
-  if (rows.empty()) return {};
-  transaction.spend_turn();
-  Row& row = rows.front();
-  Review review;
-  review.id = row.text();
-  review.operation = row.text();
-  review.caller = row.text();
-  review.failures = row.number();
-  review.question = transaction.keyring.unseal(row.text(), review.id);
-  // The longer an outage has lasted, the less often it is tried.
-  const Moment wait = std::clamp((transaction.now - row.number()) / 2, ticks(1s), ticks(10s));
-  transaction.database.execute("UPDATE holdfast_reviews SET due_at = $2 WHERE id = $1",
-                               {review.id, transaction.now + wait});
-  return {std::move(review), std::nullopt};
+ReviewTurn take_reviews(Transaction& transaction, std::int64_t most) {
+  const bool shares_rate = transaction.settings.reviews_share_rate;
+  if (const std::optional<Duration> wait = transaction.wait_for_turn(); wait && shares_rate)
+    return {{}, wait};
+  ReviewTurn turn;
+  std::int64_t bytes = 0;
+  for (Row& row : transaction.database.query(
+           "SELECT length(question), id FROM holdfast_reviews WHERE service = $1 AND due_at <= $2 "
+           "AND id NOT IN (SELECT value FROM {each}($3)) ORDER BY due_at LIMIT $4",
+           {transaction.settings.service, transaction.now, transaction.set_aside,
+            shares_rate ? 1 : most})) {
+    bytes += row.number();
+    if (bytes > most_bytes_in_a_turn && !turn.reviews.empty()) break;
+    turn.reviews.push_back(take_review(transaction, row.text()));
+  }
+  if (shares_rate && !turn.reviews.empty()) transaction.spend_turn();
+  return turn;
 }
 
 void count_review_failure(Transaction& transaction, const Review& review) {
@@ -65,17 +89,18 @@ void count_review_failure(Transaction& transaction, const Review& review) {
        transaction.now + ticks(rules::back_off(review.failures + 1, 2min))});
 }
 
-bool close_review(Transaction& transaction, const ReviewOutcome& outcome) {
-  const Review& review = outcome.review;
-  if (transaction.database
-          .query("DELETE FROM holdfast_reviews WHERE id = $1 RETURNING 1", {review.id})
-          .empty())
-    return false;
-  count(transaction, review, -1);
-  transaction.record(outcome.decision);
-  if (!outcome.finding.empty())
-    add_finding(transaction, outcome.finding_id, review.operation, outcome.finding);
-  return true;
+void close_reviews(Transaction& transaction, const std::vector<ReviewOutcome>& outcomes) {
+  for (const ReviewOutcome& outcome : outcomes) {
+    const Review& review = outcome.review;
+    transaction.focus = review.id;
+    Rows closed = transaction.database.query(
+        "DELETE FROM holdfast_reviews WHERE id = $1 RETURNING length(question)", {review.id});
+    if (closed.empty()) continue;
+    count(transaction, review, closed.front().number(), -1);
+    transaction.record(outcome.decision);
+    if (!outcome.finding.empty())
+      add_finding(transaction, outcome.finding_id, review.operation, outcome.finding);
+  }
 }
 
 }  // namespace holdfast::store

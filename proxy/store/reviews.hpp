@@ -22,17 +22,18 @@ struct Review {
   std::int64_t failures = 0;
 };
 
-/// False if `limits.reviews` or the caller's share of it is reached.
-bool keep_for_review(Transaction& transaction, const Review& review);
+/// Which limit left no room for it; nothing if it is kept.
+std::optional<std::string_view> keep_for_review(Transaction& transaction, const Review& review);
 
 struct ReviewTurn {
-  std::optional<Review> review;
-  /// With no review: how long until the rate allows one, or nothing if none is due.
+  std::vector<Review> reviews;
+  /// With none: how long until the rate allows one, or nothing if none is due.
   std::optional<Duration> wait;
 };
 
-/// Shares `recovery.rate` with re-evaluation. The review falls due again after a back-off.
-ReviewTurn take_review(Transaction& transaction);
+/// Those that have been due longest, and only one if they share `recovery.rate`. Each falls due
+/// again after a back-off.
+ReviewTurn take_reviews(Transaction& transaction, std::int64_t most);
 
 /// For a turn that came to nothing although the PDP is well.
 void count_review_failure(Transaction& transaction, const Review& review);
@@ -45,7 +46,7 @@ struct ReviewOutcome {
   std::string finding;
 };
 
-/// False if another replica has closed it first.
-bool close_review(Transaction& transaction, const ReviewOutcome& outcome);
+/// Passes over any that another replica has closed first.
+void close_reviews(Transaction& transaction, const std::vector<ReviewOutcome>& outcomes);
 
 }  // namespace holdfast::store

@@ -21,10 +21,13 @@ struct Settings {
   Duration retention = std::chrono::days(7);
   std::int64_t kept = 100'000;
   std::int64_t kept_per_subject = 100;
-  std::int64_t reviews = 100'000;
-  std::int64_t reviews_per_subject = 10'000;
+  std::int64_t reviews = 1'000'000;
+  std::int64_t reviews_per_subject = 100'000;
+  std::size_t stored_total = std::size_t{16} * 1024 * mebibyte;
   /// Re-evaluations a second, across all replicas.
   double recovery_rate = 10;
+  /// Otherwise reviews go as fast as the PDP has room for them.
+  bool reviews_share_rate = false;
   bool notifies = false;
 };
 

@@ -1,6 +1,7 @@
 #include "proxy/store/sqlite.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sqlite3.h>
 #include <sys/file.h>
 
@@ -10,6 +11,7 @@
 #include "formats/overloaded.hpp"
 #include "proxy/net/loop.hpp"
 #include "proxy/store/schema.hpp"
+#include "proxy/store/volume.hpp"
 #include "proxy/support/c_library.hpp"
 
 namespace holdfast::store {
@@ -23,6 +25,9 @@ Kind kind_of(int code, bool committing) {
   switch (code & primary_bits) {
     case SQLITE_BUSY: return Kind::timeout;
     case SQLITE_FULL: return Kind::full;
+    case SQLITE_CONSTRAINT:
+    case SQLITE_MISMATCH:
+    case SQLITE_TOOBIG: return Kind::rejected;
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB: return Kind::refused;
     // A commit's frames may be whole on disk although what came after their write failed.
@@ -39,7 +44,7 @@ void microseconds_now(sqlite3_context* context, int /*count*/, sqlite3_value** /
 
 class Sqlite final : public Database {
  public:
-  Sqlite(const std::filesystem::path& path, Instant deadline) : deadline_(deadline) {
+  Sqlite(const std::filesystem::path& path, Instant deadline) : deadline_(deadline), volume_(path) {
     sqlite3* opened = nullptr;
     // A whole path, so that a name like `:memory:` is still a file.
     const int code = sqlite3_open_v2(std::filesystem::absolute(path).c_str(), &opened,
@@ -55,6 +60,16 @@ class Sqlite final : public Database {
   /// Otherwise closing would fold the write-ahead log into the file.
   void leave_untouched() {
     sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  }
+
+  void limit_log() {
+    query(fmt::format("PRAGMA wal_autocheckpoint = {}", volume_.log_size() / pragma("page_size")),
+          {});
+    query(fmt::format("PRAGMA journal_size_limit = {}", volume_.log_size()), {});
+  }
+
+  std::optional<Room> room() override {
+    return volume_.room(pragma("freelist_count") * pragma("page_size"));
   }
 
   void set_deadline(Instant deadline) override { deadline_ = deadline; }
@@ -73,8 +88,12 @@ class Sqlite final : public Database {
 
   void execute(std::string_view sql, Parameters parameters) override { query(sql, parameters); }
   void settle() override {}
-  void begin() override { execute("BEGIN IMMEDIATE", {}); }
+  void begin() override {
+    volume_.tend_reserve();
+    execute("BEGIN IMMEDIATE", {});
+  }
   void commit() override { execute("COMMIT", {}); }
+  void roll_back() override { execute("ROLLBACK", {}); }
   void lock_schema() override {}
 
   bool has_table(std::string_view name) override {
@@ -82,6 +101,10 @@ class Sqlite final : public Database {
   }
 
  private:
+  std::int64_t pragma(std::string_view name) {
+    return query(fmt::format("PRAGMA {}", name), {}).at(0).number();
+  }
+
   static int wait_while_busy(void* self, int /*waits*/) {
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
     return support::now() < static_cast<Sqlite*>(self)->deadline_ ? 1 : 0;
@@ -117,7 +140,7 @@ class Sqlite final : public Database {
   sqlite3_stmt* prepared(std::string_view sql) {
     auto found = statements_.find(sql);
     if (found == statements_.end()) {
-      std::string text = in_dialect(sql, "holdfast_now()", "BLOB");
+      std::string text = in_dialect(sql, {"holdfast_now()", "BLOB", "json_each"});
       std::ranges::replace(text, '$', '?');
       sqlite3_stmt* statement = nullptr;
       check(sqlite3_prepare_v2(handle_.get(), text.c_str(), -1, &statement, nullptr));
@@ -132,6 +155,7 @@ class Sqlite final : public Database {
   }
 
   Instant deadline_;
+  Volume volume_;
   support::Owned<sqlite3, sqlite3_close_v2> handle_;
   std::map<std::string, Statement, std::less<>> statements_;
 };
@@ -168,6 +192,7 @@ std::unique_ptr<Database> SqliteFile::connect(Instant deadline) const {
     throw Error(Kind::refused, "its file system does not support SQLite's write-ahead log");
   }
   database->execute("PRAGMA synchronous = FULL", {});
+  database->limit_log();
   return database;
 }
 

@@ -20,6 +20,7 @@ Row service_row(Transaction::Mode mode, Database& database, std::string_view ser
         .at(0);
   }
   database.begin();
+  database.evict_stalled_writer(service);
   return database
       .query(
           "INSERT INTO holdfast_services VALUES ($1, 0, 0, 0, 0) "
@@ -76,11 +77,28 @@ std::int64_t Transaction::tally(std::string_view kind, std::string_view name) {
         {settings.service, kind, name});
     tally.stored = rows.empty() ? 0 : rows.front().number();
   }
-  return *tally.stored + tally.change;
+  // Bytes that an earlier release stored were never added, but are subtracted.
+  return std::max<std::int64_t>(*tally.stored + tally.change, 0);
 }
 
 void Transaction::learn_tally(std::string_view kind, std::string_view name, std::int64_t stored) {
   tallies_[{std::string(kind), std::string(name)}].stored = stored;
+}
+
+const std::set<std::string>& Transaction::operations() {
+  if (std::exchange(has_read_operations_, true)) return operations_;
+  // Every other kind sorts before the tallies of callers, which can be many.
+  for (Row& row : database.query("SELECT name FROM holdfast_tallies WHERE service = $1 AND kind < "
+                                 "'waiting' AND name <> ''",
+                                 {settings.service})) {
+    operations_.insert(row.text());
+  }
+  return operations_;
+}
+
+std::optional<Room> Transaction::room() {
+  if (!std::exchange(has_read_room_, true)) room_ = database.room();
+  return room_;
 }
 
 // A record can reach the sink twice, so it gets an id by which to tell.
@@ -101,7 +119,8 @@ void Transaction::write_tallies() {
         {settings.service, key.first, key.second, tally.change});
     if (tally.change > 0) continue;
     database.execute(
-        "DELETE FROM holdfast_tallies WHERE service = $1 AND kind = $2 AND name = $3 AND total = 0",
+        "DELETE FROM holdfast_tallies WHERE service = $1 AND kind = $2 AND name = $3 AND total <= "
+        "0",
         {settings.service, key.first, key.second});
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -46,6 +47,13 @@ class Transaction {
   /// Saves `tally` its query, when another has just read the stored total.
   void learn_tally(std::string_view kind, std::string_view name, std::int64_t stored);
 
+  /// The name of every operation that has a stored request, whatever rules it was stored under.
+  const std::set<std::string>& operations();
+  void note_operation(const std::string& name) { operations_.insert(name); }
+
+  /// As it was before this transaction.
+  std::optional<Room> room();
+
   /// Makes what was counted so far visible to queries.
   void write_tallies();
 
@@ -64,8 +72,18 @@ class Transaction {
 
   /// Whether this repeats the work of a commit that may have happened.
   bool is_rerun = false;
-  /// Whether the last commit failed for want of space.
+  /// Whether a commit has lately failed for want of space.
   bool is_short_of_space = false;
+  /// Whether this work has failed by itself before, and should now store as little as it can.
+  bool is_last_resort = false;
+  /// The request that is being worked on, which is to blame if the database rejects a statement.
+  std::string focus;
+  /// A `list` of requests that were lately to blame. Work that picks its own leaves them alone.
+  std::string set_aside = "[]";
+  bool found_disk_full = false;
+  /// Of contents, in this transaction.
+  std::int64_t bytes_added = 0;
+  std::int64_t bytes_removed = 0;
   /// Only a write can record that, and until one does, time stands still for readers.
   bool clock_stepped_back = false;
 
@@ -80,6 +98,10 @@ class Transaction {
   std::int64_t arrivals_ = 0;
   std::map<std::pair<std::string, std::string>, Tally> tallies_;
   std::string records_;
+  std::set<std::string> operations_;
+  bool has_read_operations_ = false;
+  std::optional<Room> room_;
+  bool has_read_room_ = false;
 };
 
 }  // namespace holdfast::store

@@ -14,9 +14,8 @@ constexpr std::int64_t most_at_once = 100;
 
 /// Whether the request was sent is unknown, so it is never sent again.
 std::size_t abandon_claims(Transaction& transaction, Moment lapsed_by, const std::string& reason) {
-  std::vector<Record> lapsed =
-      select(transaction, "service = $1 AND state = $2 AND due_at <= $3 ORDER BY due_at LIMIT $4",
-             {transaction.settings.service, name(State::executing), lapsed_by, most_at_once});
+  std::vector<Record> lapsed = select_due(transaction, "state = 'executing' AND due_at <= $2",
+                                          "due_at", lapsed_by, most_at_once);
   for (Record& record : lapsed) {
     record.due_at = transaction.now;
     change_state(transaction, record, State::indeterminate, reason);
@@ -27,27 +26,32 @@ std::size_t abandon_claims(Transaction& transaction, Moment lapsed_by, const std
 }  // namespace
 
 bool sweep(Transaction& transaction) {
-  const auto first_by = [&](std::string_view condition, Moment moment) {
-    return select(transaction, condition, {transaction.settings.service, moment, most_at_once});
+  // Deleting takes room in the log, so each commit deletes only a little.
+  const std::int64_t most_bytes = transaction.is_short_of_space ? 1 : 256 * kibibyte;
+  const auto first_by = [&](std::string_view condition, std::string_view order, Moment moment) {
+    return select_due(transaction, condition, order, moment, most_at_once);
   };
-  std::vector<Record> overdue = first_by(
-      "service = $1 AND state IN ('awaiting_authorization', 'awaiting_authority') AND expires_at "
-      "<= $2 ORDER BY expires_at LIMIT $3",
-      transaction.now);
-  for (Record& record : overdue) expire_if_due(transaction, record);
+  std::vector<Record> overdue =
+      first_by("state IN ('awaiting_authorization', 'awaiting_authority') AND expires_at <= $2",
+               "expires_at", transaction.now);
+  for (Record& record : overdue) {
+    expire_if_due(transaction, record);
+    if (transaction.bytes_removed >= most_bytes) return true;
+  }
 
-  std::vector<Record> expiring =
-      first_by("service = $1 AND warn_at <= $2 ORDER BY warn_at LIMIT $3", transaction.now);
+  std::vector<Record> expiring = first_by("warn_at <= $2", "warn_at", transaction.now);
   for (Record& record : expiring) {
     record.warn_at.reset();
     save(transaction, record);
     notify(transaction, record, "expiring");
   }
 
-  const std::vector<Record> old =
-      first_by("service = $1 AND finished_at <= $2 ORDER BY finished_at LIMIT $3",
-               transaction.now - ticks(transaction.settings.retention));
-  for (const Record& record : old) erase(transaction, record);
+  const std::vector<Record> old = first_by("finished_at <= $2", "finished_at",
+                                           transaction.now - ticks(transaction.settings.retention));
+  for (const Record& record : old) {
+    erase(transaction, record);
+    if (transaction.bytes_removed >= most_bytes) return true;
+  }
 
   const std::size_t lapsed = abandon_claims(transaction, transaction.now, "execution.lease-lost");
   const std::size_t findings = remove_old_findings(transaction, most_at_once);

@@ -15,6 +15,13 @@ std::string sha256(std::string_view bytes) {
   return text::hex(raw_sha256(bytes));
 }
 
+std::string digest_of(std::initializer_list<std::string_view> parts) {
+  std::string joined;
+  for (const std::string_view part : parts)
+    text::append(joined, std::to_string(part.size()), ":", part);
+  return sha256(joined);
+}
+
 std::string raw_sha256(std::string_view bytes) {
   std::string digest(SHA256_DIGEST_LENGTH, '\0');
   if (EVP_Digest(raw(bytes), bytes.size(), raw(digest), nullptr, EVP_sha256(), nullptr) != 1) {

@@ -1,11 +1,15 @@
 #include "proxy/support/machine.hpp"
 
+#include <fcntl.h>
+#include <malloc.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <fstream>
 
 #include "formats/text.hpp"
+#include "formats/units.hpp"
 
 namespace holdfast::support {
 namespace {
@@ -53,6 +57,28 @@ std::size_t usable_cpus() {
   const auto allowed = static_cast<std::size_t>(
       ::sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : 1);
   return std::min(allowed, cpu_quota("/").value_or(allowed));
+}
+
+void plug_standard_descriptors() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(descriptor, F_GETFD) < 0 && ::open("/dev/null", O_RDONLY) != descriptor)
+      std::_Exit(EXIT_FAILURE);
+  }
+}
+
+// Left alone, glibc raises both thresholds to the largest block that it has seen.
+void return_large_blocks() {
+  // NOLINTBEGIN(concurrency-mt-unsafe): it is called before any thread starts.
+  ::mallopt(M_MMAP_THRESHOLD, 192 * kibibyte);
+  ::mallopt(M_TRIM_THRESHOLD, 2 * mebibyte);
+  // NOLINTEND(concurrency-mt-unsafe)
+}
+
+std::size_t descriptor_limit() {
+  constexpr rlim_t plenty = 1U << 30U;
+  rlimit limit{.rlim_cur = plenty, .rlim_max = plenty};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  return std::min(limit.rlim_cur, plenty);
 }
 
 std::size_t raise_descriptor_limit() {

@@ -30,7 +30,7 @@ identity::Key load_signer() {
 
 net::Task<> verify(std::string token, identity::SubjectPtr& subject) {
   static const std::vector<identity::Issuer> issuers = load_issuers();
-  identity::TokenVerifier verifier(issuers);
+  identity::TokenVerifier verifier(issuers, mebibyte);
   net::Waiter waiter;
   const identity::Identified found = co_await verifier.verify(token, waiter);
   if (const auto* accepted = std::get_if<identity::SubjectPtr>(&found)) subject = *accepted;

@@ -67,9 +67,15 @@ Sink::Sink(const Settings& /*settings*/) : state_(std::make_shared<State>()) {}
 Sink::~Sink() = default;
 
 // NOLINTBEGIN(readability-convert-member-functions-to-static): the header declares them.
-bool Sink::has_room() const {
+bool Sink::has_room(Caller /*caller*/) const {
   return !machine().sink_is_stuck;
 }
+
+bool Sink::keeps_up() const {
+  return has_room();
+}
+
+void Sink::charge(Caller /*caller*/, std::size_t /*bytes*/) {}
 
 void Sink::await_written(Duration /*longest*/) const {}
 
@@ -78,7 +84,7 @@ Sink::Health Sink::health() const {
 }
 // NOLINTEND(readability-convert-member-functions-to-static)
 
-void Sink::write(std::string_view event, IfFull if_full) {
+void Sink::write(std::string_view event, IfFull if_full, Caller /*caller*/) {
   if (if_full == IfFull::keep || has_room()) write_durably(event, support::wall_time());
 }
 
@@ -130,7 +136,7 @@ void JobQueue::serve() {
     return announce_work();
   }
   thread.is_busy = true;
-  if (Batch batch = take_batch(); !batch.empty()) run_with_retries(batch, thread.database);
+  if (Batch batch = take_batch(); !batch.empty()) run_batch(batch, thread.database);
   thread.is_busy = false;
   if (!queue_.empty()) announce_work();
   if (!parked_.empty() && !machine().proxy->loop.finishing()) {

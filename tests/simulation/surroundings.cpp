@@ -39,7 +39,7 @@ bool Surroundings::was_delivered(const std::string& execution_id) {
 }
 
 net::Task<json::Value> Surroundings::read_question(http::Downstream& caller) {
-  support::Quota::Share share(memory_);
+  support::FairQuota::Share share({});
   co_await caller.read_body(mebibyte, share);
   co_return json::parse_or_absent(caller.body())["input"];
 }

@@ -50,7 +50,6 @@ class Surroundings {
   net::Task<json::Value> read_question(http::Downstream& caller);
 
   History& history_;
-  support::Quota memory_{mebibyte};
   std::set<std::string> delivered_;
   http1::Service pdp_;
   http1::Service evaluator_;

@@ -15,9 +15,11 @@ from support.server import Server
 from support.stores import PostgresServer, PostgresStore, SqliteStore
 
 STORE_UNDER_TEST = {
+    "test_changing_rules",
     "test_executing_once",
     "test_replicas",
     "test_store_failures",
+    "test_store_space",
     "test_stored_data",
 }
 
@@ -106,11 +108,11 @@ def start(folder, cleanup, pdp, upstream):
         "shutdown": {"drain": "1s"},
     }
 
-    def start_proxy(rules=None, name="proxy", process=None, **changes):
+    def start_proxy(rules=None, name="proxy", process=None, rules_file="rules.yaml", **changes):
         config = merged(usual, changes)
         if rules is not None:
-            replace(folder / "rules.yaml", {"version": "test/1", **rules})
-            config["rules"] = "rules.yaml"
+            replace(folder / rules_file, {"version": "test/1", **rules})
+            config["rules"] = rules_file
         replace(folder / f"{name}.yaml", config)
         proxy = Proxy(folder, ["--config", folder / f"{name}.yaml"], name, **(process or {}))
         cleanup.callback(proxy.stop)
@@ -121,7 +123,8 @@ def start(folder, cleanup, pdp, upstream):
 
 @pytest.fixture(scope="session")
 def postgres_server():
-    server = PostgresServer()
+    # Only its processes crash, and flushing hundreds of databases would make it slow to come back.
+    server = PostgresServer("--fsync=off")
     yield server
     server.remove()
 

@@ -1,5 +1,6 @@
 """Each limit, from both sides."""
 
+import os
 import resource
 from contextlib import ExitStack
 
@@ -102,14 +103,25 @@ def test_buffered_bodies_share_one_allowance(start, upstream):
     assert [len(request.body) for request in upstream.requests] == [502, 1000]
 
 
+def last_descriptor(proxy):
+    return max(map(int, os.listdir(f"/proc/{proxy.process.pid}/fd")))
+
+
 @pytest.mark.skipif(SANITIZED, reason="UBSan needs a spare descriptor to check a pointer")
 def test_running_out_of_descriptors_is_survived(start, upstream):
     proxy = start(workers=1, pdp={"breaker": {"minimum_calls": 1}})
-    resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE, (40, 40))
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with ExitStack() as flood:
+        inside = flood.enter_context(proxy.connect())
+        wait_for(lambda: proxy.metric("holdfast_connections") == 1)
+        # As if something other than connections had used them all.
+        resource.prlimit(
+            proxy.process.pid, resource.RLIMIT_NOFILE, (last_descriptor(proxy) - 1, most)
+        )
         crowd = [flood.enter_context(proxy.connect()) for _ in range(80)]
         assert crowd[-1].response().json["cause"] == "proxy.overloaded"
-        assert crowd[0].ask("GET", "/during").json["cause"] == "pdp.overloaded"
+        assert inside.ask("GET", "/during").json["cause"] == "pdp.overloaded"
+    resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE, (most, most))
     assert upstream.accepted == 0
     wait_for(
         lambda: "out of file descriptors" in proxy.log and proxy.admin("/readyz").status == 200

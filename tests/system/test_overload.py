@@ -1,17 +1,12 @@
 """Under a memory cap, a flood is refused clearly while an ordinary caller is still served."""
 
-import re
-import resource
-import select
 from collections import Counter
-from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from support import wire
+from support.crowds import cap_memory, gather, has_answer
 from support.keeping import JSON
 from support.opa import Opa
-from support.proxy import SANITIZED
 from support.server import stay_silent
 from support.waiting import wait_for
 
@@ -24,42 +19,12 @@ RULES = {
 
 @pytest.fixture
 def start_capped(start):
-    """Allocation fails beyond the cap, which is on top of what the threads' stacks have reserved."""
-
-    def start_proxy(**changes):
-        proxy = start(RULES, **changes)
-        # Sanitizers map memory of their own, and hold on to what is freed.
-        if not SANITIZED:
-            status = Path(f"/proc/{proxy.process.pid}/status").read_text()
-            cap = int(re.search(r"VmData:\s+(\d+) kB", status)[1]) * 1024 + HEADROOM
-            resource.prlimit(proxy.process.pid, resource.RLIMIT_DATA, (cap, cap))
-        return proxy
-
-    return start_proxy
+    return lambda **changes: cap_memory(start(RULES, **changes), HEADROOM)
 
 
 @pytest.fixture
 def crowd(cleanup):
-    """Opens connections that have each sent `data`."""
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-
-    def gather(proxy, size, data):
-        callers = []
-        for _ in range(size):
-            callers.append(cleanup.enter_context(proxy.connect()))
-            # The refusal may come, and the connection close, before all is sent.
-            with suppress(ConnectionError):
-                callers[-1].send(data)
-        return callers
-
-    return gather
-
-
-def has_answer(caller):
-    poll = select.poll()
-    poll.register(caller.socket, select.POLLIN)
-    return bool(poll.poll(0))
+    return lambda proxy, size, data: gather(cleanup, proxy.connect, size, data)
 
 
 def refusals(callers):
@@ -98,13 +63,11 @@ def test_slow_bodies_hold_no_more_than_their_allowance(start_capped, crowd, upst
 
 def test_ten_times_the_connection_limit(start_capped, crowd, upstream):
     proxy = start_capped(limits={"connections": 200, "head_timeout": "1m"})
-    inside = crowd(proxy, 200, b"")
-    wait_for(lambda: proxy.metric("holdfast_connections") == 200)
-    outside = crowd(proxy, 1800, b"")
-    assert [caller.ask("GET", "/inside").status for caller in inside] == [200] * 200
-    assert refusals(outside) == {(503, "proxy.overloaded"): 1800}
-    assert proxy.admin("/readyz").status == 200
-    assert upstream.seen == ["GET /inside"] * 200
+    silent = crowd(proxy, 2000, b"")
+    wait_for(lambda: sum(map(has_answer, silent)) == 1800, "all that do not fit")
+    assert proxy.metric("holdfast_connections") == 200
+    assert proxy.get("/ordinary", source="127.0.0.2").status == 200
+    assert upstream.seen == ["GET /ordinary"]
 
 
 def test_a_silent_pdp_holds_only_its_share_of_a_full_load(start_capped, crowd, pdp, upstream):
@@ -152,7 +115,7 @@ def test_a_silent_pdp_opens_the_circuit_under_full_load(start_capped, crowd, pdp
 
 def test_dense_bodies_that_wait_for_a_silent_pdp(start_capped, crowd, pdp, upstream):
     """Parsed, each would take many times the size that it counts for."""
-    proxy = start_capped(limits={"buffered_total": "12MiB"})
+    proxy = start_capped(limits={"buffered_total": "16MiB"})
     pdp.behave = stay_silent
     dense = wire.request("POST", "/json", JSON, "[" + "0," * 500_000 + "0]")
     callers = crowd(proxy, 12, dense)

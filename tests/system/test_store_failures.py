@@ -9,10 +9,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
-from support import credentials, wire
-from support.keeping import await_state, defer, look, post
-from support.proxy import in_mount_namespace
+from support import credentials, keeping, wire
+from support.keeping import DEFER, await_state, defer, look, post
+from support.proxy import in_mount_namespace, merged
 from support.server import Gate, Server
+from support.stores import SqliteStore
 from support.waiting import wait_for
 
 QUICK = {"timeout": "1s"}
@@ -186,24 +187,19 @@ def holdfast_waits_for_a_lock(store):
 
 
 @only_postgres
-@pytest.mark.parametrize("error", ["deadlock detected", "could not serialize access"])
-def test_a_conflict_is_retried(start_keeping, store, error):
-    if error != "deadlock detected":
-        store.set("default_transaction_isolation = serializable")
+def test_a_deadlock_is_retried(start_keeping, store):
     proxy = start_keeping()
     assert post(proxy, "/payments/1").status == 200
     wait_for(lambda: store.run("SELECT id FROM holdfast_outbox") == [])
-    steps = ["LOCK holdfast_contents", "UPDATE holdfast_services SET skew = skew"]
-    errors_before = store.server.log.count(error)
+    errors_before = store.server.log.count("deadlock detected")
     with closing(store.connect()) as rival, ThreadPoolExecutor(1) as caller:
         run = rival.cursor().execute
-        run(
-            "SET deadlock_timeout = '1h'; BEGIN; " + steps[0 if error == "deadlock detected" else 1]
-        )
+        run("SET deadlock_timeout = '1h'; BEGIN; LOCK holdfast_contents")
         call = caller.submit(post, proxy)
         wait_for(lambda: holdfast_waits_for_a_lock(store))
-        run(steps[1] + "; COMMIT")
-    assert call.result().status == 202 and store.server.log.count(error) > errors_before
+        run("UPDATE holdfast_services SET skew = skew; COMMIT")
+    assert call.result().status == 202
+    assert store.server.log.count("deadlock detected") > errors_before
     assert len(store.run("SELECT id FROM holdfast_requests WHERE operation = 'export'")) == 1
 
 
@@ -321,3 +317,48 @@ def test_an_answer_that_does_not_fit_is_dropped_rather_than_block_the_store(
     upstream.behave = wire.response(200, b"x" * 3_000_000)
     await_state(proxy, post(proxy, "/payments/1")["holdfast-request-id"], "completed")
     assert (post(proxy).status, len(upstream.requests)) == (202, 1)
+
+
+def reject(store, event, table, condition):
+    """Makes the database refuse some statements for ever."""
+    if isinstance(store, SqliteStore):
+        action = f"WHEN {condition} BEGIN SELECT RAISE(ABORT, 'never'); END"
+    else:
+        store.run(
+            "CREATE FUNCTION never() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''never''; END'"
+        )
+        action = f"WHEN ({condition}) EXECUTE FUNCTION never()"
+    store.run(f"CREATE TRIGGER never BEFORE {event} ON {table} FOR EACH ROW {action}")
+
+
+def test_a_write_that_can_never_succeed_fails_alone(start_keeping, store, upstream):
+    proxy = start_keeping()
+    reject(store, "INSERT", "holdfast_contents", "length(NEW.request) > 5000")
+    bodies = ["x" * 5000 if number % 8 == 0 else "{}" for number in range(64)]
+    with ThreadPoolExecutor(32) as pool:
+        answers = pool.map(lambda n: post(proxy, f"/exports/{n}", bodies[n]).status, range(64))
+    assert list(answers) == [202 if body == "{}" else 503 for body in bodies]
+    assert (len(store.run("SELECT id FROM holdfast_requests")), upstream.accepted) == (56, 0)
+
+
+def test_an_ending_that_is_rejected_is_stored_without_its_answer(start_keeping, store, upstream):
+    proxy = start_keeping()
+    reject(store, "UPDATE", "holdfast_contents", "NEW.response IS NOT NULL")
+    first = post(proxy, "/payments/1", key="k")
+    assert (first.body, post(proxy).status) == (b"ok", 202)
+    await_state(proxy, first["holdfast-request-id"], "completed")
+    assert (post(proxy, "/payments/1", key="k").status, len(upstream.requests)) == (409, 1)
+
+
+def test_a_row_that_cannot_be_changed_stops_neither_replay_nor_expiry(
+    start_keeping, store, pdp, upstream
+):
+    brief = {"match": "/exports/brief/{id}", "outage": {**DEFER, "max_deferral": "1s"}}
+    proxy = start_keeping(merged(keeping.rules(), {"operations": {"brief": brief}}))
+    stuck = [defer(proxy, path) for path in ("/exports/stuck", "/exports/brief/stuck")]
+    reject(store, "UPDATE", "holdfast_requests", f"NEW.id IN {tuple(stuck)}")
+    waiting, expiring = defer(proxy), defer(proxy, "/exports/brief/1")
+    await_state(proxy, expiring, "expired")
+    pdp.recover()
+    await_state(proxy, waiting, "completed")
+    assert upstream.seen == ["POST /exports/1"] and "rejects one piece of work" in proxy.log

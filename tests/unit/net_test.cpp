@@ -150,8 +150,8 @@ class Connections : public ::testing::Test {
 TEST_F(Connections, OnePastTheLimitIsMarkedForRefusal) {
   Loop().run_task(connect_twice());
   ASSERT_EQ(accepted.size(), 2);
-  EXPECT_FALSE(accepted[0].over_limit);
-  EXPECT_TRUE(accepted[1].over_limit);
+  EXPECT_FALSE(accepted[0].slot.is_over_limit());
+  EXPECT_TRUE(accepted[1].slot.is_over_limit());
 }
 
 TEST_F(Connections, EveryByteArrivesBeforeACleanEnd) {

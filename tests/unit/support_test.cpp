@@ -2,12 +2,49 @@
 
 #include <fstream>
 
+#include "proxy/support/fair_quota.hpp"
 #include "proxy/support/lru_cache.hpp"
 #include "proxy/support/machine.hpp"
 #include "proxy/support/random.hpp"
 
 namespace holdfast::support {
 namespace {
+
+TEST(FairQuota, OneCallerStopsAtThreeQuartersAndAnotherGetsTheRest) {
+  FairQuota quota(1000, 10);
+  FairQuota::Share greedy({&quota, 1});
+  FairQuota::Share modest({&quota, 2});
+  EXPECT_TRUE(greedy.take(750));
+  EXPECT_FALSE(greedy.take(1));
+  EXPECT_FALSE(FairQuota::Share({&quota, 1}).take(1));
+  EXPECT_TRUE(modest.take(180));
+  EXPECT_EQ(quota.used(), 930);
+  greedy.release();
+  EXPECT_EQ(quota.used(), 180);
+}
+
+TEST(FairQuota, WhatWasTakenUnnamedCountsOnceItsCallerIsKnown) {
+  FairQuota quota(1000, 10);
+  FairQuota::Share first({&quota});
+  FairQuota::Share second({&quota});
+  ASSERT_TRUE(first.take(400) && second.take(400));
+  EXPECT_FALSE(FairQuota::Share({&quota}).take(201));
+  EXPECT_TRUE(first.assign(1));
+  EXPECT_FALSE(second.assign(1));
+  EXPECT_TRUE(second.assign(2));
+}
+
+TEST(FairQuota, AShareLargerThanTheQuotaCanStillBeHad) {
+  FairQuota quota(900, 10, 300);
+  {
+    FairQuota::Share huge({&quota, 1});
+    EXPECT_TRUE(huge.take(5000));
+    EXPECT_EQ(quota.used(), 300);
+    huge.shrink(200);
+    EXPECT_EQ(quota.used(), 200);
+  }
+  EXPECT_EQ(quota.used(), 0);
+}
 
 TEST(LruCache, StaysInsideItsBytesByForgettingTheLeastRecent) {
   LruCache<int> cache(2500);

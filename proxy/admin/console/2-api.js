@@ -12,6 +12,7 @@
  *   store: string, replay_paused: boolean, decisions_available: boolean, incident: ?Incident,
  *   steps: Step[], snapshot: ?{revision: number, age_seconds: ?number},
  *   pdp: {up: boolean, probe: string, nothing_asked_since: string},
+ *   reviews: {waiting: number, limit: number, full_at: ?string},
  *   operations: Operation[]}} Status
  * @typedef {{id: string, operation: string, state: string, subject: string, issuer: string,
  *   tenant: ?string, authority: ?string, cause: ?string, reason: ?string, accepted_at: string,

@@ -4,7 +4,7 @@
  * @param {Status} status
  * @returns {{tone: string, headline: string, summary: Child[]}}
  */
-function situation({ incident, decisions_available, steps, pdp, operations }) {
+function situation({ incident, decisions_available, steps, pdp, reviews, operations }) {
   const left = steps.filter((step) => !step.done).length;
   if (incident?.open && !decisions_available) {
     const summary = [
@@ -14,6 +14,9 @@ function situation({ incident, decisions_available, steps, pdp, operations }) {
     ];
     if (pdp.probe !== "failing") {
       summary.push(" Nothing has been asked since ", clock(pdp.nothing_asked_since), ".");
+    }
+    if (reviews.full_at) {
+      summary.push(" At this pace the review queue is full at ", clock(reviews.full_at), ".");
     }
     return { tone: "bad", headline: "The policy service is not deciding", summary };
   }

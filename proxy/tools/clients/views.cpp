@@ -139,6 +139,12 @@ void print_status(const json::Value& status) {
   if (status["store"].text == "failing")
     print_line({{"The store is failing, so these counts may be old.", Tone::bad}});
   if (status["replay_paused"].boolean() == true) print_line({{"Replay is paused.", Tone::warning}});
+  if (const json::Value& full_at = status["reviews"]["full_at"]; full_at.is_set()) {
+    print_line({{"Local evaluation will stop when the review queue is full", Tone::warning},
+                ": at this pace, ",
+                relative(full_at),
+                "."});
+  }
   print_line();
   std::vector<Row> steps;
   for (const json::Value& step : status["steps"].children) {

@@ -41,15 +41,19 @@ class SqliteStore:
 class PostgresServer:
     """Debian's PostgreSQL, on a unix socket only. It refuses to run as root."""
 
-    def __init__(self):
+    def __init__(self, *options, primary=None):
+        """With `primary`, it is that server's streaming standby."""
+        self.options, self.port = ["-h", "", *options], 5432
         self.programs = Path(max(glob.glob("/usr/lib/postgresql/*/bin")))
         self.folder = Path(tempfile.mkdtemp(prefix="holdfast-pg-"))
         self.data = self.folder / "data"
         self.user = "postgres" if os.geteuid() == 0 else None
         if self.user:
             shutil.chown(self.folder, self.user)
-        options = ["-D", self.data, "-U", "holdfast", "-A", "trust", "-E", "UTF8", "--no-sync"]
-        assert self.launch("initdb", *options).wait() == 0
+        making = ["initdb", "-A", "trust", "-E", "UTF8"]
+        if primary:
+            making = ["pg_basebackup", "-h", primary.folder, "-R", "--checkpoint=fast"]
+        assert self.launch(*making, "-D", self.data, "-U", "holdfast", "--no-sync").wait() == 0
         self.start()
 
     def launch(self, program, *arguments):
@@ -58,7 +62,7 @@ class PostgresServer:
             return subprocess.Popen(command, user=self.user, cwd="/", stdout=log, stderr=log)
 
     def start(self):
-        self.process = self.launch("postgres", "-D", self.data, "-h", "", "-k", self.folder)
+        self.process = self.launch("postgres", "-D", self.data, "-k", self.folder, *self.options)
         wait_for(self.is_ready, "PostgreSQL")
 
     def is_ready(self):
@@ -68,8 +72,9 @@ class PostgresServer:
             return False
         return True
 
-    def connect(self, database):
-        connection = psycopg2.connect(host=str(self.folder), user="holdfast", dbname=database)
+    def connect(self, database, folder=None):
+        place = {"host": str(folder or self.folder), "port": self.port}
+        connection = psycopg2.connect(user="holdfast", dbname=database, **place)
         connection.autocommit = True
         return connection
 
@@ -87,16 +92,19 @@ class PostgresServer:
 
 
 class PostgresStore:
-    def __init__(self, folder, server):
+    def __init__(self, folder, server, options=""):
         self.server = server
         self.name = "t" + uuid.uuid4().hex
         self.url_file = folder / "postgres.url"
         self.settings = {"postgres_url_file": str(self.url_file)}
-        self.run(f"CREATE DATABASE {self.name}", "postgres")
+        self.run(f"CREATE DATABASE {self.name} {options}", "postgres")
         self.reach_through(server.folder)
 
-    def reach_through(self, socket_folder):
-        self.url_file.write_text(f"postgresql:///{self.name}?user=holdfast&host={socket_folder}\n")
+    def reach_through(self, host, more="", file=None):
+        """`host` is a socket's folder, or a list that libpq takes. Returns the store's settings."""
+        file = file or self.url_file
+        file.write_text(f"postgresql:///{self.name}?user=holdfast&host={host}{more}\n")
+        return {"postgres_url_file": str(file)}
 
     def connect(self):
         return self.server.connect(self.name)

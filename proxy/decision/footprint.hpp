@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+
+#include "proxy/pdp/question.hpp"
+#include "rules/rules.hpp"
+
+/// The most memory that each step can take, beyond the body itself. It is charged before the step.
+namespace holdfast::decision::footprint {
+
+/// For a moment. A key of a few bytes becomes a node of a hundred, and a control byte six bytes,
+/// twice.
+constexpr std::size_t of_showing(rules::BodyFormat format, std::size_t body) {
+  return format == rules::BodyFormat::not_shown ? 0 : 24 * body;
+}
+
+/// The body as it is shown, in the question, and waiting to be sent.
+inline std::size_t of_question(const rules::Request& request) {
+  return 3 * request.body.size();
+}
+
+/// What is shown is asked again, and escaped again to be kept for review, sealed and sent.
+inline std::size_t of_local_question(const pdp::Question& question) {
+  std::size_t shown = question.request.body.size() + question.request.target.query.size();
+  for (const rules::Capture& input : question.inputs) shown += input.value.size();
+  return 8 * shown;
+}
+
+/// Waiting for the upstream to read it and, if it is stored, packed, sealed and sent there too.
+constexpr std::size_t of_sending(std::size_t body, bool is_stored) {
+  return (is_stored ? 4 : 1) * body;
+}
+
+/// An answer as it is held, packed, sealed and waiting for its caller.
+constexpr std::size_t of_answer(std::size_t body) {
+  return 4 * body;
+}
+
+}  // namespace holdfast::decision::footprint

@@ -1,0 +1,52 @@
+#include "proxy/gateway/repeat_check.hpp"
+
+#include "proxy/decision/stored_identity.hpp"
+#include "proxy/support/digest.hpp"
+
+namespace holdfast::gateway {
+
+std::optional<std::string_view> idempotency_key_of(const http::RequestHead& head) {
+  constexpr std::size_t longest = 255;
+  std::string_view key = head.headers["idempotency-key"];
+  if (key.size() >= 2 && key.front() == '"' && key.back() == '"')
+    key = key.substr(1, key.size() - 2);
+  if (key.empty() || key.size() > longest || head.headers.count("idempotency-key") > 1)
+    return std::nullopt;
+  return key;
+}
+
+RepeatCheck plan_repeat_check(decision::LiveRequest& live, const decision::Shared& shared,
+                              const store::Store& store) {
+  using Care = decision::OpenOperations::Care;
+  const http::RequestHead& head = live.caller.head();
+  const rules::Request& request = live.context.request;
+  // An upgrade has no end to claim or to replay, so it is never stored.
+  if (!request.subject || head.websocket) return RepeatCheck::none;
+  live.executes_once = request.operation->execution.once;
+  if (live.executes_once || !store.in_use()) return RepeatCheck::none;
+  const Care care = shared.open_operations.care_for(*request.operation, live.context.rules());
+  live.executes_once = care == Care::execute_once;
+  if (live.executes_once || http::is_safe(head.method) || rules::has_token_in_query(request))
+    return RepeatCheck::none;
+  if (idempotency_key_of(head)) return RepeatCheck::by_key;
+  if (care == Care::none || head.headers.count("idempotency-key") > 0) return RepeatCheck::none;
+  return care == Care::check ? RepeatCheck::by_contents : RepeatCheck::by_contents_if_possible;
+}
+
+net::Task<> check_for_repeat(RepeatCheck check, decision::LiveRequest& live,
+                             const decision::Shared& shared, store::Store& store) {
+  if (check == RepeatCheck::by_key) {
+    live.idempotency_key = idempotency_key_of(live.caller.head()).value_or("");
+  } else {
+    live.body_sha256 = support::sha256(live.caller.body());
+  }
+  const store::Record arriving = new_record(live, shared);
+  auto found = co_await store.read(live.caller.waiter(), store::find_earlier, arriving);
+  if (auto* failure = std::get_if<rules::CannotDetermine>(&found)) {
+    if (check != RepeatCheck::by_contents_if_possible) live.repeat_doubt = std::move(*failure);
+    co_return;
+  }
+  live.executes_once = std::get<0>(found).has_value();
+}
+
+}  // namespace holdfast::gateway

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "proxy/decision/services.hpp"
+
+namespace holdfast::recovery {
+
+/// Puts questions that a snapshot allowed to the PDP, as fast as it has room to spare for them.
+class Reviewer {
+ public:
+  explicit Reviewer(decision::Services& services) : services_(services) {}
+
+  /// One turn, and only one at a time. False if the next should wait.
+  net::Task<bool> review_some(net::Waiter& waiter);
+
+ private:
+  [[nodiscard]] bool has_spare_room() const;
+  net::Task<> work(net::Waker taker);
+  net::Task<> review(const store::Review& kept, net::Waiter& waiter);
+
+  decision::Services& services_;
+  /// It doubles while the PDP answers, so an outage costs one question a turn.
+  std::int64_t turn_size_ = 1;
+  std::deque<store::Review> unasked_;
+  std::vector<store::ReviewOutcome> outcomes_;
+  std::size_t answers_ = 0;
+  std::size_t working_ = 0;
+};
+
+}  // namespace holdfast::recovery
