@@ -4,7 +4,7 @@ import re
 import select
 
 from support import credentials, wire
-from support.proxy import replace
+from support.proxy import holdfast, replace
 from support.waiting import wait_for
 
 RULES = {
@@ -127,3 +127,16 @@ def test_a_full_disk_is_reported_and_does_not_hold_up_shutdown(start, upstream):
     wait_for(lambda: proxy.metric("holdfast_evidence_write_failures_total") > 0)
     proxy.stop()
     assert "No space left on device" in proxy.log and len(upstream.requests) == executed
+
+
+def test_it_does_not_start_with_stdout_closed(start, folder):
+    start().stop()
+    result = holdfast("run", "--config", folder / "proxy.yaml", preexec_fn=lambda: os.close(1))
+    assert result.returncode == 1 and "stdout is closed" in result.stderr
+
+
+def test_a_file_is_not_mistaken_for_a_closed_stdout_or_stdin(start, folder):
+    closed = {"preexec_fn": lambda: os.closerange(0, 2)}
+    proxy = start(evidence={"file": "proxy.jsonl"}, process=closed)
+    assert proxy.record(proxy.get("/a"))["status"] == 200
+    assert {os.readlink(f"/proc/{proxy.process.pid}/fd/{n}") for n in (0, 1)} == {"/dev/null"}

@@ -1,12 +1,14 @@
 """API keys, a trusted header and client certificates, and the assertion that the upstream gets."""
 
+import json
 import time
 
 import jwt
 import pytest
 from support import credentials
 from support.credentials import Authority, digest, private_key, private_pem
-from support.proxy import replace
+from support.crowds import assert_within_bound
+from support.proxy import SANITIZED, replace
 
 KEYS = f"""
 {digest("key-1")}:
@@ -156,3 +158,27 @@ def test_assertions_in_flight_survive_a_key_rotation(start, folder, upstream):
     tokens = [request["holdfast-assertion"] for request in upstream.requests]
     assert len({jwt.get_unverified_header(token)["kid"] for token in tokens}) == 2
     assert all(verified(proxy, token, "ES256") for token in tokens)
+
+
+@pytest.mark.parametrize("style", ["yaml", "json", "aliases"])
+def test_a_hundred_thousand_api_keys_with_claims(start, folder, pdp, upstream, style):
+    count = 2000 if SANITIZED else 100_000
+    claims = {"roles": ["reader", "writer"], "plan": "enterprise", "region": "eu-west"}
+    keys = {
+        credentials.digest(f"key-{n}"): {"subject": f"job-{n}", "tenant": "eu", "claims": claims}
+        for n in range(count)
+    }
+    if style != "json":
+        written = [json.dumps(claims)] * count
+        if style == "aliases":
+            written = ["&usual " + written[0]] + ["*usual"] * (count - 1)
+        keys = "".join(
+            f"{digest}:\n  subject: job-{n}\n  tenant: eu\n  claims: {written[n]}\n"
+            for n, digest in enumerate(keys)
+        )
+    replace(folder / "keys.yaml", keys)
+    proxy = start(identity={"api_keys_file": "keys.yaml"})
+    assert proxy.get("/a", {"X-API-Key": f"key-{count - 1}"}).status == 200
+    assert pdp.questions[0]["subject"]["claims"] == claims
+    assert [request["holdfast-subject"] for request in upstream.requests] == [f"job-{count - 1}"]
+    assert_within_bound(proxy)
