@@ -67,24 +67,25 @@ class Callers:
     def begin(self):
         service = self.random.choices(self.deployment.services, [2, 1])[0]
         subject = self.random.choice([*SUBJECTS, ALWAYS_REVOKED])
-        wish = service, subject, self.random.choice(list(RULES)), f"i{next(self.numbers)}"
+        size = self.random.randrange(100_000, 1_000_000) if self.chance(0.03) else 2000
+        wish = service, subject, self.random.choice(list(RULES)), f"i{next(self.numbers)}", size
         if self.chance(0.1):
             self.later(0, self.send, *wish, 0)
         self.send(*wish, 3)
 
-    def send(self, service, subject, operation, intent, retries):
+    def send(self, service, subject, operation, intent, size, retries):
         replica, started = self.random.choice(service), time.time()
         headers = {"Idempotency-Key": intent, "X-Replica": replica.name}
-        method, body = ("GET", None) if operation == "history" else ("POST", {"pad": "x" * 2000})
+        method, body = ("GET", None) if operation == "history" else ("POST", {"pad": "x" * size})
         path = f"/{operation}/{intent}"
         status, told, decision = ask(replica.address, subject, method, path, headers, body)
         if time.time() - started < ATTEMPT_TIMEOUT:
             self.answered_in_time.add(decision)
         call = {"intent": intent, "operation": operation, "status": status, "decision_id": decision}
-        where = {"replica": replica.name, "time": time.time()}
+        where = {"replica": replica.name, "started": started, "time": time.time()}
         self.calls.append({**call, **where, **{key: told.get(key) for key in TOLD}})
         if retries and self.chance(0.6 if status in (0, 409, 502, 503, 504) else 0.1):
-            self.later(4, self.send, service, subject, operation, intent, retries - 1)
+            self.later(4, self.send, service, subject, operation, intent, size, retries - 1)
         if status == 202 and told["id"] not in self.promises:
             self.promises[told["id"]] = service, subject
             self.follow_up(told)

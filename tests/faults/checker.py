@@ -6,6 +6,7 @@ import re
 import sys
 from collections import Counter, defaultdict, namedtuple
 from datetime import datetime
+from itertools import product
 from pathlib import Path
 
 Violation = namedtuple("Violation", "kind detail")
@@ -151,6 +152,17 @@ def nothing_ran_twice(facts):
     for (what, which), times in arrived.items():
         if which is not None and times > 1:
             yield "ran-twice", f"{what} {which} arrived {times} times"
+
+
+def no_retry_ran_beside_its_202(facts):
+    """Whatever the rules were where it arrived."""
+    for calls in grouped(facts.sent, "intent").values():
+        for promise, retry in product(having(calls, status=202), calls):
+            replays = facts.arrivals_of.get(promise.get("id"), [])
+            if replays and retry.get("started", 0) > (promise.get("time") or 0):
+                ran = facts.arrivals_under.get(retry.get("decision_id"))
+                if ran and not facts.was_written_off(replays[0]):
+                    yield "ran-twice", retry
 
 
 def no_202_was_lost(facts):
@@ -299,6 +311,7 @@ def nothing_ran_after_its_end(facts):
 CHECKS = [
     nothing_ran_without_authority,
     nothing_ran_twice,
+    no_retry_ran_beside_its_202,
     no_202_was_lost,
     no_outage_was_a_denial,
     local_decisions_kept_their_bounds,

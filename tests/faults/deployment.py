@@ -8,13 +8,14 @@ from pathlib import Path
 
 from neighbours import Pdp, Upstream
 from support import bundles, credentials, local
+from support.links import Link
 from support.opa import DECISION, POLICY, Opa
 from support.proxy import Proxy, in_mount_namespace, merged, replace
 from support.server import Server
 from support.stores import PostgresServer, PostgresStore
 
-VERSION = "soak/1"
 ATTEMPT_TIMEOUT = 0.5
+LEASE = 3
 ALWAYS_REVOKED = "mallory"
 LOCAL = {"treatment": "evaluate_locally", "max_policy_age": 5, "minimum_policy_revision": 41}
 
@@ -24,13 +25,21 @@ RULES = {
     "pay": {"treatment": "reject", "once": True},
     "export": {"treatment": "defer"},
     "urgent": {"treatment": "defer"},
+    "order": {"treatment": "defer"},
     "access": {"treatment": "escalate", "authority": "officer"},
     "history": LOCAL,
     "audit": {**LOCAL, "minimum_policy_revision": 42, "fallback": "defer"},
 }
 
 
-def rules_file(reconciler):
+# The second renames `export` and removes `order`, whose requests are then unclassified.
+VERSIONS = {
+    "soak/1": RULES,
+    "soak/2": {**RULES, "shipment": RULES["export"], "order": {"treatment": "reject"}},
+}
+
+
+def rules_file(reconciler, version):
     def outage(name, rule):
         settings = {"treatment": rule["treatment"]}
         if rule["treatment"] == "defer":
@@ -51,11 +60,14 @@ def rules_file(reconciler):
     # The others' indeterminate executions are left to an operator.
     for name in ("pay", "export"):
         operations[name]["execution"] = {"once": True, "reconcile": reconciler + "/{execution_id}"}
+    if version == "soak/2":
+        operations["shipment"] = operations.pop("export")
+        del operations["order"]
     officer = {
         "members": {"claim": "groups", "contains": "officers"},
         "checklist": {"seen": "Yes."},
     }
-    return {"version": VERSION, "operations": operations, "authorities": {"officer": officer}}
+    return {"version": version, "operations": operations, "authorities": {"officer": officer}}
 
 
 class Replica(Proxy):
@@ -123,13 +135,17 @@ class Deployment:
         self.publisher = started(local.Publisher())
         self.publisher.publish(bundles.build(41, facts))
         replace(folder / "bundle.pub", credentials.public_pem(credentials.private_key()))
-        replace(folder / "rules.yaml", rules_file(started(Server(self.upstream.reconcile)).url))
+        self.reconciler = started(Server(self.upstream.reconcile))
         self.postgres = PostgresServer()
         cleanup.callback(self.postgres.remove)
         self.disk = SmallDisk(folder, cleanup)
 
-        shared = PostgresStore(folder, self.postgres).settings
-        on_postgres = [started(self.replica(f"postgres-{n}", 11 + n, shared)) for n in range(3)]
+        self.database = PostgresStore(folder, self.postgres)
+        self.links = [started(Link(self.postgres, folder / f"link-{n}")) for n in range(3)]
+        on_postgres = []
+        for n, link in enumerate(self.links):
+            shared = self.database.reach_through(link.folder, file=link.folder / "url")
+            on_postgres.append(started(self.replica(f"postgres-{n}", 11 + n, shared)))
         own = {"sqlite": "disk/holdfast.db"}
         self.on_sqlite = started(self.replica("sqlite", 14, own, self.disk.wrapper))
         self.services = [on_postgres, [self.on_sqlite]]
@@ -138,12 +154,16 @@ class Deployment:
         for replica in self.replicas:
             local.await_snapshot(replica, 41)
 
+    def set_rules(self, name, version):
+        replace(self.folder / f"{name}.rules.yaml", rules_file(self.reconciler.url, version))
+
     def replica(self, name, host, store, wrapper=()):
+        self.set_rules(name, "soak/1")
         listen = f"127.0.0.{host}:0"
         config = {
             "listen": listen,
             "workers": 2,
-            "rules": "rules.yaml",
+            "rules": f"{name}.rules.yaml",
             "identity": credentials.secret_identity(self.folder),
             "upstream": {"url": self.upstream.url, "trusts_headers": True},
             "pdp": {
@@ -152,7 +172,7 @@ class Deployment:
                 "total_timeout": "1s",
                 "breaker": {"minimum_calls": 4, "window": "3s", "open_for": "1s"},
             },
-            "store": merged(store, {"timeout": "1s", "lease": "3s"}),
+            "store": merged(store, {"timeout": "1s", "lease": f"{LEASE}s"}),
             "recovery": {"rate": 50},
             "snapshot": {
                 "url": self.publisher.url + "/bundle",

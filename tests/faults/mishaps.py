@@ -4,12 +4,13 @@ import random
 import signal
 import time
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 from callers import SUBJECTS
-from deployment import ALWAYS_REVOKED
+from deployment import ALWAYS_REVOKED, LEASE, VERSIONS
 from support import wire
 from support.server import reset, stay_silent
+from support.waiting import wait_for
 
 # The promised 100 ms, and the upstream's delay before a GET is recorded, on a busy machine.
 LOST_IN_A_CRASH = 1
@@ -47,7 +48,7 @@ class Mishaps:
 
     def __init__(self, deployment, seed):
         self.deployment, self.seed = deployment, seed
-        self.gaps = []
+        self.gaps, self.problems = [], []
         self.counts = Counter()
 
     def afflict_the_pdp(self, stopping):
@@ -57,6 +58,7 @@ class Mishaps:
     def afflict_the_rest(self, stopping):
         faults = [self.kill, self.kill, self.kill, self.pause, self.sink_is_blocked]
         faults += [self.database_restarts, self.disk_is_full, self.upstream_is_down]
+        faults += [self.link_goes_silent, self.rules_change]
         self.schedule(faults, (1, 3), stopping)
 
     def schedule(self, faults, calm, stopping):
@@ -137,6 +139,34 @@ class Mishaps:
     def database_restarts(self, dice):
         postgres = self.deployment.postgres
         return between(postgres.crash, postgres.start), dice.uniform(0, 4)
+
+    def link_goes_silent(self, dice):
+        """In the middle of a body, while that replica holds the service's row."""
+        link = dice.choice(self.deployment.links)
+
+        def last_commit():
+            return self.deployment.database.run("SELECT clock FROM holdfast_services")
+
+        @contextmanager
+        def silent():
+            link.cut_at(b"x" * 100)
+            try:
+                yield
+                if not link.is_working.is_set():
+                    self.counts["writes cut short"] += 1
+                    stalled = last_commit()
+                    wait_for(lambda: last_commit() != stalled, "another replica's write", LEASE)
+            except AssertionError as stall:
+                self.problems.append(f"while a link was silent: {stall}")
+            finally:
+                link.mend()
+
+        return silent(), dice.uniform(2, 6)
+
+    def rules_change(self, dice):
+        for replica in self.deployment.replicas:
+            self.deployment.set_rules(replica.name, dice.choice(list(VERSIONS)))
+        return nullcontext(), 0
 
     def disk_is_full(self, dice):
         filler = self.deployment.disk.filler

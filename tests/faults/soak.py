@@ -22,7 +22,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "system"))
 import checker
 import support.proxy
 from callers import UNFINISHED, Callers
-from deployment import ALWAYS_REVOKED, RULES, VERSION, Deployment
+from deployment import ALWAYS_REVOKED, VERSIONS, Deployment
 from mishaps import Mishaps
 from support.waiting import wait_for
 
@@ -36,6 +36,7 @@ EXPECTED = {
     "state": ["completed", "denied", "expired", "cancelled", "indeterminate", "not_delivered"],
     "disposition": ["deferred", "escalated", "unavailable", "repeat"],
     "cause": ["pdp.timeout", "store.unavailable", "store.full", "evidence.unavailable"],
+    "rules_version": list(VERSIONS),
     "failed_bound": ["snapshot.too-old", "snapshot.below-minimum"],
     "reason": ["execution.lease-lost", "execution.interrupted", "reconciled", "operator.resolved"],
 }
@@ -88,7 +89,7 @@ def drain(callers):
 
 def history_of(deployment, callers, mishaps):
     return {
-        "rules": {VERSION: RULES},
+        "rules": VERSIONS,
         "gaps": mishaps.gaps,
         "upstream": deployment.upstream.arrivals,
         "callers": callers.calls,
@@ -141,7 +142,7 @@ def soak(folder, minutes, seed):
         deployment = Deployment(folder, cleanup, seed)
         callers, mishaps = Callers(deployment, seed), Mishaps(deployment, seed)
         samples = endure(deployment, callers, mishaps, minutes)
-        problems = drain(callers)
+        problems = mishaps.problems + drain(callers)
         await_stored_evidence(deployment, callers, mishaps)
     history = history_of(deployment, callers, mishaps)
     save(history, folder)

@@ -172,6 +172,12 @@ SPOILED = {
     "ran-twice": {
         "a POST was sent again": allowed().arrived("d1"),
         "an indeterminate execution was resent": completed().replayed("d3", "r1", "e2"),
+        "a retry ran under other rules": completed()
+        .given(rules={"v1": RULES, "v2": {"export": {"treatment": "reject"}}})
+        .answered("allowed", "d3")
+        .arrived("d3")
+        .decided("d3", **RAN)
+        .told(200, "d3", started=9),
         "a repeat ran": completed().replayed("d3", "r2", "e2"),
         "a written-off request was resent": written_off().replayed("d3", "r1", "e2"),
         "an execution id was used again": written_off().replayed("d3", "r2", "e1"),
