@@ -19,6 +19,7 @@ FAULTS = {
     "reload",
     "store down",
     "slow store",
+    "wait for the connector",
     "failed commit",
     "lost acknowledgement",
     "sink stuck",
@@ -73,21 +74,6 @@ def test_without_the_probe_one_caller_is_caught_making_an_outage():
     assert {violation.kind for violation in found} == {"false-outage"}
     for sign in ('"authority": "local"', "pdp.circuit-open", "incident_opened"):
         assert any(sign in violation.detail for violation in found), sign
-
-
-# Each event is one that the simulation notes among its faults. To find a new seed for one, look for
-# it in the output of many.
-RARE_SEEDS = {
-    "wait for the connector": 2075,
-    "wait for the last read": 7758,
-}
-
-
-@pytest.mark.parametrize("event", RARE_SEEDS)
-def test_a_rare_turn_of_events(event):
-    (history,) = map(json.loads, simulate(RARE_SEEDS[event], 1))
-    assert event in history["faults"]
-    assert check(history) == []
 
 
 def test_a_seed_replays_exactly():

@@ -177,6 +177,8 @@ int __wrap_sqlite3_step(sqlite3_stmt* statement) {
     self.note("slow store");
     self.run_for(self.up_to(1s));
   }
+  if (sql.starts_with("PRAGMA journal_mode") && self.odds_of_store_fault != 0 && self.one_in(3))
+    self.run_for(self.up_to(300ms));
   if (commits) self.pass_step();
   if (caller_is_dead() || self.store_is_down) return SQLITE_IOERR_WRITE;
   if (!commits) return __real_sqlite3_step(statement);

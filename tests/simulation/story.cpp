@@ -239,13 +239,11 @@ class Story {
     machine_.world.loop.post([this] { net::spawn(people_.look_at_last()); });
     for (go_on(100ms); !people_.are_idle();) go_on(100ms);
     // A read whose caller gave up is still recorded only with its response.
-    while (machine_.now <= surroundings_.upstream_busy_until) {
-      machine_.note("wait for the last read");
-      go_on(100ms);
-    }
+    const Instant last_response = std::max(machine_.now, surroundings_.upstream_busy_until);
+    go_on(std::chrono::ceil<Duration>(last_response - machine_.now) + 100ms);
   }
 
-  Machine& machine_ = Machine::get();
+Machine& machine_ = Machine::get();
   decision::Settings settings_;
   std::filesystem::path folder_;
   History history_;
