@@ -32,6 +32,10 @@ inline constexpr Metric circuit_state{"holdfast_circuit_state", gauge,
 inline constexpr Metric connections{"holdfast_connections", gauge, "Open caller connections."};
 inline constexpr Metric buffered_bodies{"holdfast_buffered_body_bytes", gauge,
                                         "Request bodies that are held in memory."};
+inline constexpr Metric memory_charged{"holdfast_memory_charged_bytes", gauge,
+                                       "How much of limits.memory is charged to requests."};
+inline constexpr Metric stored_bytes{"holdfast_stored_bytes", gauge,
+                                     "The service's requests, answers and reviews in the store."};
 inline constexpr Metric rules_info{"holdfast_rules_info", gauge, "The rules that are in force."};
 inline constexpr Metric rules_reload_failures{"holdfast_rules_reload_failures_total", counter,
                                               "Changes to the rules file that were refused."};

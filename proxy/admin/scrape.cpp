@@ -37,6 +37,7 @@ void add_stored(const rules::Rules& rules, const store::Overview& overview, metr
       overview.next_expiry.value_or(WallTime()).time_since_epoch();
   page.add(metrics::next_expiry, expiry.count());
   page.add(metrics::reviews_pending, static_cast<double>(overview.reviews));
+  page.add(metrics::stored_bytes, static_cast<double>(overview.bytes));
   page.add(metrics::findings_open, static_cast<double>(overview.findings));
   page.add(metrics::replay_paused, overview.replay_paused ? 1.0 : 0.0);
 }
@@ -86,6 +87,7 @@ std::string scrape(const Observed& observed, const RecoveryFigures& recovery) {
   page.add(metrics::pdp_queued, questions.waiting);
   page.add(metrics::pdp_up, gateway.pdp.availability.is_up() ? 1.0 : 0.0);
   page.add(metrics::buffered_bodies, gateway.body_memory.used());
+  page.add(metrics::memory_charged, gateway.memory.used());
   page.add(metrics::connections, observed.acceptor.open_connections());
   page.add(metrics::rules_reload_failures, observed.reloader.failures(Kind::rules));
   page.add(metrics::credential_reload_failures, observed.reloader.failures(Kind::credentials));

@@ -26,6 +26,11 @@ inline std::size_t of_local_question(const pdp::Question& question) {
   return 8 * shown;
 }
 
+/// As stored, copied, parsed, made into a request, asked and sent.
+constexpr std::size_t of_review(std::size_t question) {
+  return 6 * question;
+}
+
 /// Waiting for the upstream to read it and, if it is stored, packed, sealed and sent there too.
 constexpr std::size_t of_sending(std::size_t body, bool is_stored) {
   return (is_stored ? 4 : 1) * body;

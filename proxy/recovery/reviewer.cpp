@@ -1,5 +1,6 @@
 #include "proxy/recovery/reviewer.hpp"
 
+#include "proxy/decision/footprint.hpp"
 #include "proxy/decision/stored_question.hpp"
 #include "proxy/durable/stored_request.hpp"
 #include "proxy/support/counted.hpp"
@@ -87,6 +88,9 @@ net::Task<> Reviewer::work(net::Waker taker) {
 }
 
 net::Task<> Reviewer::review(const store::Review& kept, net::Waiter& waiter) {
+  decision::Share memory({&services_.shared.memory, decision::background});
+  if (!memory.take(decision::footprint::of_review(kept.question ? kept.question->size() : 0)))
+    co_return;
   const decision::StoredQuestion revived(kept, services_.decider.worker_rules());
   const decision::DecisionContext& context = revived.context;
   const std::optional<pdp::Question> question = revived.question();

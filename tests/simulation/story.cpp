@@ -243,7 +243,7 @@ class Story {
     go_on(std::chrono::ceil<Duration>(last_response - machine_.now) + 100ms);
   }
 
-Machine& machine_ = Machine::get();
+  Machine& machine_ = Machine::get();
   decision::Settings settings_;
   std::filesystem::path folder_;
   History history_;

@@ -35,6 +35,16 @@ def proxy(start_keeping):
     assert_within_bound(started)
 
 
+def test_all_that_a_request_is_charged_is_given_back(proxy, upstream):
+    upstream.behave = wire.response(200, bytes(200_000))
+    body = json.dumps({"note": "x" * 200_000})
+    paths = ["/plain", "/json", "/payments/1", "/payments/1"]
+    assert [post(proxy, path, body, key="k").status for path in paths] == [200] * 4
+    wait_for(lambda: proxy.metric("holdfast_memory_charged_bytes") == 0)
+    wait_for(lambda: proxy.metric("holdfast_stored_bytes") > 200_000)
+    assert len(upstream.requests) == 3
+
+
 def as_anyone(number):
     return credentials.bearer(sub=f"u{number}")
 
