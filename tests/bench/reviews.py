@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from support import bundles, credentials, local
-from support.opa import DECISION, Opa
+from support.opa import Opa
 from support.proxy import Proxy, replace
 from support.server import Server
 from support.stores import PostgresServer, PostgresStore, SqliteStore
@@ -47,7 +47,7 @@ def measure(name, folder, store, count):
             "admin": {"listen": "127.0.0.1:0"},
             "rules": "rules.yaml",
             "upstream": {"url": upstream.url},
-            "pdp": {"url": opa.url + DECISION},
+            "pdp": {"url": opa.url},
             "trusted_proxies": ["127.0.0.1"],
             "identity": {"trusted_header": {"subject": "X-User"}},
             "store": store.settings,
