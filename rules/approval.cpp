@@ -58,7 +58,8 @@ std::variant<Approval, Rejection> Approval::give(const EscalationAuthority& auth
 
 Result Approval::answer(CannotDetermine outage, Instant now) const {
   // The PDP was not asked, and might have said no.
-  if (outage.fault == Fault::not_the_pdps_health && outage.cause == cause::pdp_overloaded)
+  if (outage.fault == Fault::not_the_pdps_health &&
+      (outage.cause == cause::pdp_overloaded || outage.cause == cause::proxy_overloaded))
     return outage;
   Decided decided{Allowed{Permit(Authority::escalation, now + Permit::lifetime)}, {}, {}};
   decided.approved =

@@ -39,7 +39,7 @@ bool is_finished(State state) {
 bool makes_a_repeat(const EarlierRequest& earlier) {
   if (earlier.state != State::completed) return !is_finished(earlier.state);
   return earlier.has_idempotency_key ||
-         (earlier.was_kept && earlier.since_finished < std::chrono::minutes(1));
+         (earlier.was_kept && earlier.since_finished < repeat_window);
 }
 
 Duration back_off(std::int64_t failures, Duration longest) {

@@ -43,6 +43,9 @@ constexpr bool is_waiting(RequestState state) {
 /// A finished request never changes again, and only such a one may be removed.
 bool is_finished(RequestState state);
 
+/// How long after a kept request has completed a resend with no key still repeats it.
+inline constexpr Duration repeat_window = std::chrono::minutes(1);
+
 /// What is known of an earlier request when another comes with the same repeat key.
 struct EarlierRequest {
   RequestState state;

@@ -26,10 +26,11 @@ net::Task<> Admin::serve(http::Downstream& caller) {
     log::error("internal error on the admin port: {}", error.what());
     response = plain(503, "Holdfast failed while it handled this call. Look before you try again.");
   }
-  // A caller that does not read holds the page, and the copy that waits to be sent.
-  if (!caller.problem() && !caller.memory().take(2 * response.body.size()))
+  // A caller that does not read holds the page.
+  if (!caller.problem() && !caller.memory().take(response.body.size()))
     response = plain(503, "Too many pages are waiting for their callers to read them.");
-  co_await caller.respond(response);
+  net::Task<> responding = caller.respond(std::move(response));
+  co_await std::move(responding);
 }
 
 net::Task<http::Response> Admin::route(http::Downstream& caller) {

@@ -223,8 +223,7 @@ net::Task<identity::Identified> Api::identify(http::Downstream& caller) {
   if (!authenticator_)
     co_return identity::unauthenticated(
         "The configuration has no 'identity', so nobody can sign in.");
-  co_return co_await authenticator_->identify(caller.head(), caller.peer(), trusts(caller),
-                                              caller.waiter());
+  co_return co_await authenticator_->identify(caller, trusts(caller));
 }
 
 net::Task<std::optional<Refusal>> Api::read_body(http::Downstream& caller, Call& call) {

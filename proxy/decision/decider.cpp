@@ -54,7 +54,11 @@ net::Task<Decision> Decider::decide(const DecisionContext& context, net::Waiter&
                                      waiter);
   }
   Decision decision = decision_on(result_of(std::move(*result)));
-  if (!decision.permit || sink_.has_room(context.caller)) co_return decision;
+  // A replay's records go by way of the store, where they must not pile up without end.
+  const bool is_replay = context.attempt == pdp::Attempt::deferred;
+  if (!decision.permit ||
+      (is_replay ? sink_.has_room_for_stored() : sink_.has_room(context.caller)))
+    co_return decision;
   co_return decision_on(
       CannotDetermine(rules::cause::evidence_unavailable, rules::Fault::not_the_pdps_health));
 }

@@ -5,6 +5,7 @@
 #include "proxy/decision/report.hpp"
 #include "proxy/decision/shared.hpp"
 #include "proxy/http/downstream.hpp"
+#include "proxy/store/store.hpp"
 
 namespace holdfast::decision {
 
@@ -12,6 +13,8 @@ namespace holdfast::decision {
 struct LiveRequest {
   LiveRequest(http::Downstream& from, std::shared_ptr<WorkerRuleSet> worker_rules, Shared& shared)
       : caller(from), context(std::move(worker_rules)), body_memory({&shared.body_memory}) {}
+
+  [[nodiscard]] store::Client store_client() const { return {caller.waiter(), context.caller}; }
 
   http::Downstream& caller;
   DecisionContext context;

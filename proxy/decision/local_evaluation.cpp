@@ -68,7 +68,8 @@ net::Task<std::optional<std::string>> LocalEvaluation::keep_for_review(
   if (rules::has_token_in_query(question.request))
     co_return "a token in the query cannot be stored";
   store::Review review = review_of(question, snapshot, store_.settings().service);
-  const auto kept = co_await store_.write(waiter, store::keep_for_review, std::move(review));
+  const store::Client client(waiter, question.caller);
+  const auto kept = co_await store_.write(client, store::keep_for_review, std::move(review));
   if (const auto* failure = std::get_if<CannotDetermine>(&kept))
     co_return failure->cause + " " + failure->detail;
   if (const auto& lack = std::get<0>(kept)) co_return std::string(*lack);

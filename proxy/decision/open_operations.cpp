@@ -9,8 +9,8 @@ void OpenOperations::update(const store::Overview* overview) {
     for (const auto& [of, count] : overview->requests) {
       if (is_waiting(of.second) || of.second == rules::RequestState::indeterminate) add(of.first);
     }
-    // As long as a resend with no key is still a repeat of one that has completed.
-    const Instant long_ago = support::now() - std::chrono::minutes(1);
+    for (const std::string& operation : overview->replayed_operations) add(operation);
+    const Instant long_ago = support::now() - rules::repeat_window;
     const std::scoped_lock lock(mutex_);
     std::erase_if(last_seen_, [&](const auto& entry) { return entry.second < long_ago; });
     is_empty_ = last_seen_.empty();

@@ -33,8 +33,9 @@ net::Task<store::Stored<store::Contents>> read_contents(
     store::Store& store, const store::Record& record,
     std::shared_ptr<decision::WorkerRuleSet> worker_rules, decision::Account memory,
     net::Waiter& waiter) {
+  const store::Client client(waiter, memory.caller);
   auto stored =
-      co_await store.read(waiter, read_and_charge, record, worker_rules->rule_set, memory);
+      co_await store.read(client, read_and_charge, record, worker_rules->rule_set, memory);
   if (auto* failure = std::get_if<rules::CannotDetermine>(&stored)) co_return std::move(*failure);
   if (std::optional<store::Contents>& contents = std::get<0>(stored))
     co_return std::move(*contents);

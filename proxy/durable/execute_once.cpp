@@ -26,7 +26,7 @@ net::Task<Admission> admit(Services& services, LiveRequest& live, const store::R
   services.recorder.note_stored(live.context, admission.evidence.size());
   if (wait) services.shared.open_operations.add(record.operation);
   live.may_have_taken_effect = true;
-  return services.store.write(live.caller.waiter(), store::admit, std::move(admission));
+  return services.store.write(live.store_client(), store::admit, std::move(admission));
 }
 
 bool is_accepted(const Admission& admission) {
@@ -126,7 +126,7 @@ std::optional<Wait> permitted_wait(const LiveRequest& live) {
 net::Task<Ending> execute_once(Services& services, LiveRequest& live, rules::Permit permit) {
   store::Record record = new_record(live, services.shared);
   const auto earlier =
-      co_await services.store.read(live.caller.waiter(), store::find_earlier, record);
+      co_await services.store.read(live.store_client(), store::find_earlier, record);
   if (const auto* failure = std::get_if<CannotDetermine>(&earlier)) {
     note_store_failure(live, *failure);
     co_return decision::OwnResponse{};
@@ -147,7 +147,7 @@ net::Task<Ending> escalate(Services& services, LiveRequest& live, Wait wait) {
 net::Task<Ending> refuse_unless_repeated(Services& services, LiveRequest& live) {
   const store::Record record = new_record(live, services.shared);
   const auto earlier =
-      co_await services.store.read(live.caller.waiter(), store::find_earlier, record);
+      co_await services.store.read(live.store_client(), store::find_earlier, record);
   const auto* found = std::get_if<0>(&earlier);
   if (found == nullptr || !*found) co_return decision::OwnResponse{};
   co_return co_await answer_repeat(services, live, record, **found);

@@ -44,7 +44,7 @@ net::Task<Ending> cancel(Services& services, LiveRequest& live, const store::Rec
   const store::Dismissal cancellation{record.id, rules::RequestState::cancelled, "caller.cancelled",
                                       ""};
   live.may_have_taken_effect = true;
-  const auto stored = co_await services.store.dismiss(cancellation, live.caller.waiter());
+  const auto stored = co_await services.store.dismiss(cancellation, live.store_client());
   if (const auto* failure = std::get_if<CannotDetermine>(&stored)) co_return refuse(live, *failure);
   const store::Record now = std::get<store::Changed>(stored).record.value_or(record);
   if (now.state == rules::RequestState::cancelled) co_return status_response(now);
@@ -112,7 +112,7 @@ net::Task<Ending> serve_status_resource(Services& services, LiveRequest& live) {
                         (reads || (request.method == "DELETE" && !wants_response));
   std::optional<store::Record> record;
   if (is_route && request.subject && services.store.in_use()) {
-    auto stored = co_await services.store.read(live.caller.waiter(), store::find, path[2]);
+    auto stored = co_await services.store.read(live.store_client(), store::find, path[2]);
     if (const auto* failure = std::get_if<CannotDetermine>(&stored))
       co_return refuse(live, *failure);
     record = std::get<0>(std::move(stored));

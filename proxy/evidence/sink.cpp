@@ -203,6 +203,10 @@ void Sink::await_written(Duration longest) const {
   state_->changed.wait_for(lock, longest, [&] { return state_->buffered == 0; });
 }
 
+bool Sink::has_room_for_stored() const {
+  return state_->buffered < state_->limit - (state_->limit / 8);
+}
+
 bool Sink::keeps_up() const {
   return state_->buffered < state_->limit / 4;
 }

@@ -49,6 +49,8 @@ class Sink {
   /// A caller that has its share of the buffer has no room, although others do.
   [[nodiscard]] bool has_room(Caller caller = {}) const;
 
+  /// Records from the store are safe there, so they leave the last eighth for others.
+  [[nodiscard]] bool has_room_for_stored() const;
   /// Whether there is room to spare, for work that can wait.
   [[nodiscard]] bool keeps_up() const;
 

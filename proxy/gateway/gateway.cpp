@@ -37,8 +37,10 @@ net::Task<> Gateway::serve(http::Downstream& caller) {
     ending = after_error(live, error);
   }
   if (std::holds_alternative<OwnResponse>(ending)) ending = conclude(live);
-  if (const auto* response = std::get_if<http::Response>(&ending))
-    co_await caller.respond(*response);
+  if (auto* response = std::get_if<http::Response>(&ending)) {
+    net::Task<> responding = caller.respond(std::move(*response));
+    co_await std::move(responding);
+  }
 }
 
 net::Task<Action> Gateway::authorize(LiveRequest& live) {

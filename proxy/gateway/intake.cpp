@@ -185,9 +185,7 @@ void Intake::prepare_outgoing(LiveRequest& live) const {
 
 net::Task<Refusal> Intake::identify(LiveRequest& live) {
   if (!authenticator_) co_return std::nullopt;
-  const http::Downstream& caller = live.caller;
-  identity::Identified who = co_await authenticator_->identify(
-      caller.head(), caller.peer(), live.peer_is_trusted, caller.waiter());
+  identity::Identified who = co_await authenticator_->identify(live.caller, live.peer_is_trusted);
   if (auto* rejection = std::get_if<Rejection>(&who)) co_return std::move(*rejection);
   if (auto* failure = std::get_if<rules::CannotDetermine>(&who)) co_return std::move(*failure);
   live.context.request.subject = std::get<identity::SubjectPtr>(std::move(who));

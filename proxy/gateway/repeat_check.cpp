@@ -41,7 +41,7 @@ net::Task<> check_for_repeat(RepeatCheck check, decision::LiveRequest& live,
     live.body_sha256 = support::sha256(live.caller.body());
   }
   const store::Record arriving = new_record(live, shared);
-  auto found = co_await store.read(live.caller.waiter(), store::find_earlier, arriving);
+  auto found = co_await store.read(live.store_client(), store::find_earlier, arriving);
   if (auto* failure = std::get_if<rules::CannotDetermine>(&found)) {
     if (check != RepeatCheck::by_contents_if_possible) live.repeat_doubt = std::move(*failure);
     co_return;

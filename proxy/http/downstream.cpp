@@ -67,10 +67,12 @@ net::Task<std::optional<ProtocolError>> Downstream::read_body(std::size_t limit,
   }
 }
 
-net::Task<> Downstream::respond(const Response& response) {
+net::Task<> Downstream::respond(Response response) {
   has_begun_response_ = true;
   queue_response(response);
   if (flush() != Status::blocked) co_return;
+  response.body.clear();
+  response.body.shrink_to_fit();
   // Even a stranger who does not read a refusal holds a connection.
   if (!memory_.account().caller) charge_to(net::host_id(peer_.ip));
   if (!problem_) co_await flush_all();

@@ -41,7 +41,7 @@ class Downstream : public Channel {
   /// Tells a caller that is waiting for leave to send its body that it may.
   virtual void invite_body() = 0;
 
-  net::Task<> respond(const Response& response);
+  net::Task<> respond(Response response);
 
   /// Queues a 1xx other than 101.
   virtual void send_interim(const ResponseHead& response) = 0;

@@ -18,7 +18,7 @@ Pump::State Pump::run() {
       return state_ = State::finished;
     }
 
-    const bool has_room = memory_.resize(large_read_footprint);
+    const bool has_room = memory_.resize_if_plenty(large_read_footprint);
     sender_->allow_large_reads(has_room);
     if (has_room && sender_->splice_to(*receiver_)) continue;
     const Status read = sender_->receive(Channel::Poll::if_ready);

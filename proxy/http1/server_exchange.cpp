@@ -52,7 +52,7 @@ bool ServerExchange::charge_for_input() {
 }
 
 bool ServerExchange::charge_connection_to(std::uint64_t caller) {
-  return connection_.assign(caller) && session_.slot.admit(caller) && connection_.resize(1);
+  return connection_.assign(caller) && connection_.resize(1) && session_.slot.admit(caller);
 }
 
 void ServerExchange::invite_body() {

@@ -80,8 +80,9 @@ SubjectPtr Methods::recheck(const SubjectPtr& earlier) const {
   return accepted ? earlier : nullptr;
 }
 
-net::Task<Identified> Authenticator::identify(const http::RequestHead& head, const http::Peer& peer,
-                                              bool peer_is_trusted, net::Waiter& waiter) {
+net::Task<Identified> Authenticator::identify(http::Downstream& caller, bool peer_is_trusted) {
+  const http::RequestHead& head = caller.head();
+  const http::Peer& peer = caller.peer();
   const Settings& settings = methods_.settings;
   const bool takes_tokens = !methods_.issuers.empty();
   const std::string_view bearer = takes_tokens || methods_.api_keys ? bearer_token(head) : "";
@@ -97,7 +98,7 @@ net::Task<Identified> Authenticator::identify(const http::RequestHead& head, con
       const bool could_be_token = takes_tokens && std::ranges::count(bearer, '.') == 2;
       if (std::holds_alternative<SubjectPtr>(holder) || !could_be_token) co_return holder;
     }
-    co_return co_await tokens_.verify(bearer, waiter);
+    co_return co_await tokens_.verify(bearer, caller.waiter(), caller.memory());
   }
   if (settings.trusted_header && peer_is_trusted &&
       head.headers.count(settings.trusted_header->subject) > 0) {

@@ -31,8 +31,7 @@ class Authenticator {
   explicit Authenticator(const Methods& methods, std::size_t cache_size = 256 * kibibyte)
       : methods_(methods), tokens_(methods.issuers, cache_size) {}
 
-  net::Task<Identified> identify(const http::RequestHead& head, const http::Peer& peer,
-                                 bool peer_is_trusted, net::Waiter& waiter);
+  net::Task<Identified> identify(http::Downstream& caller, bool peer_is_trusted);
 
  private:
   [[nodiscard]] Identified by_api_key(std::string_view key) const;

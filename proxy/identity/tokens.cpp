@@ -93,7 +93,8 @@ SubjectPtr TokenVerifier::remembered(std::string_view token) {
   return holds ? found->subject : nullptr;
 }
 
-net::Task<Identified> TokenVerifier::verify(std::string_view token, net::Waiter& waiter) {
+net::Task<Identified> TokenVerifier::verify(std::string_view token, net::Waiter& waiter,
+                                            const support::FairQuota::Share& request) {
   std::optional<Jws> jws = Jws::parse(token);
   if (!jws) co_return unauthenticated("The bearer token is not a signed JWT.");
   const auto parsed = json::parse(jws->payload);
@@ -114,6 +115,16 @@ net::Task<Identified> TokenVerifier::verify(std::string_view token, net::Waiter&
   Signature signature = check_signature(*jws, *issuer);
   if (signature == Signature::key_unknown && issuer->server &&
       is_public_key_algorithm(jws->header["alg"].text)) {
+    // Anyone can forge such a token, so all who wait are one caller. Each holds its parsed claims,
+    // and a request that is nobody's yet.
+    constexpr std::uint64_t unverified = 2;
+    constexpr std::size_t for_each_byte = 64;
+    support::FairQuota::Share waiting({request.account().quota, unverified});
+    if (!waiting.take((2 * request.size()) + (for_each_byte * token.size()))) {
+      co_return rules::CannotDetermine(rules::cause::keys_unavailable,
+                                       rules::Fault::not_the_pdps_health,
+                                       "too many tokens are waiting for keys");
+    }
     const bool keys_are_current = co_await issuer->server->refetch(waiter);
     keys_version = issuer->keys->version();
     signature = check_signature(*jws, *issuer);

@@ -6,6 +6,7 @@
 
 #include "proxy/identity/identified.hpp"
 #include "proxy/identity/key_server.hpp"
+#include "proxy/support/fair_quota.hpp"
 #include "proxy/support/lru_cache.hpp"
 
 namespace holdfast::identity {
@@ -33,7 +34,9 @@ class TokenVerifier {
   /// Null unless this very token was verified before and all that was checked still holds.
   SubjectPtr remembered(std::string_view token);
 
-  net::Task<Identified> verify(std::string_view token, net::Waiter& waiter);
+  /// `request` is what the request holds. If keys must be fetched, the wait is charged beside it.
+  net::Task<Identified> verify(std::string_view token, net::Waiter& waiter,
+                               const support::FairQuota::Share& request);
 
  private:
   struct Verified {

@@ -25,6 +25,11 @@ CannotDetermine lacking(const rules::Input& input, std::string_view how, std::st
           std::move(detail)};
 }
 
+/// Callers can bring this about, so it must not pass for the input's own failure.
+CannotDetermine overloaded(std::string detail) {
+  return {rules::cause::proxy_overloaded, rules::Fault::not_the_pdps_health, std::move(detail)};
+}
+
 /// Why a fetch gave no fact; nothing if it did.
 std::optional<std::string> fault_in(const http::Fetched& fetched) {
   if (const auto* failure = std::get_if<http::Failure>(&fetched)) return failure->detail;
@@ -90,7 +95,7 @@ net::Task<Fetcher::Fact> Fetcher::fetch(const rules::Input& input, const std::st
   const Copy* copy = reusable ? copies_.find(key) : nullptr;
   if (copy != nullptr && asked - copy->true_at <= input.max_age) {
     if (memory.take(http::copies_of_reply * copy->json.size())) co_return copy->json;
-    co_return lacking(input, "unavailable", "limits.memory has no room for it");
+    co_return overloaded("limits.memory has no room for an input");
   }
   const std::string_view how_it_lacks = copy != nullptr ? "stale" : "unavailable";
 
@@ -101,6 +106,9 @@ net::Task<Fetcher::Fact> Fetcher::fetch(const rules::Input& input, const std::st
   const Instant deadline = asked + input.timeout;
   http::Fetched fetched = co_await client.fetch(call, waiter, deadline);
 
+  if (const auto* failure = std::get_if<http::Failure>(&fetched);
+      failure != nullptr && failure->kind == http::Failure::Kind::exhausted)
+    co_return overloaded(failure->detail);
   auto* reply = std::get_if<http::Reply>(&fetched);
   if (reply != nullptr && reply->head.status == 404) {
     const Rejection not_found{404, fmt::format("There is no such {}.", input.name)};

@@ -17,6 +17,12 @@ constexpr std::chrono::seconds grace{1};
 /// How many requests any caller may have in progress.
 constexpr std::size_t busy_floor = 2;
 
+/// A request has then arrived, which its loop has not seen yet.
+bool has_unread_input(int descriptor) {
+  char byte = 0;
+  return ::recv(descriptor, &byte, 1, MSG_PEEK | MSG_DONTWAIT) > 0;
+}
+
 }  // namespace
 
 ConnectionTable::ConnectionTable(std::size_t limit) : limit_(limit), busy_(limit, busy_floor) {}
@@ -70,6 +76,7 @@ bool ConnectionTable::evict_for(const Entry& newcomer, bool has_request) {
     const std::size_t held = open_by_host_.at(entry.host);
     const bool is_anothers = has_request && entry.last_caller != newcomer.last_caller;
     if (since > long_ago && held <= own_count + 1 && !is_anothers) continue;
+    if (has_unread_input(entry.descriptor)) continue;
     ++candidates;
     if (held > victims_count || (held == victims_count && since < victims_since)) {
       victim = &entry;

@@ -76,6 +76,7 @@ void Stream::release_input() {
 
 void Stream::release_buffers() {
   trim_buffers();
+  input.shrink_to_fit();
   output.shrink_to_fit();
 }
 

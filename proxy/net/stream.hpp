@@ -40,7 +40,7 @@ class Stream {
 
   /// Frees `input` if it is empty.
   void release_input();
-  /// Frees empty buffers, so that an idle connection costs little.
+  /// Shrinks both buffers to what they hold, so that an idle connection costs little.
   void release_buffers();
   /// The same, but keeps a small output buffer. For a pooled connection, which is soon used again.
   void trim_buffers();

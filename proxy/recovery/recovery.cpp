@@ -40,7 +40,10 @@ net::Task<> Recovery::watch() {
   while (!is_finishing()) {
     const store::Overview* fresh = nullptr;
     if (store_.in_use()) {
-      auto surveyed = co_await store_.read(waiter, store::survey);
+      // Requests may have come and gone since the last look.
+      const bool has_gap = store_is_failing_ || overview_.time == WallTime();
+      const Duration look_back = has_gap ? rules::repeat_window : Duration(0);
+      auto surveyed = co_await store_.read(waiter, store::survey, look_back);
       store_is_failing_ = surveyed.index() != 0;
       if (!store_is_failing_) {
         overview_ = std::get<store::Overview>(std::move(surveyed));
@@ -120,10 +123,15 @@ net::Task<bool> Recovery::take_turn(net::Waiter& waiter) {
       co_await waiter.pause_until(support::now() + std::min<Duration>(*turn->wait, 1s));
     co_return turn->wait.has_value();
   }
-  // It keeps its place in the order while it waits for memory.
+  // It waits a moment for memory, and then lets smaller ones go first.
   const decision::Account account{&services_.shared.memory, decision::background};
+  const Instant give_up = support::now() + patience_for_order;
   while (!durable::charge_for(*turn->request, *worker_rules()->rule_set->rules, account)) {
-    if (stopping_ || is_finishing()) co_return false;
+    if (stopping_ || is_finishing() || support::now() >= give_up) {
+      co_await store_.write(waiter, store::back_off, turn->request->record.id,
+                            store::Setback::its_own);
+      co_return true;
+    }
     co_await waiter.pause_until(support::now() + 20ms);
   }
   const auto on_its_way = std::make_shared<bool>(false);

@@ -32,11 +32,11 @@ bool holds(const Claim& claim, const Record& record) {
 /// Back-off shuffles the queue during an outage. This restores the order of arrival, some at a
 /// time.
 bool call_older_ones_forward(Transaction& transaction, const Record& record) {
-  std::vector<Record> older =
-      select(transaction,
-             "service = $1 AND operation = $2 AND precedence = 1 AND accepted_at < $3 ORDER BY "
-             "accepted_at LIMIT 100",
-             {transaction.settings.service, record.operation, record.accepted_at});
+  std::vector<Record> older = select(
+      transaction,
+      "service = $1 AND operation = $2 AND precedence = 1 AND accepted_at < $3 AND id NOT IN "
+      "(SELECT value FROM {each}($4)) ORDER BY accepted_at LIMIT 100",
+      {transaction.settings.service, record.operation, record.accepted_at, transaction.set_aside});
   for (Record& held_up : older) {
     held_up.precedence = Precedence::used;
     held_up.due_at = held_up.accepted_at;
@@ -53,7 +53,7 @@ void store_answer(Transaction& transaction, const Record& record, const Ending& 
     const std::string sealed = keyring.seal(*ending.request_without_body, record.id + "/request");
     for (Row& row :
          database.query("SELECT length(request) FROM holdfast_contents WHERE id = $1", {record.id}))
-      count_bytes(transaction, record.caller, std::ssize(sealed) - row.number());
+      count_bytes(transaction, record, std::ssize(sealed) - row.number());
     database.execute("UPDATE holdfast_contents SET request = $2 WHERE id = $1",
                      {record.id, Blob{sealed}});
   }
@@ -62,7 +62,7 @@ void store_answer(Transaction& transaction, const Record& record, const Ending& 
   const std::string sealed = keyring.seal(*ending.response, record.id + "/response");
   database.execute("UPDATE holdfast_contents SET response = $2 WHERE id = $1",
                    {record.id, Blob{sealed}});
-  count_bytes(transaction, record.caller, std::ssize(sealed));
+  count_bytes(transaction, record, std::ssize(sealed));
 }
 
 }  // namespace

@@ -75,7 +75,8 @@ struct Room {
 };
 
 /// One connection, used by one thread. Its calls block, and throw Error; after that it must be
-/// destroyed. Parameters are written `$1`, `{now}` is the database's clock in microseconds,
+/// recovered or destroyed. Parameters are written `$1`, `{now}` is the database's clock in
+/// microseconds,
 /// `{blob}` is its type for bytes, and `{each}($1)` is a table with a `value` for each item of a
 /// `list`.
 class Database {
@@ -108,6 +109,8 @@ class Database {
   /// Returns only once the transaction is durable.
   virtual void commit() = 0;
   virtual void roll_back() = 0;
+  /// After an Error that is `rejected` or `full`. False if the connection cannot be used again.
+  virtual bool recover() { return false; }
 
   /// Shuts out every other migration until the transaction ends.
   virtual void lock_schema() = 0;

@@ -6,7 +6,7 @@ namespace holdfast::store {
 
 bool EvidenceOutbox::adopt_strays(Transaction& transaction) {
   constexpr std::int64_t most_at_once = 64;
-  if (!sink_.has_room()) return false;
+  if (!sink_.has_room_for_stored()) return false;
   std::vector<outbox::Message> strays =
       outbox::take(transaction, outbox::evidence, most_at_once, transaction.settings.lease);
   for (outbox::Message& stray : strays) {
@@ -33,7 +33,7 @@ void EvidenceOutbox::before_commit(Transaction& transaction) {
 void EvidenceOutbox::after_commit() {
   handed_.erase(handed_.begin(), handed_.begin() + static_cast<std::ptrdiff_t>(removing_));
   for (const outbox::Message& message : outgoing_) {
-    if (!message.payload || !sink_.has_room()) continue;
+    if (!message.payload || !sink_.has_room_for_stored()) continue;
     std::uint64_t sequence = 0;
     for (std::string_view lines = *message.payload; !lines.empty();) {
       sequence = sink_.write_durably(text::take_until(lines, '\n'), message.created);

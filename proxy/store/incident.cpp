@@ -97,7 +97,7 @@ ReplicaLeftovers others_leftovers(Transaction& transaction) {
 std::optional<Incident> advance_incident(Transaction& transaction, IncidentNews news) {
   report_own(transaction, news.own);
   transaction.write_tallies();
-  const Overview overview = survey(transaction);
+  const Overview overview = survey(transaction, Duration(0));
   std::optional<Incident> latest = overview.incident;
   if (news.unstored && !is_open(latest)) {
     latest = news.unstored;

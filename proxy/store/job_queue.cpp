@@ -13,6 +13,8 @@ using Stage = Job::Stage;
 namespace cause = rules::cause;
 
 constexpr std::size_t largest_batch = 128;
+constexpr std::size_t most_reads = 16;
+constexpr std::size_t modest_share = 4;
 constexpr int most_tries = 5;
 
 CannotDetermine failure_named(std::string_view cause, std::string_view detail) {
@@ -40,8 +42,11 @@ void JobQueue::submit(std::shared_ptr<Job> job) {
   {
     const std::scoped_lock lock(mutex_);
     // Keeps the queue bounded by the tasks that wait, even if a thread is stuck in the kernel.
-    while (!queue_.empty() && queue_.front()->stage == Stage::abandoned) queue_.pop_front();
-    queue_.push_back(std::move(job));
+    while (!queue_.empty() && queue_.front()->stage == Stage::abandoned) pop();
+    const bool is_modest = !job->caller || ++waiting_by_caller_[*job->caller] <= modest_share;
+    queue_.insert(
+        is_modest ? queue_.begin() + static_cast<std::ptrdiff_t>(modest_++) : queue_.end(),
+        std::move(job));
   }
   announce_work();
 }
@@ -64,15 +69,26 @@ net::Task<std::optional<CannotDetermine>> JobQueue::run(std::shared_ptr<Job> job
   }
 }
 
+std::shared_ptr<Job> JobQueue::pop() {
+  std::shared_ptr<Job> job = std::move(queue_.front());
+  queue_.pop_front();
+  if (modest_ > 0) --modest_;
+  if (job->caller && --waiting_by_caller_.at(*job->caller) == 0)
+    waiting_by_caller_.erase(*job->caller);
+  return job;
+}
+
 JobQueue::Batch JobQueue::take_batch() {
   const Duration timeout = connector_.settings.timeout;
   Batch batch;
   for (std::shared_ptr<Job>& job : std::exchange(parked_, {}))
     (stopping_ || job->not_before <= support::now() ? batch : parked_).push_back(std::move(job));
-  // While the database is failing, one try answers all the readers that wait.
-  while (!queue_.empty() && batch.size() < (outbox_ != nullptr || failing_ ? largest_batch : 1)) {
-    std::shared_ptr<Job> job = std::move(queue_.front());
-    queue_.pop_front();
+  // Reads share round trips too, and while the database is failing one try answers them all.
+  const std::size_t most = outbox_ != nullptr || failing_
+                               ? largest_batch
+                               : std::clamp<std::size_t>(queue_.size() / 2, 1, most_reads);
+  while (!queue_.empty() && batch.size() < most) {
+    std::shared_ptr<Job> job = pop();
     // A job that ran out of time inside a batch would cost the others their work.
     if (job->persistent ||
         (job->stage == Stage::waiting && job->deadline - support::now() > timeout / 4)) {
@@ -92,11 +108,13 @@ bool JobQueue::run_batch(Batch& batch, std::unique_ptr<Database>& database) {
   for (const std::shared_ptr<Job>& job : suspects) parts.push_back({job});
 
   std::optional<Error> outage;
+  bool all_found_it_full = true;
   while (!parts.empty()) {
     Batch part = std::move(parts.front());
     parts.pop_front();
     if (part.empty()) continue;
     const std::optional<Error> error = outage ? outage : run_with_retries(part, database);
+    all_found_it_full = all_found_it_full && error && error->kind() == Kind::full;
     if (!error) {
       if (failing_.exchange(false)) log::info("the store is working again");
       finish(part, std::nullopt);
@@ -109,7 +127,8 @@ bool JobQueue::run_batch(Batch& batch, std::unique_ptr<Database>& database) {
       if (!may_be_one_jobs(error->kind())) outage.emplace(Kind::unavailable, error->what());
     }
   }
-  return !outage;
+  if (all_found_it_full) database.reset();
+  return !outage && !all_found_it_full;
 }
 
 // After a commit that may have happened, any failure is uncertain.
@@ -120,7 +139,7 @@ std::optional<Error> JobQueue::run_with_retries(Batch& batch, std::unique_ptr<Da
     const bool was_idle = database != nullptr;
     std::optional<Error> error = try_once(batch, database, deadline, uncertain);
     if (!error) return std::nullopt;
-    database.reset();
+    if (!database || !may_be_one_jobs(error->kind()) || !database->recover()) database.reset();
     uncertain = uncertain || error->kind() == Kind::uncertain;
     if (!uncertain) set_stage(batch, Stage::waiting);
     if (is_retried(error->kind(), was_idle) && tries < most_tries && support::now() < deadline)

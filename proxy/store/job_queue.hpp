@@ -23,6 +23,8 @@ struct Job {
   std::function<void(Transaction&)> work;
   /// It records something that has already happened, so it is tried until it commits.
   bool persistent = false;
+  /// Nothing for Holdfast's own work.
+  std::optional<std::uint64_t> caller;
   Instant deadline;
   net::Waker waker;
 
@@ -64,7 +66,8 @@ class JobQueue {
 
   void announce_work();
   void serve();
-  /// Call with the lock held.
+  /// Call these two with the lock held.
+  std::shared_ptr<Job> pop();
   Batch take_batch();
   /// False if the database could not be used at all.
   bool run_batch(Batch& batch, std::unique_ptr<Database>& database);
@@ -89,7 +92,10 @@ class JobQueue {
 
   std::mutex mutex_;
   std::condition_variable changed_;
+  /// The first `modest_` are of callers that had few waiting, and go before all the others.
   std::deque<std::shared_ptr<Job>> queue_;
+  std::size_t modest_ = 0;
+  std::map<std::uint64_t, std::size_t> waiting_by_caller_;
   /// Persistent jobs that have failed. They lead the next batch.
   Batch parked_;
   bool stopping_ = false;

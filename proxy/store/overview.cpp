@@ -27,10 +27,26 @@ void read_tallies(Transaction& transaction, Overview& overview) {
   overview.bytes_left = std::max<std::int64_t>(bytes_left(transaction), 0);
 }
 
+void read_replays(Transaction& transaction, Duration look_back, Overview& overview) {
+  const std::string& service = transaction.settings.service;
+  for (Row& row : transaction.database.query(
+           "SELECT operation FROM holdfast_requests WHERE service = $1 AND state = 'executing' AND "
+           "due_at IS NOT NULL AND was_kept = 1",
+           {service})) {
+    overview.replayed_operations.push_back(row.text());
+  }
+  overview.replaying = std::ssize(overview.replayed_operations);
+  if (look_back == Duration(0)) return;
+  for (Row& row : transaction.database.query("SELECT DISTINCT operation FROM holdfast_requests "
+                                             "WHERE service = $1 AND finished_at > $2 "
+                                             "AND was_kept = 1",
+                                             {service, transaction.now - ticks(look_back)})) {
+    overview.replayed_operations.push_back(row.text());
+  }
+}
+
 void read_what_is_due(Transaction& transaction, Overview& overview) {
   constexpr std::string_view query = R"(SELECT
-      (SELECT count(*) FROM holdfast_requests WHERE service = $1
-         AND state = 'executing' AND due_at IS NOT NULL AND was_kept = 1),
       (SELECT min(expires_at) FROM holdfast_requests WHERE service = $1
          AND state IN ('awaiting_authorization', 'awaiting_authority') AND expires_at IS NOT NULL),
       (SELECT min(warn_at) FROM holdfast_requests WHERE service = $1 AND warn_at IS NOT NULL),
@@ -60,7 +76,6 @@ void read_what_is_due(Transaction& transaction, Overview& overview) {
     return due;
   };
 
-  overview.replaying = row.number();
   const std::optional<Moment> expiry = row.optional_number();
   if (expiry) overview.next_expiry = transaction.wall_time(*expiry);
   // A warning, a lease, retention of requests and of findings, and stray evidence.
@@ -89,11 +104,12 @@ rules::Leftovers Overview::leftovers(const ReplicaLeftovers& own) const {
           other_replicas.degraded + own.degraded};
 }
 
-Overview survey(Transaction& transaction) {
+Overview survey(Transaction& transaction, Duration look_back) {
   Overview overview;
   overview.time = transaction.wall_time(transaction.now);
   overview.replay_paused = transaction.replay_paused;
   read_tallies(transaction, overview);
+  read_replays(transaction, look_back, overview);
   read_what_is_due(transaction, overview);
   overview.incident = latest_incident(transaction);
   overview.other_replicas = others_leftovers(transaction);

@@ -21,6 +21,8 @@ struct Overview {
   std::optional<WallTime> next_expiry;
   /// Executions of requests that had waited.
   std::int64_t replaying = 0;
+  /// The operations of those, and of any that `survey` was asked to look back for.
+  std::vector<std::string> replayed_operations;
   std::int64_t reviews = 0;
   std::int64_t findings = 0;
   std::int64_t bytes = 0;
@@ -36,6 +38,8 @@ struct Overview {
   bool has_due_review = false;
 };
 
-Overview survey(Transaction& transaction);
+/// Also finds the kept requests that finished within `look_back`, which costs a step for every
+/// request that finished then.
+Overview survey(Transaction& transaction, Duration look_back);
 
 }  // namespace holdfast::store

@@ -90,6 +90,15 @@ class Postgres final : public Database {
 
   void roll_back() override { end_with("ROLLBACK"); }
 
+  bool recover() override {
+    try {
+      roll_back();
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
   void evict_stalled_writer(std::string_view service) override {
     if (last_commit_ && support::now() < *last_commit_ + timeout_ / 2) return;
     // Until the first write has committed, there is no row that shows who holds it.

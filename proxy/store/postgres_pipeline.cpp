@@ -109,7 +109,8 @@ void Pipeline::queue(std::string_view sql, const std::vector<Parameter>& paramet
 const std::string& Pipeline::prepared(std::string_view sql) {
   auto found = statements_.find(sql);
   if (found == statements_.end()) {
-    found = statements_.emplace(sql, std::to_string(statements_.size())).first;
+    found = statements_.emplace(sql, std::to_string(names_used_++)).first;
+    unconfirmed_.emplace_back(sql);
     check(PQsendPrepare(connection_.get(), found->second.c_str(),
                         in_dialect(sql, postgres_dialect).c_str(), 0, nullptr) == 1);
   }
@@ -136,9 +137,12 @@ Rows Pipeline::finish() {
       const char* code = PQresultErrorField(result.get(), PG_DIAG_SQLSTATE);
       rejection.emplace(kind_of(code == nullptr ? "" : code),
                         summary_of(PQresultErrorMessage(result.get())));
-      // Only after this kind is the connection worth reading to its end.
-      if (rejection->kind() != Kind::rejected) break;
+      // Only after these kinds is the connection worth reading to its end.
+      if (rejection->kind() != Kind::rejected && rejection->kind() != Kind::full) break;
     }
+  }
+  for (const std::string& sql : std::exchange(unconfirmed_, {})) {
+    if (rejection) statements_.erase(sql);
   }
   if (rejection) throw Error(*rejection);
   return rows_of(last.get());

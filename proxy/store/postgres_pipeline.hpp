@@ -36,6 +36,9 @@ class Pipeline {
 
   PostgresConnection connection_;
   std::map<std::string, std::string, std::less<>> statements_;
+  /// Those prepared in this round trip. After an error, the server may have skipped them.
+  std::vector<std::string> unconfirmed_;
+  std::size_t names_used_ = 0;
   bool is_pooled_ = true;
 };
 

@@ -103,7 +103,7 @@ void erase_contents(Transaction& transaction, const Record& record) {
        transaction.database.query("DELETE FROM holdfast_contents WHERE id = $1 RETURNING "
                                   "length(request) + coalesce(length(response), 0)",
                                   {record.id})) {
-    count_bytes(transaction, record.caller, -row.number());
+    count_bytes(transaction, record, -row.number());
   }
 }
 
@@ -156,7 +156,7 @@ void insert(Transaction& transaction, Record& record, std::string_view request) 
   const std::string sealed = keyring.seal(request, record.id + "/request");
   transaction.database.execute("INSERT INTO holdfast_contents VALUES ($1, $2, NULL)",
                                {record.id, Blob{sealed}});
-  count_bytes(transaction, record.caller, std::ssize(sealed) + row_overhead);
+  count_bytes(transaction, record, std::ssize(sealed) + row_overhead);
   transaction.note_operation(record.operation);
   show_times(transaction, record);
   count(transaction, record, 1);
@@ -196,7 +196,7 @@ void change_state(Transaction& transaction, Record& record, State next, std::str
 void erase(Transaction& transaction, const Record& record) {
   transaction.database.execute("DELETE FROM holdfast_requests WHERE id = $1", {record.id});
   erase_contents(transaction, record);
-  count_bytes(transaction, record.caller, -row_overhead);
+  count_bytes(transaction, record, -row_overhead);
   count(transaction, record, -1);
 }
 

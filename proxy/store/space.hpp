@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "proxy/store/transaction.hpp"
+#include "proxy/store/record.hpp"
 
 /// The bytes that a service and each of its callers have stored, and how many more they may.
 namespace holdfast::store {
@@ -16,6 +16,9 @@ inline constexpr std::string_view callers_bytes_tally = "weight";
 inline constexpr std::int64_t row_overhead = 1024;
 
 void count_bytes(Transaction& transaction, std::string_view caller, std::int64_t change);
+
+/// Earlier releases counted nothing, so nothing is subtracted for their requests either.
+void count_bytes(Transaction& transaction, const Record& record, std::int64_t change);
 
 /// Under `limits.stored_total`, and on the disk if that is known.
 std::int64_t bytes_left(Transaction& transaction);

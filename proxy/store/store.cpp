@@ -55,7 +55,7 @@ Store::~Store() {
   writer_.submit(persistent_job([](Transaction& /*transaction*/) {}));
 }
 
-Store::Reply<Changed> Store::dismiss(Dismissal dismissal, net::Waiter& waiter) {
+Store::Reply<Changed> Store::dismiss(Dismissal dismissal, Client client) {
   // Only one for each request is persistent, which bounds what an outage of the store piles up.
   std::shared_ptr<const std::string> insisting;
   if (dismissal.state == rules::RequestState::denied) {
@@ -70,7 +70,7 @@ Store::Reply<Changed> Store::dismiss(Dismissal dismissal, net::Waiter& waiter) {
   const auto work = [insisting](Transaction& t, const Dismissal& what) {
     return store::dismiss(t, what);
   };
-  return on(writer_, insisting != nullptr, waiter, work, std::move(dismissal));
+  return on(writer_, insisting != nullptr, client, work, std::move(dismissal));
 }
 
 Store::Reply<std::optional<rules::RequestState>> Store::end(Ending ending, net::Waiter& waiter) {

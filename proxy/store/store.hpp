@@ -18,6 +18,15 @@ namespace holdfast::store {
 template <class T>
 using Stored = std::variant<T, rules::CannotDetermine>;
 
+/// The task that waits for a job, and the caller that it works for, if any.
+struct Client {
+  Client(net::Waiter& task) : waiter(task) {}  // NOLINT(*-explicit-*): most work has no caller.
+  Client(net::Waiter& task, std::optional<std::uint64_t> id) : waiter(task), caller(id) {}
+
+  net::Waiter& waiter;
+  std::optional<std::uint64_t> caller;
+};
+
 template <class T>
 net::Task<Stored<T>> await_job(JobQueue& queue, std::shared_ptr<Job> job, std::shared_ptr<T> result,
                                net::Waiter& waiter) {
@@ -61,17 +70,17 @@ class Store {
   /// Calls `function(transaction, arguments...)` on a database thread. That can be after the wait
   /// has ended, so the arguments must own their contents.
   template <class Function, class... Arguments>
-  auto read(net::Waiter& waiter, Function function, Arguments... arguments) {
-    return on(readers_, false, waiter, function, std::move(arguments)...);
+  auto read(Client client, Function function, Arguments... arguments) {
+    return on(readers_, false, client, function, std::move(arguments)...);
   }
   /// The same, and commits. A function that returns nothing gives `std::monostate`.
   template <class Function, class... Arguments>
-  auto write(net::Waiter& waiter, Function function, Arguments... arguments) {
-    return on(writer_, false, waiter, function, std::move(arguments)...);
+  auto write(Client client, Function function, Arguments... arguments) {
+    return on(writer_, false, client, function, std::move(arguments)...);
   }
 
   /// A denial is final, so if storing one fails, it goes on being tried in the background.
-  Reply<Changed> dismiss(Dismissal dismissal, net::Waiter& waiter);
+  Reply<Changed> dismiss(Dismissal dismissal, Client client);
   /// If this fails, it goes on being tried in the background.
   Reply<std::optional<rules::RequestState>> end(Ending ending, net::Waiter& waiter);
 
@@ -87,7 +96,7 @@ class Store {
 
  private:
   template <class Function, class... Arguments>
-  auto on(JobQueue& queue, bool persistent, net::Waiter& waiter, const Function& function,
+  auto on(JobQueue& queue, bool persistent, Client client, const Function& function,
           Arguments... arguments) {
     static_assert((!std::is_same_v<Arguments, std::string_view> && ...));
     using Returned = std::invoke_result_t<Function, Transaction&, const Arguments&...>;
@@ -103,7 +112,8 @@ class Store {
       }
     };
     job->persistent = persistent;
-    return await_job(queue, std::move(job), std::move(result), waiter);
+    job->caller = client.caller;
+    return await_job(queue, std::move(job), std::move(result), client.waiter);
   }
 
   Connector& connector_;

@@ -77,7 +77,7 @@ std::int64_t Transaction::tally(std::string_view kind, std::string_view name) {
         {settings.service, kind, name});
     tally.stored = rows.empty() ? 0 : rows.front().number();
   }
-  // Bytes that an earlier release stored were never added, but are subtracted.
+  // The bytes of an earlier release's reviews were never added, but are subtracted.
   return std::max<std::int64_t>(*tally.stored + tally.change, 0);
 }
 

@@ -17,11 +17,11 @@ std::size_t FairQuota::charge(std::uint64_t caller, std::size_t change) {
   return std::min(first, second);
 }
 
-bool FairQuota::allows(std::size_t held, std::size_t used) const {
+bool FairQuota::allows(std::size_t held, std::size_t own, std::size_t used) const {
   const std::size_t limit = limit_;
   if (used > limit) return false;
   // What cannot hold two floors cannot be shared.
-  if (held <= floor_ || limit < 2 * floor_) return true;
+  if (held <= std::max(floor_, own) || limit < 2 * floor_) return true;
   return limit - used >= floor_ && is_fair_share(held, limit - used);
 }
 
@@ -37,9 +37,14 @@ bool FairQuota::Share::resize(std::size_t size) {
   const std::size_t held = account_.caller ? quota->charge(*account_.caller, more) : 0;
   const std::size_t before = std::exchange(size_, size);
   charged_ += more;
-  if (quota->allows(held, used)) return true;
+  if (quota->allows(held, charged_, used)) return true;
   shrink(before);
   return false;
+}
+
+bool FairQuota::Share::resize_if_plenty(std::size_t size) {
+  const FairQuota* quota = account_.quota;
+  return (quota == nullptr || size <= size_ || quota->used_ < quota->limit_ / 2) && resize(size);
 }
 
 void FairQuota::Share::shrink(std::size_t size) {
@@ -55,7 +60,7 @@ bool FairQuota::Share::assign(std::uint64_t caller) {
   const std::optional<std::uint64_t> former = std::exchange(account_.caller, caller);
   if (quota == nullptr || charged_ == 0) return true;
   if (former) quota->charge(*former, -charged_);
-  return quota->allows(quota->charge(caller, charged_), quota->used_);
+  return quota->allows(quota->charge(caller, charged_), charged_, quota->used_);
 }
 
 }  // namespace holdfast::support

@@ -48,6 +48,8 @@ class FairQuota {
     /// False, changing nothing, if that is more than is left or than the caller's share.
     [[nodiscard]] bool resize(std::size_t size);
     [[nodiscard]] bool take(std::size_t amount) { return resize(size_ + amount); }
+    /// For what is only nice to have: it is refused once half of the quota is in use.
+    [[nodiscard]] bool resize_if_plenty(std::size_t size);
     void release() {
       if (size_ != 0) shrink(0);
     }
@@ -65,8 +67,9 @@ class FairQuota {
     std::size_t charged_ = 0;
   };
 
-  /// Any caller may hold `floor` while that much is left, and one that holds more must leave that
-  /// much. A share larger than `largest` is charged as that, so that it can be had at all.
+  /// Any caller may hold `floor`, or one share of any size, while that much is left. One that holds
+  /// more must leave `floor`. A share larger than `largest` is charged as that, so that it can be
+  /// had at all.
   FairQuota(std::size_t limit, std::size_t floor, std::size_t largest = SIZE_MAX);
 
   [[nodiscard]] std::size_t used() const { return used_; }
@@ -77,7 +80,7 @@ class FairQuota {
 
   /// Returns what the caller then holds. Unsigned numbers wrap, so `change` can take away.
   std::size_t charge(std::uint64_t caller, std::size_t change);
-  [[nodiscard]] bool allows(std::size_t held, std::size_t used) const;
+  [[nodiscard]] bool allows(std::size_t held, std::size_t own, std::size_t used) const;
 
   std::atomic<std::size_t> limit_;
   std::size_t floor_;

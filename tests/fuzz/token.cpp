@@ -32,7 +32,8 @@ net::Task<> verify(std::string token, identity::SubjectPtr& subject) {
   static const std::vector<identity::Issuer> issuers = load_issuers();
   identity::TokenVerifier verifier(issuers, mebibyte);
   net::Waiter waiter;
-  const identity::Identified found = co_await verifier.verify(token, waiter);
+  const support::FairQuota::Share unlimited({});
+  const identity::Identified found = co_await verifier.verify(token, waiter, unlimited);
   if (const auto* accepted = std::get_if<identity::SubjectPtr>(&found)) subject = *accepted;
 }
 

@@ -71,6 +71,10 @@ bool Sink::has_room(Caller /*caller*/) const {
   return !machine().sink_is_stuck;
 }
 
+bool Sink::has_room_for_stored() const {
+  return has_room();
+}
+
 bool Sink::keeps_up() const {
   return has_room();
 }

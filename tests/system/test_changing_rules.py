@@ -144,3 +144,15 @@ def test_what_a_replica_knows_is_stored_outlasts_a_failing_store(
     change_rules(proxy, OTHER_RULES["removed"])
     pdp.recover()
     assert (post(proxy).json["cause"], upstream.accepted) == ("store.unavailable", 0)
+
+
+def test_a_replica_that_starts_just_after_a_replay_knows_its_retry(start_keeping, pdp, upstream):
+    first = start_keeping(DEFERRING)
+    pdp.fail()
+    request_id = defer(first)
+    pdp.recover()
+    await_state(first, request_id, "completed")
+    first.stop()
+    proxy = start_keeping(OTHER_RULES["no longer deferred"])
+    wait_for(lambda: proxy.metric("holdfast_stored_bytes"))
+    assert (post(proxy)["holdfast-disposition"], len(upstream.requests)) == ("repeat", 1)

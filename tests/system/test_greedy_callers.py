@@ -4,9 +4,10 @@ import fcntl
 import json
 import os
 import resource
+from contextlib import ExitStack
 
 import pytest
-from support import credentials, wire
+from support import admin, credentials, keeping, wire
 from support.crowds import MIB, gather, has_answer
 from support.keeping import JSON, post
 from support.proxy import SANITIZED
@@ -87,7 +88,7 @@ def test_descriptors_are_left_for_others(start_keeping, cleanup, upstream, kind)
     wait_for(
         lambda: sum(map(has_answer, callers)) + max(len(upstream.requests), 200 * (not sent)) >= 400
     )
-    assert [post(proxy, "/payments/1", sub="bob").status for _ in range(5)] == [200] * 5
+    assert [post(proxy, "/payments/1", sub="bob").body for _ in range(5)] == [b"ok"] * 5
     assert [request.method for request in upstream.requests].count("POST") == 5
     assert proxy.admin("/readyz").status == 200
 
@@ -120,3 +121,32 @@ def test_one_caller_cannot_fill_the_evidence_buffer(
     proxy.process.terminate()
     refusals = [r for r in map(json.loads, reader) if r.get("cause") == "evidence.unavailable"]
     assert {record["subject"] for record in refusals} == ({"greedy"} if headers else set())
+
+
+def test_an_approval_never_stands_in_for_want_of_memory(start_keeping, serve, pdp, upstream):
+    facts = serve(wire.json_response({"consent": True}))
+    rules = admin.rules(inputs={"record": {"url": facts.url + "/{id}"}})
+    proxy, _, officer = admin.administered(start_keeping, rules, limits={"memory": "1MiB"})
+    pdp.fail()
+    request_id = admin.escalate(proxy)
+    facts.behave = wire.json_response({"consent": False, "padding": "x" * 900_000})
+    upstream.behave = gate = Gate()
+    with ExitStack() as held:
+        held.callback(gate.open)
+        pdp.recover()
+        gather(held, proxy.connect, 40, wire.request("GET", "/plain", GREEDY))
+        wait_for(lambda: proxy.metric("holdfast_memory_charged_bytes") > 700_000)
+        refused = officer.approve(request_id)
+    assert (refused.status, refused.json["cause"]) == (503, "proxy.overloaded")
+    assert set(upstream.seen) == {"GET /plain"}
+
+
+def test_stored_records_leave_room_in_the_evidence_buffer(start_keeping, pdp, upstream):
+    proxy = start_keeping(evidence={"file": "/dev/full", "buffer": "64KiB"})
+    pdp.fail()
+    for _ in range(100):
+        request_id = keeping.defer(proxy, sub="greedy")
+        assert keeping.look(proxy, request_id, method="DELETE", sub="greedy").status == 200
+    pdp.recover()
+    wait_for(lambda: post(proxy, "/plain", sub="bob").status == 200)
+    assert upstream.seen == ["POST /plain"]

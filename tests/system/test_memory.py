@@ -16,7 +16,7 @@ from support.crowds import (
 )
 from support.keeping import JSON, post
 from support.proxy import SANITIZED, merged
-from support.server import Gate
+from support.server import Gate, stay_silent
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.parametrize("store", ["sqlite"], indirect=True)
@@ -147,4 +147,41 @@ def test_pages_on_the_admin_port_that_are_never_read(start_keeping, cleanup):
     wait_for(lambda: all(map(has_answer, callers)), patience=120)
     assert {caller.status for caller in callers} == {200, 503}
     assert b"operation-199" in proxy.admin("/metrics", source="127.0.0.2").body
+    assert_within_bound(proxy)
+
+
+def test_slow_downloads_of_many_callers_leave_room_for_others(proxy, cleanup, upstream):
+    upstream.behave = wire.response(200, bytes(8 * MIB))
+    sent = lambda number: wire.request("GET", "/plain", as_anyone(number))
+    callers = gather(cleanup, lambda: Deaf(proxy.address), 1200 // SCALE, sent)
+    wait_for(lambda: all(map(has_answer, callers)))
+    assert {caller.status for caller in callers} == {200}
+    assert post(proxy, "/payments/1", bytes(MIB), sub="bob").status == 200
+    assert len(upstream.requests) == len(callers) + 1
+
+
+def test_idle_connections_that_once_had_a_large_buffer(proxy, cleanup, upstream):
+    sent = wire.request("GET", "/plain", {"X-A": "x" * 5000}) + b"\r\n" * 29_000 + b"\r"
+    for _ in range(5000 // SCALE):
+        (caller,) = gather(cleanup, proxy.connect, 1, sent)
+        assert caller.response().status == 401
+    assert_another_is_served(proxy, upstream)
+
+
+def test_forged_tokens_that_wait_for_a_silent_key_server(start, serve, cleanup, upstream, store):
+    keys = serve(
+        wire.json_response({"keys": [credentials.jwk(credentials.private_key(), kid="a")]})
+    )
+    issuer = {"issuer": credentials.ISSUER, "audience": credentials.AUDIENCE, "jwks_url": keys.url}
+    proxy = cap_memory(start(identity={"jwt": [issuer]}), STATED_BOUND + 64 * MIB)
+    signed = lambda kid, **more: credentials.bearer(
+        credentials.private_key(), "RS256", {"kid": kid}, **more
+    )
+    wait_for(lambda: proxy.get("/a", signed("a")).status == 200)
+    keys.behave = stay_silent
+    sent = wire.request("GET", "/a", signed("unknown", padding=[0] * 11_000))
+    callers = gather(cleanup, proxy.connect, 500 // SCALE, sent)
+    assert proxy.get("/a", signed("a")).status == 200
+    assert {caller.response().status for caller in callers} <= {401, 503}
+    assert len(upstream.requests) == 2
     assert_within_bound(proxy)

@@ -356,6 +356,8 @@ def test_a_row_that_cannot_be_changed_stops_neither_replay_nor_expiry(
     brief = {"match": "/exports/brief/{id}", "outage": {**DEFER, "max_deferral": "1s"}}
     proxy = start_keeping(merged(keeping.rules(), {"operations": {"brief": brief}}))
     stuck = [defer(proxy, path) for path in ("/exports/stuck", "/exports/brief/stuck")]
+    # As if an outage had held it up, so that it is called forward before any younger one.
+    store.run(f"UPDATE holdfast_requests SET precedence = 1 WHERE id = '{stuck[0]}'")
     reject(store, "UPDATE", "holdfast_requests", f"NEW.id IN {tuple(stuck)}")
     waiting, expiring = defer(proxy), defer(proxy, "/exports/brief/1")
     await_state(proxy, expiring, "expired")

@@ -15,12 +15,19 @@ TEST(FairQuota, OneCallerStopsAtThreeQuartersAndAnotherGetsTheRest) {
   FairQuota::Share greedy({&quota, 1});
   FairQuota::Share modest({&quota, 2});
   EXPECT_TRUE(greedy.take(750));
-  EXPECT_FALSE(greedy.take(1));
+  EXPECT_FALSE(modest.resize_if_plenty(1));
   EXPECT_FALSE(FairQuota::Share({&quota, 1}).take(1));
   EXPECT_TRUE(modest.take(180));
   EXPECT_EQ(quota.used(), 930);
   greedy.release();
   EXPECT_EQ(quota.used(), 180);
+}
+
+TEST(FairQuota, ACallersOnlyShareMayTakeAllThatIsLeft) {
+  FairQuota quota(1000, 10);
+  FairQuota::Share only({&quota, 1});
+  EXPECT_TRUE(only.take(1000));
+  EXPECT_FALSE(only.take(1));
 }
 
 TEST(FairQuota, WhatWasTakenUnnamedCountsOnceItsCallerIsKnown) {
