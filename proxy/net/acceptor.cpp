@@ -64,8 +64,7 @@ Task<> Acceptor::run(Deliver deliver) {
     // The last turn takes in those who have already connected.
     last_turn = stopping_ || Loop::current().finishing();
     Backlog backlog = Backlog::more;
-    for (int left = last_turn ? SOMAXCONN : per_turn;
-         left > 0 && (backlog == Backlog::more || (last_turn && backlog == Backlog::more_later));
+    for (int left = last_turn ? SOMAXCONN : per_turn; left > 0 && backlog == Backlog::more;
          --left) {
       backlog = accept_one(listening, deliver);
     }
@@ -77,7 +76,7 @@ Task<> Acceptor::run(Deliver deliver) {
         waker_.wake();
       });
     }
-    const Instant deadline = backlog == Backlog::stuck ? support::now() + 20ms : Instant::max();
+    const Instant deadline = backlog == Backlog::stuck ? support::now() + 2ms : Instant::max();
     co_await waiter.until(deadline);
   }
   listening.close();
@@ -91,6 +90,7 @@ void Acceptor::stop() {
 }
 
 Acceptor::Backlog Acceptor::accept_one(Listening& listening, const Deliver& deliver) {
+  if (connections_.is_catching_up() && !stopping_) return Backlog::stuck;
   if (!spare_) spare_ = spare_descriptor();
   Address::Endpoint peer;
   ErrorCode error;
@@ -108,8 +108,7 @@ Acceptor::Backlog Acceptor::accept_one(Listening& listening, const Deliver& deli
   } else {
     refuse_at_once(socket, refusal_);
   }
-  // An evicted connection gives its descriptor back only when its loop has run.
-  return connections_.closing() > 0 ? Backlog::more_later : Backlog::more;
+  return Backlog::more;
 }
 
 Acceptor::Backlog Acceptor::refuse_with_spare_descriptor(Listening& listening) {

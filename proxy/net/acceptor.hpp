@@ -47,7 +47,7 @@ class Acceptor {
 
  private:
   using Listening = asio::basic_socket_acceptor<asio::generic::stream_protocol, Executor>;
-  enum class Backlog : std::uint8_t { more, more_later, empty, stuck };
+  enum class Backlog : std::uint8_t { more, empty, stuck };
 
   Task<> run(Deliver deliver);
   Backlog accept_one(Listening& listening, const Deliver& deliver);

@@ -33,6 +33,18 @@ void ConnectionTable::set_descriptors(std::size_t count) {
   busy_.set_limit(std::min(limit_, count / 3));
 }
 
+bool ConnectionTable::is_catching_up() const {
+  return evicted_ > std::min(most_polite_refusals, descriptors_ / 50);
+}
+
+void ConnectionTable::shed() {
+  if (connection_count() <= descriptors_) return;
+  const std::scoped_lock lock(mutex_);
+  const Entry nobody;
+  while (connection_count() > descriptors_ + evicted_ && evict_for(nobody, false)) {
+  }
+}
+
 bool ConnectionTable::has_room() const {
   return open_ < limit_ && connection_count() <= descriptors_;
 }
@@ -45,9 +57,9 @@ std::optional<ConnectionTable::Slot> ConnectionTable::add(int descriptor, std::u
   entry.host = host;
   ++closing_;
   ++connection_count();
-  if (has_room() || (closing_ <= 2 * most_polite_refusals && evict_for(entry, false))) {
+  if (has_room() || evict_for(entry, false)) {
     count(entry);
-  } else if (closing_ > std::min(most_polite_refusals, 1 + (descriptors_ / 20))) {
+  } else if (closing_ - evicted_ > std::min(most_polite_refusals, 1 + (descriptors_ / 20))) {
     --closing_;
     --connection_count();
     entries_.erase(place);
@@ -89,6 +101,8 @@ bool ConnectionTable::evict_for(const Entry& newcomer, bool has_request) {
     return false;
   ::shutdown(victim->descriptor, SHUT_RDWR);
   uncount(*victim);
+  victim->was_evicted = true;
+  ++evicted_;
   return true;
 }
 
@@ -110,12 +124,14 @@ ConnectionTable::Slot::~Slot() {
   if (table_ == nullptr) return;
   const std::scoped_lock lock(table_->mutex_);
   if (entry_->is_counted) table_->uncount(*entry_);
+  if (entry_->was_evicted) --table_->evicted_;
   table_->entries_.erase(entry_);
   --table_->closing_;
   --connection_count();
 }
 
 void ConnectionTable::Slot::set_idle(Instant since) {
+  table_->shed();
   Instant busy = Entry::busy;
   entry_->idle_since.compare_exchange_strong(busy, since);
 }
@@ -127,10 +143,11 @@ bool ConnectionTable::Slot::set_busy() {
 bool ConnectionTable::Slot::admit(std::uint64_t caller) {
   ConnectionTable& table = *table_;
   entry_->last_caller.store(caller, std::memory_order_relaxed);
-  if (!is_over_limit_ && connection_count() <= table.descriptors_) return true;
+  table.shed();
+  if (!is_over_limit_) return true;
   const std::scoped_lock lock(table.mutex_);
-  if ((table.has_room() || table.evict_for(*entry_, true)) && std::exchange(is_over_limit_, false))
-    table.count(*entry_);
+  is_over_limit_ = !table.has_room() && !table.evict_for(*entry_, true);
+  if (!is_over_limit_) table.count(*entry_);
   return !is_over_limit_;
 }
 

@@ -20,6 +20,7 @@ class ConnectionTable {
     int descriptor = -1;
     /// False while it is open only to be refused, and once it has been evicted.
     bool is_counted = false;
+    bool was_evicted = false;
     std::uint64_t host = 0;
     std::atomic<std::uint64_t> last_caller = 0;
     std::atomic<Instant> idle_since{busy};
@@ -69,18 +70,24 @@ class ConnectionTable {
   [[nodiscard]] std::size_t open() const { return open_; }
   /// Those that are being refused, or have been evicted.
   [[nodiscard]] std::size_t closing() const { return closing_; }
+  /// An evicted connection gives its descriptor back only when its loop has run. If many have not,
+  /// the next caller should wait in the kernel's queue.
+  [[nodiscard]] bool is_catching_up() const;
 
  private:
   [[nodiscard]] bool has_room() const;
+  /// Evicts until the process is back within its descriptors, which calls to servers also use.
+  void shed();
   /// These need the lock.
   bool evict_for(const Entry& newcomer, bool has_request);
   void count(Entry& entry);
   void uncount(Entry& entry);
 
   const std::size_t limit_;
-  std::atomic<std::size_t> descriptors_ = SIZE_MAX;
+  std::atomic<std::size_t> descriptors_ = UINT32_MAX;
   std::atomic<std::size_t> open_ = 0;
   std::atomic<std::size_t> closing_ = 0;
+  std::atomic<std::size_t> evicted_ = 0;
   support::FairQuota busy_;
   std::mutex mutex_;
   std::list<Entry> entries_;
