@@ -101,6 +101,10 @@ Result AnswerReader::read_opa(const json::Value& answer) const {
         fmt::format("the result is undefined: no rule matched, or {} names no rule",
                     pass_ == nullptr ? "pdp.url" : "snapshot.query"));
   }
+  return read_opa_result(result, answer);
+}
+
+Result AnswerReader::read_opa_result(const json::Value& result, const json::Value& answer) const {
   // An allow must be exact in every part. A denial stands however it is decorated.
   const bool denies = result["allow"].boolean() == false;
   const auto says = [&](const json::Value& value) {

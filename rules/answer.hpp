@@ -39,6 +39,7 @@ class AnswerReader {
 
  private:
   [[nodiscard]] Result read_opa(const json::Value& answer) const;
+  [[nodiscard]] Result read_opa_result(const json::Value& result, const json::Value& answer) const;
   [[nodiscard]] Result read_authzen(const json::Value& answer) const;
   [[nodiscard]] Decided decided(bool allow, const json::Value& reason, std::string revision) const;
 

@@ -28,7 +28,7 @@ class Api {
   [[nodiscard]] bool trusts(const http::Downstream& caller) const;
   net::Task<identity::Identified> identify(http::Downstream& caller);
   net::Task<Answer> answer(const Route& route, Call& call, http::Downstream& caller);
-  net::Task<std::optional<Refusal>> read_body(http::Downstream& caller, Call& call);
+  static net::Task<std::optional<Refusal>> read_body(http::Downstream& caller, Call& call);
   void record(const Refusal& refusal, const Call& call);
   static const Route* find_route(std::string_view path, std::string& id);
 

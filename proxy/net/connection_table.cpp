@@ -1,5 +1,6 @@
 #include "proxy/net/connection_table.hpp"
 
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -19,8 +20,8 @@ constexpr std::size_t busy_floor = 2;
 
 /// A request has then arrived, which its loop has not seen yet.
 bool has_unread_input(int descriptor) {
-  char byte = 0;
-  return ::recv(descriptor, &byte, 1, MSG_PEEK | MSG_DONTWAIT) > 0;
+  int bytes = 0;
+  return ::ioctl(descriptor, FIONREAD, &bytes) == 0 && bytes > 0;
 }
 
 }  // namespace

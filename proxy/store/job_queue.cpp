@@ -43,7 +43,8 @@ void JobQueue::submit(std::shared_ptr<Job> job) {
     const std::scoped_lock lock(mutex_);
     // Keeps the queue bounded by the tasks that wait, even if a thread is stuck in the kernel.
     while (!queue_.empty() && queue_.front()->stage == Stage::abandoned) pop();
-    const bool is_modest = !job->caller || ++waiting_by_caller_[*job->caller] <= modest_share;
+    const std::optional<std::uint64_t> caller = job->caller;
+    const bool is_modest = !caller || ++waiting_by_caller_[*caller] <= modest_share;
     queue_.insert(
         is_modest ? queue_.begin() + static_cast<std::ptrdiff_t>(modest_++) : queue_.end(),
         std::move(job));
@@ -73,8 +74,8 @@ std::shared_ptr<Job> JobQueue::pop() {
   std::shared_ptr<Job> job = std::move(queue_.front());
   queue_.pop_front();
   if (modest_ > 0) --modest_;
-  if (job->caller && --waiting_by_caller_.at(*job->caller) == 0)
-    waiting_by_caller_.erase(*job->caller);
+  const std::optional<std::uint64_t> caller = job->caller;
+  if (caller && --waiting_by_caller_.at(*caller) == 0) waiting_by_caller_.erase(*caller);
   return job;
 }
 
@@ -213,6 +214,7 @@ void JobQueue::do_work(const Batch& batch, Transaction& transaction) {
   const Instant now = support::now();
   std::erase_if(set_aside_until_, [&](const auto& entry) { return entry.second <= now; });
   std::vector<std::string> set_aside;
+  set_aside.reserve(set_aside_until_.size());
   for (const auto& [id, until] : set_aside_until_) set_aside.push_back(id);
   transaction.set_aside = list(set_aside);
   transaction.is_short_of_space = now < short_of_space_until_;

@@ -63,7 +63,8 @@ class Sqlite final : public Database {
   }
 
   void limit_log() {
-    query(fmt::format("PRAGMA wal_autocheckpoint = {}", volume_.log_size() / pragma("page_size")),
+    query(fmt::format("PRAGMA wal_autocheckpoint = {}",
+                      volume_.log_size() / std::max<std::int64_t>(pragma("page_size"), 1)),
           {});
     query(fmt::format("PRAGMA journal_size_limit = {}", volume_.log_size()), {});
   }

@@ -68,6 +68,15 @@ class Transaction {
   const Settings& settings;
   const Keyring& keyring;
   Moment now = 0;
+
+  /// The request that is being worked on, which is to blame if the database rejects a statement.
+  std::string focus;
+  /// A `list` of requests that were lately to blame. Work that picks its own leaves them alone.
+  std::string set_aside = "[]";
+  /// Of contents, in this transaction.
+  std::int64_t bytes_added = 0;
+  std::int64_t bytes_removed = 0;
+  bool found_disk_full = false;
   bool replay_paused = false;
 
   /// Whether this repeats the work of a commit that may have happened.
@@ -76,14 +85,6 @@ class Transaction {
   bool is_short_of_space = false;
   /// Whether this work has failed by itself before, and should now store as little as it can.
   bool is_last_resort = false;
-  /// The request that is being worked on, which is to blame if the database rejects a statement.
-  std::string focus;
-  /// A `list` of requests that were lately to blame. Work that picks its own leaves them alone.
-  std::string set_aside = "[]";
-  bool found_disk_full = false;
-  /// Of contents, in this transaction.
-  std::int64_t bytes_added = 0;
-  std::int64_t bytes_removed = 0;
   /// Only a write can record that, and until one does, time stands still for readers.
   bool clock_stepped_back = false;
 
@@ -99,8 +100,8 @@ class Transaction {
   std::map<std::pair<std::string, std::string>, Tally> tallies_;
   std::string records_;
   std::set<std::string> operations_;
-  bool has_read_operations_ = false;
   std::optional<Room> room_;
+  bool has_read_operations_ = false;
   bool has_read_room_ = false;
 };
 

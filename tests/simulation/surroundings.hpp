@@ -47,7 +47,7 @@ class Surroundings {
   net::Task<> as_pdp(http::Downstream& caller);
   net::Task<> as_evaluator(http::Downstream& caller);
   net::Task<> as_upstream(http::Downstream& caller);
-  net::Task<json::Value> read_question(http::Downstream& caller);
+  static net::Task<json::Value> read_question(http::Downstream& caller);
 
   History& history_;
   std::set<std::string> delivered_;
