@@ -132,6 +132,7 @@ class Mishaps:
             began = time.time()
             with stopped(replica.sink):
                 yield
+            assert replica.sink.poll() is None, f"the sink ended with {replica.sink.returncode}"
             self.note_gap(replica, began, refusals_only=True)
 
         return blocked(), dice.uniform(6, 9)
