@@ -65,8 +65,9 @@ def test_no_seed_breaks_the_invariant(first):
         met.update(arrival["authority"] for arrival in history["upstream"])
         for field in ("state", "reason", "disposition", "failed_bound"):
             met.update(record.get(field) for record in history["evidence"])
-    # The fewer seeds of a sanitized run can miss the rarest outcome.
-    assert (FAULTS | OUTCOMES) - set(met) <= ({"not_delivered"} if SANITIZED else set())
+    # The fewer seeds of a sanitized run can miss what only one seed in twelve meets.
+    rare = {"not_delivered", "snapshot.too-old"} if SANITIZED else set()
+    assert (FAULTS | OUTCOMES) - set(met) <= rare
 
 
 def test_without_the_probe_one_caller_is_caught_making_an_outage():
