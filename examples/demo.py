@@ -181,7 +181,8 @@ def invite(tell: Narrator) -> None:
     heading("Try these in another terminal. Ctrl-C here stops it all.")
     for line in (
         f"curl -i -H 'X-API-Key: {ANALYST}' {tenant}/exports",
-        f"curl -i -H 'X-API-Key: {ANALYST}' -X POST {tenant}/segments/opted-out/exports",
+        f"curl -i -H 'X-API-Key: {ANALYST}' -H 'Prefer: respond-async' -X POST "
+        f"{tenant}/segments/opted-out/exports",
         f"echo {OPERATOR} | {holdfast} status --admin {admin} --token-file -",
         f"kill -CONT {pids}    # the policy service returns; one replay fails, which is a finding",
         f"kill -STOP {pids}    # and goes silent again",

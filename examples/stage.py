@@ -65,7 +65,7 @@ class Stage:
         return f"http://127.0.0.1:{self.ports[server]}"
 
     def call(self, server: str, method: str, path: str, key: str = "", body: str = "") -> Answer:
-        headers = {"X-API-Key": key} if key else {}
+        headers = {"X-API-Key": key, "Prefer": "respond-async"} if key else {}
         if body:
             headers["Content-Type"] = "application/json"
         connection = http.client.HTTPConnection("127.0.0.1", self.ports[server], timeout=30)

@@ -19,18 +19,10 @@ bool take_scheme(std::string_view& written, std::string_view scheme) {
 }
 
 std::string to_target(std::string_view written) {
-  std::string target = written.starts_with('/') ? "" : "/";
-  for (const char c : written) {
-    if (c == ' ' || c == '#' || text::is_control(c)) {
-      throw BadValue("a URL cannot hold a space, a control character or '#'; percent-encode it");
-    }
-    if (text::is_ascii(c)) {
-      target += c;
-    } else {
-      percent::append_escape(target, c);
-    }
-  }
-  return target;
+  if (std::ranges::any_of(written,
+                          [](char c) { return c == ' ' || c == '#' || text::is_control(c); }))
+    throw BadValue("a URL cannot hold a space, a control character or '#'; percent-encode it");
+  return (written.starts_with('/') ? "" : "/") + percent::as_ascii(written);
 }
 
 }  // namespace

@@ -20,6 +20,7 @@ class MediaType {
   /// `application/json`, or a type built on it such as `application/merge-patch+json`.
   [[nodiscard]] bool is_json() const;
 
+  [[nodiscard]] bool is_form() const { return essence_ == "application/x-www-form-urlencoded"; }
   /// Whether the charset is UTF-8 or is left unsaid.
   [[nodiscard]] bool is_utf8() const;
 

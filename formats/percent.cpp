@@ -1,6 +1,7 @@
 #include "formats/percent.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace holdfast::percent {
 
@@ -29,6 +30,23 @@ std::string encoded(std::string_view text) {
   return out;
 }
 
+std::string as_ascii(std::string_view text) {
+  std::string out;
+  for (const char c : text) text::is_ascii(c) ? out.push_back(c) : append_escape(out, c);
+  return out;
+}
+
+std::optional<std::string> decoded(std::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    const std::optional<char> escaped = leading_escape(text);
+    if (!escaped && text.front() == '%') return std::nullopt;
+    out += escaped.value_or(text.front());
+    text.remove_prefix(escaped ? 3 : 1);
+  }
+  return out;
+}
+
 std::string form_decoded(std::string_view text) {
   std::string out;
   while (!text.empty()) {
@@ -49,6 +67,18 @@ std::vector<FormField> form_fields(std::string_view form) {
   }
   std::ranges::stable_sort(fields, {}, &FormField::name);
   return fields;
+}
+
+std::string without_field(std::string_view form, std::string_view name) {
+  std::string out;
+  bool is_first = true;
+  for (bool more = true; more;) {
+    more = form.find('&') != std::string_view::npos;
+    const std::string_view field = text::take_until(form, '&');
+    if (form_decoded(field.substr(0, field.find('='))) == name) continue;
+    text::append(out, std::exchange(is_first, false) ? "" : "&", field);
+  }
+  return out;
 }
 
 }  // namespace holdfast::percent

@@ -20,6 +20,12 @@ void append_escape(std::string& out, char byte);
 /// `text` with every byte but the unreserved ones escaped.
 std::string encoded(std::string_view text);
 
+/// `text` with only the bytes beyond ASCII escaped.
+std::string as_ascii(std::string_view text);
+
+/// Decodes once. Nothing if a `%` starts no escape.
+std::optional<std::string> decoded(std::string_view text);
+
 /// Decodes a form's name or value as browsers do: `+` is a space and a stray `%` is itself.
 std::string form_decoded(std::string_view text);
 
@@ -30,5 +36,8 @@ struct FormField {
 
 /// The decoded fields of a query or form, sorted by name. Equal names keep their order.
 std::vector<FormField> form_fields(std::string_view form);
+
+/// `form` as it is, but for the fields whose decoded name is `name`.
+std::string without_field(std::string_view form, std::string_view name);
 
 }  // namespace holdfast::percent

@@ -32,18 +32,22 @@ struct Problem {
   [[nodiscard]] std::string to_string() const;
 };
 
-/// Collects every error in a user's files, so that one run reports them all.
+/// Collects every error in a user's files, so that one run reports them all. A warning stops
+/// nothing, and only `warnings` tells of it.
 class Problems {
  public:
   void add(Location where, std::string message);
+  void warn(Location where, std::string message);
   [[nodiscard]] bool empty() const { return found_.empty(); }
   [[nodiscard]] std::size_t count() const { return found_.size(); }
 
   /// In file order, each once.
   [[nodiscard]] std::vector<Problem> sorted() const;
+  [[nodiscard]] std::vector<Problem> warnings() const;
 
  private:
   std::vector<Problem> found_;
+  std::vector<Problem> warnings_;
 };
 
 /// A file named by a setting, with the place that names it.

@@ -2,6 +2,7 @@
 
 #include <rapidjson/encodings.h>
 #include <rapidjson/memorystream.h>
+#include <rapidjson/stringbuffer.h>
 
 namespace holdfast::text {
 namespace {
@@ -65,6 +66,13 @@ bool is_utf8(std::string_view text) {
     if (!rapidjson::UTF8<>::Decode(stream, &code_point)) return false;
   }
   return true;
+}
+
+std::string utf8_or_latin1(std::string text) {
+  if (is_utf8(text)) return text;
+  rapidjson::StringBuffer out;
+  for (const char c : text) rapidjson::UTF8<>::Encode(out, static_cast<unsigned char>(c));
+  return {out.GetString(), out.GetSize()};
 }
 
 bool has_control(std::string_view text) {

@@ -89,6 +89,8 @@ inline bool is_token(std::string_view text) {
 }
 
 bool is_utf8(std::string_view text);
+/// `text` itself if it is UTF-8, and otherwise its reading as Latin-1.
+std::string utf8_or_latin1(std::string text);
 
 /// Whether UTF-8 `text` holds a C0 or C1 control character.
 bool has_control(std::string_view text);

@@ -90,6 +90,10 @@ void Value::complain(std::string_view message) const {
       location(), name_.empty() ? std::string(message) : fmt::format("{}: {}", name_, message));
 }
 
+void Value::warn(std::string_view message) const {
+  document_->problems_.warn(location(), fmt::format("{}: {}", name_, message));
+}
+
 std::string Value::child_name(std::string_view key) const {
   return name_.empty() ? std::string(key) : fmt::format("{}.{}", name_, key);
 }

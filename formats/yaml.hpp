@@ -74,7 +74,21 @@ class Value {
     return std::nullopt;
   }
 
+  /// The same for each of a list's items. It leaves out those that are refused.
+  template <class Convert>
+  [[nodiscard]] auto each_as(Convert convert) const {
+    std::vector<std::invoke_result_t<Convert, const std::string&>> converted;
+    for (const Value& item : items()) {
+      if (auto one = item.as(convert)) converted.push_back(std::move(*one));
+    }
+    return converted;
+  }
+  [[nodiscard]] std::vector<std::string> texts() const {
+    return each_as([](const std::string& written) { return written; });
+  }
+
   void complain(std::string_view message) const;
+  void warn(std::string_view message) const;
   [[nodiscard]] formats::Location location() const;
 
  private:

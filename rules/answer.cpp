@@ -4,6 +4,7 @@
 
 #include "formats/media_type.hpp"
 #include "formats/text.hpp"
+#include "rules/policy_headers.hpp"
 
 namespace holdfast::rules {
 namespace {
@@ -48,6 +49,16 @@ std::string bundle_revision(const json::Value& answer) {
   return clipped(revisions);
 }
 
+std::string_view hint_for(int status) {
+  if (status == 404 || status == 405) {
+    return "pdp.url names nothing that decides; OPA's path is /v1/data/PACKAGE/RULE, and AuthZEN's "
+           "is /access/v1/evaluation";
+  }
+  if (status == 401 || status == 403)
+    return "the PDP refuses Holdfast itself; check pdp.token_file and pdp.tls";
+  return status / 100 == 3 ? "redirects are not followed; put the final URL in pdp.url" : "";
+}
+
 bool is_name(const json::Value& value) {
   return value.is(json::Kind::string) && !value.text.empty();
 }
@@ -62,7 +73,8 @@ CannotDetermine status_failure(int status, std::string_view body) {
     }
   }
   const bool passing = status == 408 || status == 429 || (status >= 500 && status <= 599);
-  return {name, passing ? Fault::passing : Fault::not_the_pdps_health};
+  return {name, passing ? Fault::passing : Fault::not_the_pdps_health,
+          std::string(hint_for(status))};
 }
 
 Result AnswerReader::read(const Answer& answer) const {
@@ -131,7 +143,7 @@ Result AnswerReader::read_opa_result(const json::Value& result, const json::Valu
   if (*allow && ((reason.is_set() && !reason.string()) || (stated.is_set() && !has_revision))) {
     return unrecognized("'reason' or 'revision' has the wrong type");
   }
-  return decided(*allow, reason, std::move(revision));
+  return decided(*allow, result, std::move(revision));
 }
 
 Result AnswerReader::read_authzen(const json::Value& answer) const {
@@ -145,16 +157,19 @@ Result AnswerReader::read_authzen(const json::Value& answer) const {
                            "the answer has context.error");
   }
   if (!allow) return unrecognized("'decision' is not a boolean");
-  return decided(*allow, context["reason"], {});
+  return decided(*allow, context, {});
 }
 
-Decided AnswerReader::decided(bool allow, const json::Value& reason, std::string revision) const {
-  Decided decision{Denied{}, clipped(reason.string().value_or("")), std::move(revision)};
+Result AnswerReader::decided(bool allow, const json::Value& details, std::string revision) const {
+  Decided decision{Denied{}, clipped(details["reason"].string().value_or("")), std::move(revision)};
   if (!allow) return decision;
+  auto headers = read_policy_headers(details["headers"], policy_headers_);
+  if (!headers) return unrecognized("'headers' must give each name lines of text, 32KiB in all");
   const Instant expires = received_ + Permit::lifetime;
-  decision.verdict =
-      Allowed{pass_ == nullptr ? Permit(Authority::pdp, expires)
-                               : Permit(Authority::local, std::min(expires, pass_->expires()))};
+  Permit permit = pass_ == nullptr ? Permit(Authority::pdp, expires)
+                                   : Permit(Authority::local, std::min(expires, pass_->expires()));
+  permit.headers_ = std::move(*headers);
+  decision.verdict = Allowed{std::move(permit)};
   return decision;
 }
 

@@ -35,17 +35,25 @@ class AnswerReader {
   AnswerReader(const GatePass& pass, Instant received)
       : protocol_(Protocol::opa), received_(received), pass_(&pass) {}
 
+  /// An allow's `headers` count only if they are among these folded names.
+  AnswerReader& with_policy_headers(std::span<const std::string> names) {
+    policy_headers_ = names;
+    return *this;
+  }
+
   [[nodiscard]] Result read(const Answer& answer) const;
 
  private:
   [[nodiscard]] Result read_opa(const json::Value& answer) const;
   [[nodiscard]] Result read_opa_result(const json::Value& result, const json::Value& answer) const;
   [[nodiscard]] Result read_authzen(const json::Value& answer) const;
-  [[nodiscard]] Decided decided(bool allow, const json::Value& reason, std::string revision) const;
+  /// `details` may have a `reason` and `headers`.
+  [[nodiscard]] Result decided(bool allow, const json::Value& details, std::string revision) const;
 
   Protocol protocol_;
   Instant received_;
   std::span<const std::string> required_bundles_;
+  std::span<const std::string> policy_headers_;
   const GatePass* pass_ = nullptr;
 };
 

@@ -17,6 +17,7 @@ inline constexpr std::string_view not_ready = "pdp.not-ready";
 inline constexpr std::string_view circuit_open = "pdp.circuit-open";
 inline constexpr std::string_view pdp_overloaded = "pdp.overloaded";
 inline constexpr std::string_view keys_unavailable = "identity.keys-unavailable";
+inline constexpr std::string_view identity_unavailable = "identity.unavailable";
 inline constexpr std::string_view evidence_unavailable = "evidence.unavailable";
 inline constexpr std::string_view proxy_overloaded = "proxy.overloaded";
 inline constexpr std::string_view internal_error = "proxy.internal-error";
@@ -34,6 +35,7 @@ inline constexpr std::array fixed{timeout,
                                   circuit_open,
                                   pdp_overloaded,
                                   keys_unavailable,
+                                  identity_unavailable,
                                   evidence_unavailable,
                                   proxy_overloaded,
                                   internal_error,

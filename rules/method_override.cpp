@@ -189,4 +189,29 @@ std::variant<std::string_view, Rejection> overriding_method(std::string_view con
   return Rejection{400, "The form's _method must be POST, PUT, PATCH or DELETE."};
 }
 
+std::variant<std::string, Rejection> method_named_by_headers(
+    std::string_view method, std::span<const std::string_view> values,
+    std::string_view content_type, bool is_allowed) {
+  const auto names = [&](std::string_view one) {
+    return std::ranges::all_of(
+        values, [&](std::string_view value) { return text::equal_ignoring_case(value, one); });
+  };
+  if (names(method)) return std::string(method);
+  if (!is_allowed) {
+    return Rejection{400,
+                     "A header overrides the method. Send the method itself, or have the rules set "
+                     "header_method_override: true."};
+  }
+  if (method != "POST") return Rejection{400, "A header can override the method only of a POST."};
+  std::string named = text::uppered(values.front());
+  // The answer to a HEAD has no body, which the caller of a POST would wait for.
+  if (!names(named) || !std::ranges::all_of(named, text::is_letter) || named == "HEAD" ||
+      named == "CONNECT" || named == "TRACE") {
+    return Rejection{400, "The override must name one method, and not HEAD, CONNECT or TRACE."};
+  }
+  if (named == "GET" && formats::MediaType(content_type).is_form())
+    return Rejection{400, "A GET would lose this form. Send its fields in the query."};
+  return named;
+}
+
 }  // namespace holdfast::rules

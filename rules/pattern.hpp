@@ -14,11 +14,21 @@ struct Capture {
   bool operator==(const Capture&) const = default;
 };
 
+/// A parameter's value is never empty.
+inline bool has_value_before(std::string_view segment, std::string_view suffix) {
+  return segment.size() > suffix.size() && segment.ends_with(suffix);
+}
+
 /// `[METHOD] /path`, where `{name}` is one segment and a final `{name...}` is the rest.
 struct Pattern {
   struct Segment {
     /// In the order of precedence.
     enum class Kind : std::uint8_t { literal, parameter, rest };
+
+    /// Whether it matches one decoded segment.
+    [[nodiscard]] bool matches(std::string_view segment) const {
+      return kind == Kind::literal ? segment == literal : has_value_before(segment, literal);
+    }
 
     Kind kind = Kind::literal;
     std::string name;

@@ -3,8 +3,10 @@
 #include <chrono>
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include "formats/units.hpp"
+#include "rules/pattern.hpp"
 
 namespace holdfast::rules {
 
@@ -36,6 +38,8 @@ class Permit {
 
   [[nodiscard]] Authority authority() const { return authority_; }
   [[nodiscard]] Instant expires() const { return expires_; }
+  /// What the policy set for the upstream.
+  [[nodiscard]] const std::vector<Capture>& headers() const { return headers_; }
 
  private:
   friend class AnswerReader;
@@ -46,6 +50,7 @@ class Permit {
 
   Authority authority_;
   Instant expires_;
+  std::vector<Capture> headers_;
 };
 
 }  // namespace holdfast::rules

@@ -33,20 +33,22 @@ struct Operation;
 
 /// What is known about a request when the PDP is asked. It holds nothing of the connection.
 struct Request {
-  /// The method that is authorized, which under a form override is not the one on the wire.
+  /// The method that is authorized, which under an override is not the one on the wire.
   std::string method;
   Target target;
   const Operation* operation = nullptr;
   /// Null for an unclassified request.
   const Pattern* pattern = nullptr;
   std::vector<Capture> resource;
-  /// Null when no identity is configured.
+  /// Null for an anonymous caller, and when no identity is configured.
   std::shared_ptr<const Subject> subject;
   std::vector<percent::FormField> query;
   /// The headers that the operation shows the PDP.
   std::vector<Capture> headers;
   /// The body as the PDP is shown it, in JSON; empty if it is not shown.
   std::string body;
+  /// What the operation's `record` chose, in JSON; empty if there is nothing.
+  std::string recorded;
   std::string client_ip;
   /// The headers that carry the caller's trace to the PDP and the inputs.
   std::vector<Capture> trace_headers;

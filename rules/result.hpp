@@ -49,7 +49,7 @@ using Result = std::variant<Decided, CannotDetermine>;
 /// A request that is refused before any question is asked.
 struct Rejection {
   int status = 400;
-  /// For the caller and the evidence. It quotes nothing from the request.
+  /// For the caller and the evidence. It never quotes a credential or a body.
   std::string detail;
 };
 

@@ -1,13 +1,6 @@
 #include "rules/router.hpp"
 
 namespace holdfast::rules {
-namespace {
-
-bool has_value_before(std::string_view segment, std::string_view suffix) {
-  return segment.size() > suffix.size() && segment.ends_with(suffix);
-}
-
-}  // namespace
 
 std::optional<std::size_t> Router::add(const Pattern& pattern, std::size_t route) {
   Node* node = &root_;

@@ -8,6 +8,7 @@
 #include "formats/endpoint.hpp"
 #include "formats/units.hpp"
 #include "rules/approval.hpp"
+#include "rules/cors.hpp"
 #include "rules/local_gate.hpp"
 #include "rules/path.hpp"
 #include "rules/pattern.hpp"
@@ -71,6 +72,8 @@ struct ExecutionRule {
   bool require_idempotency_key = false;
   /// Where to ask whether an indeterminate execution happened.
   std::optional<Input> reconcile;
+  /// Statuses by which the service promises that it did nothing.
+  std::vector<int> not_performed;
 };
 
 enum class BodyFormat : std::uint8_t { not_shown, json, form };
@@ -83,14 +86,24 @@ struct AuthzenMapping {
   std::optional<Template> resource_id;
 };
 
+/// The query parameters and the body's fields that go into the evidence.
+struct RecordRule {
+  std::vector<std::string> query;
+  std::vector<std::string> body;
+};
+
 struct Operation {
+  [[nodiscard]] bool shows_headers() const { return shows_all_headers || !shown_headers.empty(); }
+
   std::string name;
   /// Its position in `Rules::operations`.
   std::size_t index = 0;
   /// In lower case.
   std::vector<std::string> shown_headers;
+  bool shows_all_headers = false;
   BodyFormat shown_body = BodyFormat::not_shown;
   std::optional<std::size_t> max_body;
+  RecordRule record;
   std::vector<Input> inputs;
   ExecutionRule execution;
   OutageRule outage;
@@ -129,8 +142,13 @@ class Rules {
 
   std::string version = "none";
   bool cors_preflight = false;
-  EncodedSlashes encoded_slashes = EncodedSlashes::refuse;
+  Cors cors;
+  PathSettings paths;
+  bool shows_latin1_query = false;
+  bool header_method_override = false;
   bool form_method_override = false;
+  /// Folded.
+  std::vector<std::string> policy_headers;
   std::vector<Operation> operations;
   std::vector<EscalationAuthority> authorities;
 

@@ -6,7 +6,9 @@
 
 #include "formats/text.hpp"
 #include "formats/yaml.hpp"
+#include "rules/contents_yaml.hpp"
 #include "rules/credentials.hpp"
+#include "rules/http_yaml.hpp"
 #include "rules/outage_yaml.hpp"
 
 namespace holdfast::rules {
@@ -20,12 +22,6 @@ std::string parse_name(const std::string& written) {
     throw BadValue(fmt::format("a name is one line of at most {} bytes", longest_name));
   }
   return written;
-}
-
-std::string parse_header_name(const std::string& written) {
-  if (text::is_token(written)) return text::lowered(written);
-  throw BadValue(
-      fmt::format("'{}' is not a header's name; list names like [accept, x-region]", written));
 }
 
 std::string parse_item_id(const std::string& written) {
@@ -57,15 +53,14 @@ class RulesReader {
   explicit RulesReader(Deployment deployment) : deployment_(deployment) {}
 
   Rules read(const yaml::Value& root) && {
-    const yaml::Mapping keys =
-        root.mapping({"version", "public", "cors_preflight", "encoded_slashes",
-                      "form_method_override", "operations", "authorities"});
+    const yaml::Mapping keys = root.mapping(
+        {"version", "public", "cors_preflight", "cors", "encoded_slashes", "opaque_paths",
+         "path_parameters", "non_utf8_query", "form_method_override", "header_method_override",
+         "policy_headers", "defaults", "operations", "authorities"});
     yaml::assign(rules_.version, keys.require("version", "orders/1").as(parse_name));
-    yaml::assign(rules_.cors_preflight, keys["cors_preflight"].boolean());
-    yaml::assign(rules_.form_method_override, keys["form_method_override"].boolean());
-    if (keys["encoded_slashes"].choice({"refuse", "keep"}) == "keep") {
-      rules_.encoded_slashes = EncodedSlashes::keep;
-    }
+    read_http_settings(keys, rules_);
+    read_contents(keys["defaults"].mapping({"send", "max_body", "record"}), deployment_,
+                  rules_.operations[Rules::unclassified]);
     add_routes(keys["public"], Rules::public_routes);
     for (const yaml::Entry& entry : keys["authorities"].entries())
       rules_.authorities.push_back(read_authority(entry));
@@ -84,6 +79,13 @@ class RulesReader {
             "matches exactly the same requests as the pattern on line {}; remove or change one",
             route_lines_[*tie]));
       }
+      const auto is_split = [&](const OpaquePath& opaque) { return opaque.is_split_by(*pattern); };
+      if (std::ranges::any_of(rules_.paths.opaque, is_split)) {
+        item.complain(
+            "tells apart the tails of one of opaque_paths; match the whole tail with {name...}, "
+            "and "
+            "let the policy read it");
+      }
       route_lines_.push_back(item.location().line);
       patterns.push_back(*pattern);
     }
@@ -91,7 +93,8 @@ class RulesReader {
   }
 
   void add_operation(const yaml::Entry& entry) {
-    Operation operation;
+    // It holds the defaults, and nothing else but its name.
+    Operation operation = rules_.operations[Rules::unclassified];
     operation.index = rules_.operations.size();
     if (const auto name = entry.key.as(parse_name)) {
       operation.name = *name;
@@ -99,30 +102,27 @@ class RulesReader {
         entry.key.complain(fmt::format("the name '{}' is taken; choose another", *name));
       }
     }
-    const yaml::Mapping keys = entry.value.mapping(
-        {"match", "send", "max_body", "inputs", "execution", "outage", "recheck", "authzen"});
+    const yaml::Mapping keys = entry.value.mapping({"match", "send", "record", "max_body", "inputs",
+                                                    "execution", "outage", "recheck", "authzen"});
     const yaml::Value match = keys.require("match", "GET /reports/{id}");
     if (match && match.items().empty()) match.complain("needs a pattern, like GET /reports/{id}");
     const std::vector<Pattern> patterns = add_routes(match, operation.index);
 
-    read_send(keys["send"], operation);
+    read_contents(keys, deployment_, operation);
     for (const yaml::Entry& input : keys["inputs"].entries()) add_input(input, patterns, operation);
     read_authzen(keys["authzen"], patterns, operation);
     operation.outage = read_outage(keys["outage"], deployment_, rules_.authorities);
     read_execution(keys["execution"], patterns, operation);
     if (operation.execution.once || operation.outage.local) check_storable(entry.value, operation);
-    operation.max_body = keys["max_body"].size(1, 1024 * mebibyte);
-    if (operation.max_body) check_max_body(keys["max_body"], operation);
+    check_max_body(keys["max_body"], operation);
     operation.recheck = keys["recheck"].duration();
     rules_.operations.push_back(std::move(operation));
   }
 
   void check_max_body(const yaml::Value& value, const Operation& operation) const {
-    if (operation.shown_body == BodyFormat::not_shown && !operation.execution.once &&
-        !rules_.form_method_override) {
+    if (value && operation.shown_body == BodyFormat::not_shown && !operation.execution.once &&
+        operation.record.body.empty() && !rules_.form_method_override) {
       value.complain("limits only a body that is read whole; add send.body or remove it");
-    } else if (operation.max_body > deployment_.buffered_total) {
-      value.complain("is more than limits.buffered_total in the configuration; raise that");
     }
   }
 
@@ -130,28 +130,38 @@ class RulesReader {
     if (operation.execution.once && !deployment_.has_identity) {
       value.complain(
           "deferring, escalating and executing once need 'identity' in the configuration, to know "
-          "whose "
-          "request it is");
+          "whose request it is");
     }
+    if (deployment_.has_encryption_key) return;
     const auto credential = std::ranges::find_if(operation.shown_headers, is_credential);
-    if (credential != operation.shown_headers.end() && !deployment_.has_encryption_key) {
+    if (credential != operation.shown_headers.end()) {
       value.complain(fmt::format(
           "shows the PDP '{}', which would have to be stored; set store.encryption_key_file",
           *credential));
+    }
+    if (operation.shows_all_headers && (operation.outage.keeps() || operation.outage.local)) {
+      value.complain(
+          "shows the PDP all headers, so credentials would have to be stored; set "
+          "store.encryption_key_file, or list the headers");
     }
   }
 
   void read_execution(const yaml::Value& value, std::vector<Pattern> patterns,
                       Operation& operation) const {
-    const yaml::Mapping keys =
-        value.mapping({"once", "require_idempotency_key", "reconcile", "tls", "token_file"});
+    const yaml::Mapping keys = value.mapping(
+        {"once", "require_idempotency_key", "not_performed", "reconcile", "tls", "token_file"});
     ExecutionRule& rule = operation.execution;
     const bool implied = operation.outage.keeps();
     rule.once = keys["once"].boolean().value_or(implied);
     if (implied && !rule.once)
       keys["once"].complain("cannot be false, because a kept request always executes once");
     yaml::assign(rule.require_idempotency_key, keys["require_idempotency_key"].boolean());
-    if (!rule.once && !implied && (rule.require_idempotency_key || keys["reconcile"])) {
+    for (const yaml::Value& item : keys["not_performed"].items()) {
+      if (const auto status = item.count(300, 599))
+        rule.not_performed.push_back(static_cast<int>(*status));
+    }
+    if (!rule.once && !implied &&
+        (rule.require_idempotency_key || keys["reconcile"] || !rule.not_performed.empty())) {
       value.complain("has no effect without 'once: true'; add that");
     }
     if (!keys["reconcile"] && !keys["tls"] && !keys["token_file"]) return;
@@ -181,18 +191,6 @@ class RulesReader {
     });
     source.endpoint = formats::read_endpoint(std::move(parsed), keys);
     return source;
-  }
-
-  static void read_send(const yaml::Value& value, Operation& operation) {
-    const yaml::Mapping keys = value.mapping({"headers", "body"});
-    std::set<std::string> headers;
-    for (const yaml::Value& item : keys["headers"].items()) {
-      if (const auto header = item.as(parse_header_name)) headers.insert(*header);
-    }
-    operation.shown_headers.assign(headers.begin(), headers.end());
-    if (const auto format = keys["body"].choice({"json", "form"})) {
-      operation.shown_body = format == "json" ? BodyFormat::json : BodyFormat::form;
-    }
   }
 
   void add_input(const yaml::Entry& entry, const std::vector<Pattern>& patterns,

@@ -102,6 +102,10 @@ std::variant<std::string, Rejection> Template::fill(const Request& request, bool
       out += value;
       continue;
     }
+    const bool is_of_subject =
+        part.source == Source::subject_id || part.source == Source::subject_tenant;
+    if (is_of_subject && !request.subject)
+      return Rejection{401, "This operation needs a credential."};
     if (value.empty()) return unusable(part, "must be given exactly once, as a string or number");
     // A caller must not be able to make the record's server fail with an oversized URL.
     if (value.size() > longest_identifier) return unusable(part, "is over 1024 bytes long");

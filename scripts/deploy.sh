@@ -32,13 +32,9 @@ need_kubernetes() {
   return 1
 }
 
-# Unpacked rather than installed, because installing would start a server on every interface.
 need_prometheus() {
   have prometheus && have promtool && return
-  mkdir -p "$TOOLS/bin" "$TOOLS/prometheus"
-  as_root apt-get update -qq
-  (cd "$TOOLS/prometheus" && rm -f prometheus_*.deb && apt-get download -qq prometheus &&
-    dpkg -x prometheus_*.deb .)
+  unpack prometheus
   ln -sf ../prometheus/usr/bin/{prometheus,promtool} "$TOOLS/bin"
 }
 

@@ -7,9 +7,10 @@ BUILD_PACKAGES=(g++ cmake ninja-build ccache pkg-config libboost1.81-dev libcli1
 TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev curl libpcre2-8-0 pgbouncer postgresql python3
   python3-cryptography python3-jwt python3-psycopg2 python3-pytest python3-pytest-xdist
   python3-websockets python3-jsonschema python3-yaml python3-selenium chromium chromium-driver
-  openssl)
+  openssl git python3-boto3 python3-requests)
 LINT_PACKAGES=(clang-format-19 clang-tidy-19 shellcheck black python3-mypy python3-pyflakes node-typescript)
 OPA_VERSION=1.17.0
+GARAGE_VERSION=2.2.0
 
 # Debian's own Python, which is the one that sees Debian's Python packages.
 PYTHON=/usr/bin/python3
@@ -39,23 +40,28 @@ need_packages() {
     "${missing[@]}" >/dev/null
 }
 
-need_opa() {
-  have opa && return
-  mkdir -p "$TOOLS/bin"
+# from_conda PROGRAM PACKAGE: fails if there is no micromamba or conda.
+from_conda() {
   local conda
   for conda in micromamba conda; do
     have "$conda" || continue
-    echo "Installing OPA $OPA_VERSION from conda-forge" >&2
-    "$conda" create --yes --quiet --prefix "$TOOLS/opa" --override-channels --channel conda-forge \
-      "opa=$OPA_VERSION" >/dev/null
-    ln -sf ../opa/bin/opa "$TOOLS/bin/opa"
+    echo "Installing $2 from conda-forge" >&2
+    "$conda" create --yes --quiet --prefix "$TOOLS/$1" --override-channels --channel conda-forge \
+      "$2" >/dev/null || return
+    mkdir -p "$TOOLS/bin"
+    ln -sf "../$1/bin/$1" "$TOOLS/bin/$1"
     return
   done
-  download_opa
+  return 1
+}
+
+need_opa() {
+  have opa || from_conda opa "opa=$OPA_VERSION" || download_opa
 }
 
 download_opa() {
   need_packages curl ca-certificates
+  mkdir -p "$TOOLS/bin"
   local asset url
   asset=opa_linux_$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')_static
   url=https://github.com/open-policy-agent/opa/releases/download/v$OPA_VERSION/$asset
@@ -66,11 +72,31 @@ download_opa() {
   install "$TOOLS/$asset" "$TOOLS/bin/opa"
 }
 
-# Unpacked rather than installed, because installing would start a web server on every interface.
+# unpack PACKAGE [MORE...]: into .tools/PACKAGE, because installing would start a server on every
+# interface.
+unpack() {
+  local archive
+  mkdir -p "$TOOLS/bin" "$TOOLS/$1"
+  as_root apt-get update -qq
+  (cd "$TOOLS/$1" && rm -f ./*.deb && apt-get download -qq "$@" &&
+    for archive in ./*.deb; do dpkg -x "$archive" .; done)
+}
+
 need_nginx() {
   have nginx && return
-  mkdir -p "$TOOLS/bin" "$TOOLS/nginx"
-  as_root apt-get update -qq
-  (cd "$TOOLS/nginx" && rm -f nginx_*.deb && apt-get download -qq nginx && dpkg -x nginx_*.deb .)
+  unpack nginx
   ln -sf ../nginx/usr/sbin/nginx "$TOOLS/bin/nginx"
+}
+
+# An OpenID provider. The tests read its modules and its schema from the unpacked folder.
+need_glewlwyd() {
+  need_packages libcbor0.8 libconfig9 libhoel1.4 libiddawc1.1 liboath0 librhonabwy1.1 libulfius2.7
+  [[ -x $TOOLS/glewlwyd/usr/bin/glewlwyd ]] || unpack glewlwyd
+}
+
+# An S3 server.
+need_garage() {
+  have garage || from_conda garage "garage=$GARAGE_VERSION" && return
+  echo "The tests need garage on the PATH. Or install micromamba or conda, to have it fetched." >&2
+  return 1
 }

@@ -20,4 +20,5 @@ holdfast:
         match: GET /exports
       export.create:
         match: POST /exports
-        outage: {treatment: defer, max_deferral: 4h}
+        # Only a caller that sends "Prefer: respond-async" gets a 202. Healthy traffic is stored too.
+        outage: {treatment: defer, require_prefer: true, max_deferral: 4h}

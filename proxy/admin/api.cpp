@@ -7,6 +7,7 @@
 #include "proxy/admin/findings.hpp"
 #include "proxy/admin/requests.hpp"
 #include "proxy/admin/status.hpp"
+#include "proxy/http/same_origin.hpp"
 
 namespace holdfast::admin {
 namespace {
@@ -56,19 +57,6 @@ net::Task<Answer> set_replay(Call& call) {
   co_return fmt::format(R"({{"replay_paused":{}}})", pause.paused);
 }
 
-/// A browser adds a single sign-on session or a certificate to any page's requests.
-bool is_from_another_origin(const http::RequestHead& head, bool peer_is_trusted) {
-  if (const std::string_view site = head.headers["sec-fetch-site"]; !site.empty())
-    return site != "same-origin" && site != "none";
-  if (head.headers.count("origin") == 0) return false;
-  std::string_view origin = head.headers["origin"];
-  const std::size_t scheme_end = origin.find("://");
-  if (scheme_end == std::string_view::npos) return true;
-  origin.remove_prefix(scheme_end + 3);
-  const std::string_view forwarded = peer_is_trusted ? head.headers["x-forwarded-host"] : "";
-  return !text::equal_ignoring_case(origin, forwarded.empty() ? head.authority : forwarded);
-}
-
 std::optional<Refusal> check_query(const std::vector<percent::FormField>& query,
                                    std::string_view known) {
   const std::vector<std::string_view> names = text::list_items(known);
@@ -108,7 +96,6 @@ http::Response problem(const Refusal& refusal) {
   }
   http::Response response =
       json_response(refusal.status, "application/problem+json", out.end_object().view());
-  if (refusal.status == 401) response.headers.add("WWW-Authenticate", R"(Bearer realm="holdfast")");
   if (refusal.status == 503) response.headers.add("Retry-After", "1");
   return response;
 }
@@ -161,11 +148,22 @@ Api::Api(Settings settings, const decision::Shared& shared, evidence::Sink& sink
       shared_(shared),
       sink_(sink),
       store_(store),
-      recovery_(recovery) {
-  if (shared.identity) authenticator_.emplace(*shared.identity);
+      recovery_(recovery),
+      identity_(shared.admin_identity ? shared.settings.admin_identity : shared.settings.identity) {
+  const auto& methods = shared.admin_identity ? shared.admin_identity : shared.identity;
+  if (methods) authenticator_.emplace(*methods);
 }
 
 net::Task<http::Response> Api::serve(http::Downstream& caller) {
+  http::Response response = co_await respond_to(caller);
+  if (response.status == 401)
+    response.headers.add("WWW-Authenticate", identity::challenge_for(caller.head(), identity_));
+  if (response.status == 200)
+    response.headers.add("Holdfast-Service", percent::encoded(store_.settings().service));
+  co_return response;
+}
+
+net::Task<http::Response> Api::respond_to(http::Downstream& caller) {
   const identity::Identified identified = co_await identify(caller);
   if (const auto* rejection = std::get_if<rules::Rejection>(&identified))
     co_return problem(Refusal(*rejection));
@@ -189,6 +187,9 @@ net::Task<http::Response> Api::serve(http::Downstream& caller) {
     co_return response;
   }
   call.query = percent::form_fields(query);
+  std::erase_if(call.query, [&](const percent::FormField& field) {
+    return identity_ && !field.name.empty() && field.name == identity_->token_sources.query;
+  });
   call.id_name = path.starts_with("/v1/findings") ? "finding_id" : "request_id";
   if (route->method == "POST") call.action = path.substr(path.rfind('/') + 1);
 
@@ -202,7 +203,7 @@ net::Task<http::Response> Api::serve(http::Downstream& caller) {
 
 net::Task<Answer> Api::answer(const Route& route, Call& call, http::Downstream& caller) {
   const bool acts = !call.action.empty();
-  if (acts && is_from_another_origin(caller.head(), trusts(caller)))
+  if (acts && http::is_from_another_origin(caller, trusts(caller)))
     co_return Refusal(403, "A page on another origin cannot act here.");
   std::optional<Refusal> refusal = check_role(route.role, call);
   if (!refusal) refusal = check_query(call.query, route.parameters);
@@ -223,7 +224,11 @@ net::Task<identity::Identified> Api::identify(http::Downstream& caller) {
   if (!authenticator_)
     co_return identity::unauthenticated(
         "The configuration has no 'identity', so nobody can sign in.");
-  co_return co_await authenticator_->identify(caller, trusts(caller));
+  // The rules' origins are the service's pages, which have no business here.
+  const rules::Cors no_other_origins;
+  const identity::Authenticator::Arrival arrival{trusts(caller), net::host_id(caller.peer().ip),
+                                                 no_other_origins, false};
+  co_return co_await authenticator_->identify(caller, arrival);
 }
 
 net::Task<std::optional<Refusal>> Api::read_body(http::Downstream& caller, Call& call) {

@@ -26,6 +26,7 @@ class Api {
   struct Route;
 
   [[nodiscard]] bool trusts(const http::Downstream& caller) const;
+  net::Task<http::Response> respond_to(http::Downstream& caller);
   net::Task<identity::Identified> identify(http::Downstream& caller);
   net::Task<Answer> answer(const Route& route, Call& call, http::Downstream& caller);
   static net::Task<std::optional<Refusal>> read_body(http::Downstream& caller, Call& call);
@@ -37,6 +38,7 @@ class Api {
   evidence::Sink& sink_;
   store::Store& store_;
   recovery::Recovery& recovery_;
+  const std::optional<identity::Settings>& identity_;
   std::optional<identity::Authenticator> authenticator_;
 };
 

@@ -92,8 +92,9 @@ std::optional<Refusal> why_unsent(const decision::Report& report) {
   if (report.disposition == Disposition::executed &&
       report.outcome != rules::Outcome::not_delivered)
     return std::nullopt;
-  Refusal refusal(503, "Nothing was sent, and the request still waits. Approve it again later. (" +
-                           report.detail + ")");
+  Refusal refusal(
+      503, "Nothing was carried out, and the request still waits. Approve it again later. (" +
+               report.detail + ")");
   if (report.failure) refusal.cause = report.failure->cause;
   return refusal;
 }

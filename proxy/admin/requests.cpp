@@ -42,7 +42,9 @@ void write_contents(const durable::StoredRequest& kept, bool in_full, json::Writ
     return;
   }
 
-  out.begin_object().member("method", request.method).member("path", request.target.path);
+  out.begin_object()
+      .member("method", request.method)
+      .member("path", request.target.upstream_path());
   rules::write_captures(request.resource, out.key("resource"));
   if (in_full) {
     out.member("query", text::printable(request.target.query));

@@ -58,12 +58,13 @@ void add_snapshot(const Observed& observed, const rules::Rules& rules, metrics::
            observed.snapshot_sync ? observed.snapshot_sync->sync_failures() : 0);
 }
 
-void add_identity(const identity::Methods& methods, metrics::Page& page) {
-  for (const identity::Issuer& issuer : methods.issuers) {
-    if (!issuer.server) continue;
-    page.add(metrics::key_fetch_failures, issuer.server->failures(),
-             {{"issuer", issuer.settings.issuer}});
-  }
+void add_identity(const decision::Shared& gateway, metrics::Page& page) {
+  // Both ports may list one issuer.
+  std::map<std::string_view, std::uint64_t> failures;
+  for (const identity::Issuer* issuer : gateway.issuers_with_key_servers())
+    failures[issuer->settings.issuer] += issuer->server->failures();
+  for (const auto& [issuer, count] : failures)
+    page.add(metrics::key_fetch_failures, count, {{"issuer", std::string(issuer)}});
 }
 
 }  // namespace
@@ -79,7 +80,7 @@ std::string scrape(const Observed& observed, const RecoveryFigures& recovery) {
   page.add(metrics::incident_open, recovery.incident_is_open ? 1.0 : 0.0);
   page.add(metrics::store_failures, observed.store.failures());
   page.add(metrics::notification_failures, recovery.notification_failures);
-  if (gateway.identity) add_identity(*gateway.identity, page);
+  add_identity(gateway, page);
   page.add(metrics::pdp_duration, gateway.pdp.durations.total());
   const pdp::Limiter::Figures questions = gateway.pdp.limiter.figures();
   page.add(metrics::pdp_in_flight, questions.in_flight);

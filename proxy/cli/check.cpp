@@ -29,6 +29,16 @@ Summary check_config(const CheckOptions& options, formats::Problems& problems) {
   return problems.empty() ? summarize(*setup.gateway.rule_set->get()->rules) : Summary();
 }
 
+void write_problems(const std::vector<formats::Problem>& problems, json::Writer& out) {
+  out.begin_array();
+  for (const auto& [where, message] : problems) {
+    out.begin_object().member("file", text::printable(where.file));
+    out.key("line").number(where.line).key("column").number(where.column);
+    out.member("message", text::printable(message)).end_object();
+  }
+  out.end_array();
+}
+
 std::string as_json(const Summary& summary, const formats::Problems& problems) {
   json::Writer out;
   out.begin_object().key("ok").boolean(problems.empty());
@@ -37,13 +47,10 @@ std::string as_json(const Summary& summary, const formats::Problems& problems) {
     out.key("operations").number(summary.operations);
     out.key("routes").number(summary.routes);
   }
-  out.key("errors").begin_array();
-  for (const auto& [where, message] : problems.sorted()) {
-    out.begin_object().member("file", text::printable(where.file));
-    out.key("line").number(where.line).key("column").number(where.column);
-    out.member("message", text::printable(message)).end_object();
-  }
-  return out.end_array().end_object().str();
+  write_problems(problems.sorted(), out.key("errors"));
+  if (const auto warnings = problems.warnings(); !warnings.empty())
+    write_problems(warnings, out.key("warnings"));
+  return out.end_object().str();
 }
 
 }  // namespace
@@ -56,6 +63,7 @@ int check(const CheckOptions& options) {
   if (options.json) {
     fmt::print("{}\n", as_json(summary, problems));
   } else if (problems.empty()) {
+    terminal::print_warnings(problems);
     fmt::print("ok: {}, {}, rules version {}\n", text::counted(summary.operations, "operation"),
                text::counted(summary.routes, "route"), summary.rules_version);
   } else {

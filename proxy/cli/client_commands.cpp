@@ -1,9 +1,16 @@
 #include "proxy/cli/client_commands.hpp"
 
+#include <cstdlib>
+
 #include "formats/text.hpp"
 
 namespace holdfast::cli {
 namespace {
+
+void default_from(const char* variable, std::string& setting) {
+  const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing sets one.
+  if (value != nullptr && *value != '\0') setting = value;
+}
 
 class Describer {
  public:
@@ -81,11 +88,12 @@ class Describer {
     CLI::App& command = commands_.add(
         parent, name, summary, "  holdfast " + example + " --token-file token", std::move(action));
     clients::Connection& connection = options_.connection;
-    command.add_option("--admin", connection.url, "The admin port (" + connection.url + ")")
-        ->type_name("URL")
-        ->envname("HOLDFAST_ADMIN");
-    add_file(command, "--token-file", connection.token_file, "Your token or API key; - reads stdin")
-        ->envname("HOLDFAST_TOKEN_FILE");
+    command
+        .add_option("--admin", connection.url,
+                    "The admin port ($HOLDFAST_ADMIN, or " + clients::Connection().url + ")")
+        ->type_name("URL");
+    add_file(command, "--token-file", connection.token_file,
+             "Your token or API key ($HOLDFAST_TOKEN_FILE); - reads stdin");
     add_file(command, "--ca-file", connection.ca_file, "The authorities to trust, for https");
     CLI::Option* certificate =
         add_file(command, "--cert-file", connection.cert_file, "A client certificate");
@@ -135,6 +143,9 @@ class Describer {
 }  // namespace
 
 void describe_clients(CLI::App& app, Commands& commands, clients::Options& options) {
+  // Not CLI11's `envname`: it also applies for the commands that were not chosen, after the flag.
+  default_from("HOLDFAST_ADMIN", options.connection.url);
+  default_from("HOLDFAST_TOKEN_FILE", options.connection.token_file);
   Describer describer(app, commands, options);
   describer.describe_status();
   describer.describe_requests();

@@ -39,13 +39,15 @@ int start(const RunOptions& options) {
   Setup setup(options.config_file.empty() ? config::config_from_flags(options.flags, problems)
                                           : config::read_config(options.config_file, problems),
               problems);
-  try {
-    if (problems.empty()) run(setup);
-  } catch (const support::BadFile& bad) {
-    problems.add(bad.named_at(), bad.what());
-  }
   terminal::print(problems);
-  return problems.empty() ? 0 : failed;
+  if (!problems.empty()) return failed;
+  try {
+    run(setup);
+  } catch (const support::BadFile& bad) {
+    fmt::print(stderr, "{}\n", formats::Problem{bad.named_at(), bad.what()}.to_string());
+    return failed;
+  }
+  return 0;
 }
 
 void describe_run(CLI::App& app, Commands& commands, RunOptions& options) {

@@ -97,11 +97,8 @@ class Supervisor {
   void start_services() {
     recovery_.start();
     admin_port_.start();
-    if (setup_.gateway.identity) {
-      for (const identity::Issuer& issuer : setup_.gateway.identity->issuers) {
-        if (issuer.server) net::spawn_essential("key refresh", issuer.server->keep_fresh());
-      }
-    }
+    for (const identity::Issuer* issuer : setup_.gateway.issuers_with_key_servers())
+      net::spawn_essential("key refresh", issuer->server->keep_fresh());
     log::info("holdfast {} listening on {}, admin on {}, workers: {}", HOLDFAST_VERSION,
               callers_.address().to_string(), admin_port_.address().to_string(),
               setup_.gateway.settings.workers);

@@ -108,13 +108,16 @@ void read_evidence(const yaml::Value& value, evidence::Settings& evidence) {
 }
 
 void read_admin(const yaml::Value& value, Config& config) {
-  const yaml::Mapping keys = value.mapping({"listen", "tls", "operators", "trusted_proxies"});
+  const yaml::Mapping keys =
+      value.mapping({"listen", "tls", "operators", "trusted_proxies", "identity"});
   read_listening(keys, config.admin);
   if (const yaml::Value operators = keys["operators"]) {
     config.roles.operators =
         rules::read_membership(operators, operators.mapping({"claim", "contains", "subjects"}));
   }
   config.roles.trusted_proxies = read_networks(keys["trusted_proxies"]);
+  if (keys["identity"])
+    config.gateway.admin_identity = read_admin_identity(keys["identity"], config);
   const net::Address& address = config.admin.address;
   if (address == config.main.address && (address.port() != 0 || !address.ip())) {
     keys["listen"].complain("is the address that callers use; give the admin port its own");
@@ -146,7 +149,7 @@ void read_root(const yaml::Value& root, Config& config) {
   read_store(keys, gateway.store);
   config.notify = read_notify(keys["notify"]);
   gateway.store.notifies = config.notify.has_value();
-  if (config.roles.operators && !gateway.identity)
+  if (config.roles.operators && !gateway.identity && !gateway.admin_identity)
     keys["admin"].complain("operators need 'identity', to be recognised");
   gateway.snapshot = read_snapshot(keys["snapshot"], gateway.pdp);
 }

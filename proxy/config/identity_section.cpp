@@ -1,11 +1,20 @@
 #include <fmt/core.h>
 
 #include "proxy/config/sections.hpp"
+#include "proxy/identity/tokens.hpp"
 
 namespace holdfast::config {
 namespace {
 
 using formats::BadValue;
+
+/// The port that an `identity` section is for.
+struct Listener {
+  /// Of its keys in the file.
+  std::string_view prefix;
+  const std::optional<net::ServerTls>& tls;
+  bool has_trusted_proxies;
+};
 
 std::optional<formats::Url> discovery_url(const yaml::Value& value, std::string_view issuer) {
   if (issuer.empty()) return std::nullopt;
@@ -37,22 +46,53 @@ identity::KeyServerSettings read_key_server(const yaml::Mapping& keys, std::stri
   return server;
 }
 
+std::vector<json::Value> read_required_claims(const yaml::Value& value) {
+  std::vector<json::Value> required;
+  for (const auto& [name, wanted] : value.entries()) {
+    json::Value claim = wanted.to_json();
+    if (claim.is_set() && !claim.is(json::Kind::boolean)) claim.text = wanted.text().value_or("");
+    claim.key = name.text().value_or("");
+    required.push_back(std::move(claim));
+  }
+  return required;
+}
+
+void read_claims(const yaml::Mapping& keys, identity::ClaimSettings& claims) {
+  if (keys["subject_claim"]) claims.subject = rules::read_claim_path(keys["subject_claim"]);
+  claims.tenant = rules::read_claim_path(keys["tenant_claim"]);
+  claims.required = read_required_claims(keys["require"]);
+  claims.audiences = keys["audience"].texts();
+  if (keys["audience"] && keys["audience"].items().empty())
+    keys["audience"].complain("needs a name, like my-service");
+  if (keys["audience_claim"]) {
+    claims.audience = rules::read_claim_path(keys["audience_claim"]);
+    if (!keys["audience"]) keys["audience_claim"].complain("has no effect without 'audience'");
+  }
+}
+
+void read_leeway(const yaml::Value& value, Duration& leeway) {
+  yaml::assign(leeway, value.duration(Duration(0)));
+  if (leeway <= std::chrono::minutes(5)) return;
+  value.warn(
+      fmt::format("a token is accepted for {} after it has expired; clocks need only seconds",
+                  formats::roughly(leeway)));
+}
+
 identity::IssuerSettings read_issuer(const yaml::Value& value) {
   const yaml::Mapping keys =
-      value.mapping({"issuer", "audience", "tenant_claim", "leeway", "jwks_url", "key_file",
-                     "secret_file", "tls", "token_file", "timeout", "refresh", "max_key_age"});
+      value.mapping({"issuer", "audience", "audience_claim", "subject_claim", "tenant_claim",
+                     "types", "require", "leeway", "jwks_url", "key_file", "secret_file", "tls",
+                     "token_file", "timeout", "refresh", "max_key_age"});
   identity::IssuerSettings issuer;
   yaml::assign(issuer.issuer, keys.require("issuer", "https://idp.example").text());
   if (issuer.issuer.starts_with("holdfast:")) {
     keys["issuer"].complain(
         "names that start with 'holdfast:' are kept for other kinds of identity");
   }
-  const yaml::Value audience = keys.require("audience", "my-service");
-  if (audience && audience.items().empty()) audience.complain("needs a name, like my-service");
-  for (const yaml::Value& item : audience.items())
-    issuer.audiences.push_back(item.text().value_or(""));
-  issuer.tenant_claim = rules::read_claim_path(keys["tenant_claim"]);
-  yaml::assign(issuer.leeway, keys["leeway"].duration(Duration(0)));
+  static_cast<void>(keys.require("audience", "my-service"));
+  read_claims(keys, issuer.claims);
+  issuer.types = keys["types"].each_as(identity::token_type);
+  read_leeway(keys["leeway"], issuer.leeway);
   issuer.key_file = keys["key_file"].file();
   issuer.secret_file = keys["secret_file"].file();
 
@@ -68,42 +108,133 @@ identity::IssuerSettings read_issuer(const yaml::Value& value) {
   return issuer;
 }
 
-identity::TrustedHeaders read_trusted_header(const yaml::Value& value, const Config& config) {
+identity::TrustedHeaders read_trusted_header(const yaml::Value& value, const Listener& listener) {
   const yaml::Mapping keys = value.mapping({"subject", "groups"});
   identity::TrustedHeaders names;
   yaml::assign(names.subject, keys.require("subject", "X-Forwarded-User").as(parse_header_name));
   yaml::assign(names.groups, keys["groups"].as(parse_header_name));
-  if (config.gateway.trusted_proxies.empty() && config.roles.trusted_proxies.empty()) {
-    value.complain("is believed only from trusted_proxies, which is empty; list the proxy there");
+  if (!listener.has_trusted_proxies) {
+    value.complain(
+        fmt::format("is believed only from {}trusted_proxies, which is empty; list the proxy there",
+                    listener.prefix));
   }
   return names;
+}
+
+std::string parse_cookie_name(const std::string& written) {
+  if (text::is_token(written)) return written;
+  throw BadValue(fmt::format("'{}' is not a cookie's name", written));
+}
+
+identity::TokenSources read_token_sources(const yaml::Value& value) {
+  const yaml::Mapping keys = value.mapping({"cookie", "query", "basic"});
+  identity::TokenSources sources;
+  yaml::assign(sources.cookie, keys["cookie"].as(parse_cookie_name));
+  yaml::assign(sources.query, keys["query"].text());
+  yaml::assign(sources.basic, keys["basic"].boolean());
+  return sources;
+}
+
+identity::LookupSettings read_lookup(const yaml::Mapping& keys, std::string_view example_url) {
+  identity::LookupSettings lookup;
+  lookup.endpoint =
+      formats::read_endpoint(keys.require("url", example_url).as(formats::parse_url), keys);
+  read_claims(keys, lookup.claims);
+  yaml::assign(lookup.max_age, keys["max_age"].duration(Duration(0)));
+  yaml::assign(lookup.timeout, keys["timeout"].duration());
+  return lookup;
+}
+
+identity::IntrospectionSettings read_introspection(const yaml::Value& value) {
+  const yaml::Mapping keys = value.mapping({"url", "client_id", "secret_file", "audience",
+                                            "audience_claim", "subject_claim", "tenant_claim",
+                                            "require", "max_age", "timeout", "tls", "token_file"});
+  identity::IntrospectionSettings introspection;
+  introspection.lookup = read_lookup(keys, "https://idp.example/introspect");
+  if (!keys["token_file"]) {
+    yaml::assign(introspection.client_id, keys.require("client_id", "holdfast").text());
+    introspection.secret_file = keys.require("secret_file", "client.secret").file();
+  } else if (keys["client_id"] || keys["secret_file"]) {
+    value.complain("give either client_id and secret_file, or token_file");
+  }
+  return introspection;
+}
+
+identity::SessionSettings read_session(const yaml::Value& value) {
+  const yaml::Mapping keys = value.mapping({"url", "cookie", "subject_claim", "tenant_claim",
+                                            "require", "max_age", "timeout", "tls", "token_file"});
+  identity::SessionSettings session;
+  session.lookup = read_lookup(keys, "http://127.0.0.1:8081/me");
+  if (!keys["subject_claim"]) session.lookup.claims.subject = {"id"};
+  yaml::assign(session.cookie, keys.require("cookie", "sessionid").as(parse_cookie_name));
+  return session;
+}
+
+std::vector<identity::IssuerSettings> read_issuers(const yaml::Value& list) {
+  std::vector<identity::IssuerSettings> issuers;
+  for (const yaml::Value& item : list.items()) {
+    identity::IssuerSettings issuer = read_issuer(item);
+    if (!issuer.issuer.empty() &&
+        std::ranges::count(issuers, issuer.issuer, &identity::IssuerSettings::issuer) != 0) {
+      item.complain("this issuer is listed twice; 'audience' takes a list if it has several");
+    }
+    issuers.push_back(std::move(issuer));
+  }
+  return issuers;
+}
+
+identity::Settings read_methods(const yaml::Value& value, const Listener& listener) {
+  const yaml::Mapping keys =
+      value.mapping({"jwt", "api_keys_file", "trusted_header", "client_certificate",
+                     "token_sources", "introspection", "session", "anonymous"});
+  identity::Settings settings;
+  settings.jwt = read_issuers(keys["jwt"]);
+  settings.api_keys_file = keys["api_keys_file"].file();
+  if (keys["trusted_header"])
+    settings.trusted_header = read_trusted_header(keys["trusted_header"], listener);
+  yaml::assign(settings.client_certificate, keys["client_certificate"].boolean());
+  if (settings.client_certificate && !(listener.tls && listener.tls->client_ca_file)) {
+    keys["client_certificate"].complain(
+        fmt::format("needs {}tls.client_ca_file, to verify the certificates", listener.prefix));
+  }
+  if (keys["introspection"]) settings.introspection = read_introspection(keys["introspection"]);
+  if (keys["session"]) settings.session = read_session(keys["session"]);
+  settings.token_sources = read_token_sources(keys["token_sources"]);
+  if (keys["token_sources"] && !settings.takes_tokens())
+    keys["token_sources"].complain(
+        "needs jwt, api_keys_file or introspection, to check the tokens");
+  if (settings.session && settings.session->cookie == settings.token_sources.cookie &&
+      !settings.session->cookie.empty())
+    keys["session"].complain("has the same cookie as token_sources; remove one");
+  yaml::assign(settings.anonymous, keys["anonymous"].boolean());
+  if (settings.anonymous && !listener.prefix.empty())
+    keys["anonymous"].complain("nobody can use the admin API without a name; remove it");
+  return settings;
+}
+
+bool identifies_anyone(const identity::Settings& settings) {
+  return settings.takes_tokens() || settings.session || settings.trusted_header ||
+         settings.client_certificate;
 }
 
 }  // namespace
 
 identity::Settings read_identity(const yaml::Value& value, const Config& config) {
-  const yaml::Mapping keys =
-      value.mapping({"jwt", "api_keys_file", "trusted_header", "client_certificate"});
-  identity::Settings settings;
-  for (const yaml::Value& item : keys["jwt"].items()) {
-    identity::IssuerSettings issuer = read_issuer(item);
-    if (!issuer.issuer.empty() &&
-        std::ranges::count(settings.jwt, issuer.issuer, &identity::IssuerSettings::issuer) != 0) {
-      item.complain("this issuer is listed twice; 'audience' takes a list if it has several");
-    }
-    settings.jwt.push_back(std::move(issuer));
+  const bool has_trusted_proxies =
+      !config.gateway.trusted_proxies.empty() || !config.roles.trusted_proxies.empty();
+  identity::Settings settings = read_methods(value, {"", config.main.tls, has_trusted_proxies});
+  if (!identifies_anyone(settings) && !settings.anonymous) {
+    value.complain(
+        "needs jwt, api_keys_file, introspection, session, trusted_header or client_certificate");
   }
-  settings.api_keys_file = keys["api_keys_file"].file();
-  if (keys["trusted_header"])
-    settings.trusted_header = read_trusted_header(keys["trusted_header"], config);
-  yaml::assign(settings.client_certificate, keys["client_certificate"].boolean());
-  if (settings.client_certificate && !(config.main.tls && config.main.tls->client_ca_file)) {
-    keys["client_certificate"].complain("needs tls.client_ca_file, to verify the certificates");
-  }
-  if (settings.jwt.empty() && !keys["api_keys_file"] && !settings.trusted_header &&
-      !settings.client_certificate) {
-    value.complain("needs jwt, api_keys_file, trusted_header or client_certificate");
-  }
+  return settings;
+}
+
+identity::Settings read_admin_identity(const yaml::Value& value, const Config& config) {
+  identity::Settings settings =
+      read_methods(value, {"admin.", config.admin.tls, !config.roles.trusted_proxies.empty()});
+  if (!identifies_anyone(settings))
+    value.warn("lists no credential, so nobody can use the admin API");
   return settings;
 }
 

@@ -22,6 +22,7 @@ std::optional<snapshot::Settings> read_snapshot(const yaml::Value& value, const 
 
 /// `config` must already hold the listener and the trusted proxies.
 identity::Settings read_identity(const yaml::Value& value, const Config& config);
+identity::Settings read_admin_identity(const yaml::Value& value, const Config& config);
 
 /// These throw BadValue.
 formats::Url parse_upstream_url(const std::string& written);

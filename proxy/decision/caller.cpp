@@ -10,7 +10,10 @@ rules::CallerId caller_id(const rules::Subject& subject) {
 }
 
 rules::CallerId caller_id(const rules::Request& request) {
-  if (request.subject) return caller_id(*request.subject);
+  return request.subject ? caller_id(*request.subject) : address_id(request);
+}
+
+rules::CallerId address_id(const rules::Request& request) {
   const std::string& address = request.client_ip;
   const bool is_v6 = address.find(':') != std::string::npos;
   return is_v6 ? net::host_id(net::parse_ip(address)) : std::hash<std::string_view>()(address);

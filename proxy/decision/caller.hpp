@@ -18,5 +18,6 @@ inline constexpr rules::CallerId background = 0;
 rules::CallerId caller_id(const rules::Subject& subject);
 /// Its subject or, without one, its client's address.
 rules::CallerId caller_id(const rules::Request& request);
+rules::CallerId address_id(const rules::Request& request);
 
 }  // namespace holdfast::decision

@@ -25,6 +25,7 @@ net::Task<Decision> Decider::decide(const DecisionContext& context, net::Waiter&
   pdp::Question question{request, context.decision_id, context.attempt};
   question.insists = context.approval != nullptr;
   question.caller = context.caller;
+  question.policy_headers = context.rules().policy_headers;
   Share memory({&shared_.memory, context.caller});
   question.memory = &memory;
 

@@ -25,9 +25,10 @@ struct LiveRequest {
   std::shared_ptr<void> stored_memory;
   bool peer_is_trusted = false;
   bool executes_once = false;
-  /// These two are set only if it does, or might.
+  /// These three are set only if it does, or might.
   std::string idempotency_key;
   std::string body_sha256;
+  std::string meaning;
   /// Why the store could not say whether it is a repeat. It must not be sent then.
   std::optional<rules::CannotDetermine> repeat_doubt;
 

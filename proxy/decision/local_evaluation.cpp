@@ -32,7 +32,8 @@ net::Task<rules::Result> LocalEvaluation::decide(const DecisionContext& context,
   json::Writer body;
   pdp::write_opa_question(question, body);
   const Instant deadline = now + shared_.settings.pdp.total_timeout;
-  rules::Result result = co_await evaluator_.ask(*active, pass, body.view(), waiter, deadline);
+  rules::Result result = co_await evaluator_.ask(*active, pass, body.view(),
+                                                 question.policy_headers, waiter, deadline);
   slot.release();
   if (const auto* failure = std::get_if<CannotDetermine>(&result)) {
     co_return refuse(context, std::move(outage), bound::decision,

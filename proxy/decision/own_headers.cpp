@@ -1,6 +1,6 @@
 #include "proxy/decision/own_headers.hpp"
 
-#include "proxy/http/header_names.hpp"
+#include "formats/header_names.hpp"
 
 namespace holdfast::decision {
 
@@ -8,6 +8,7 @@ void add_authority(http::Headers& request, const rules::Permit& permit,
                    const DecisionContext& context, const Shared& shared) {
   if (permit.authority() == rules::Authority::public_route) return;
   const std::string_view authority = name(permit.authority());
+  for (const auto& [header, value] : permit.headers()) request.add(header, value);
   if (shared.asserter) {
     const std::string& header = shared.asserter->header();
     request.remove_if(
@@ -21,6 +22,12 @@ void add_authority(http::Headers& request, const rules::Permit& permit,
     request.add("Holdfast-Subject", subject->id);
     if (!subject->tenant.empty()) request.add("Holdfast-Tenant", subject->tenant);
   }
+}
+
+void remove_policy_headers(http::Headers& request, const rules::Rules& rules) {
+  if (rules.policy_headers.empty()) return;
+  request.remove_if(
+      [&](std::string_view name) { return http::folds_to_any(name, rules.policy_headers); });
 }
 
 void mark_response(http::Headers& response, const DecisionContext& context) {

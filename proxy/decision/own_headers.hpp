@@ -7,9 +7,12 @@
 /// The `Holdfast-*` headers and the assertion, on what passes through.
 namespace holdfast::decision {
 
-/// Tells the upstream who asked and what allowed it.
+/// Tells the upstream who asked, what allowed it, and what the policy added.
 void add_authority(http::Headers& request, const rules::Permit& permit,
                    const DecisionContext& context, const Shared& shared);
+
+/// Only an allow may set those, so no request brings its own.
+void remove_policy_headers(http::Headers& request, const rules::Rules& rules);
 
 /// Replaces any that the upstream sent with the decision's id.
 void mark_response(http::Headers& response, const DecisionContext& context);

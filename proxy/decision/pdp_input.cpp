@@ -1,9 +1,10 @@
 #include "proxy/decision/pdp_input.hpp"
 
 #include <fmt/core.h>
+#include <map>
 
+#include "formats/header_names.hpp"
 #include "formats/media_type.hpp"
-#include "proxy/http/header_names.hpp"
 #include "rules/rules.hpp"
 
 namespace holdfast::decision {
@@ -12,33 +13,58 @@ namespace {
 using rules::BodyFormat;
 using rules::Rejection;
 
-constexpr std::size_t most_form_fields = 10'000;
-
 bool all_utf8(const std::vector<percent::FormField>& fields) {
   return std::ranges::all_of(fields, [](const percent::FormField& field) {
     return text::is_utf8(field.name) && text::is_utf8(field.value);
   });
 }
 
+void join(std::string& values, std::string_view name, std::string_view value) {
+  text::append(values, name == "cookie" ? "; " : ", ", value);
+}
+
+/// Nobody chose these, so an odd one is no reason to refuse the request.
+std::vector<rules::Capture> all_headers(const http::Headers& fields) {
+  std::map<std::string, std::string> by_name;
+  for (const auto [name, value] : fields) {
+    const auto [entry, is_new] = by_name.emplace(http::folded(name), value);
+    if (!is_new) join(entry->second, entry->first, value);
+  }
+  std::vector<rules::Capture> headers;
+  headers.reserve(by_name.size());
+  for (auto& [name, value] : by_name)
+    headers.push_back({name, text::utf8_or_latin1(std::move(value))});
+  return headers;
+}
+
 }  // namespace
 
-std::optional<Rejection> show_query(rules::Request& request) {
+std::optional<Rejection> show_query(rules::Request& request, bool takes_latin1) {
   if (request.target.query.empty()) return std::nullopt;
   request.query = percent::form_fields(std::string_view(request.target.query).substr(1));
-  // It is stored and shown as it came, so half of a character cannot be escaped and half not.
-  if (!text::is_utf8(request.target.query) || !all_utf8(request.query))
-    return Rejection{400, "The query is not valid UTF-8."};
+  // Half of a character cannot be escaped and half not, since servers would disagree about it.
+  if (text::is_utf8(request.target.query) && all_utf8(request.query)) return std::nullopt;
+  if (!takes_latin1)
+    return Rejection{400,
+                     "The query is not valid UTF-8. The rules can set non_utf8_query: latin1."};
+  for (auto& [name, value] : request.query) {
+    name = text::utf8_or_latin1(std::move(name));
+    value = text::utf8_or_latin1(std::move(value));
+  }
+  std::ranges::stable_sort(request.query, {}, &percent::FormField::name);
   return std::nullopt;
 }
 
 std::optional<Rejection> show_headers(const http::Headers& fields, rules::Request& request) {
+  if (request.operation->shows_all_headers)
+    std::ranges::move(all_headers(fields), std::back_inserter(request.headers));
   for (const std::string& wanted : request.operation->shown_headers) {
     const std::string canonical = http::folded(wanted);
     std::optional<std::string> joined;
     for (const auto [name, value] : fields) {
       if (!http::folds_to(name, canonical)) continue;
       if (joined) {
-        text::append(*joined, wanted == "cookie" ? "; " : ", ", value);
+        join(*joined, wanted, value);
       } else {
         joined = value;
       }
@@ -63,8 +89,7 @@ std::optional<Rejection> check_body_type(std::string_view content_type, bool is_
   if (format == BodyFormat::json && !(type.is_json() && type.is_utf8())) {
     return Rejection{415, "The body must be application/json, in UTF-8."};
   }
-  if (format == BodyFormat::form &&
-      !(type.essence() == "application/x-www-form-urlencoded" && type.is_utf8())) {
+  if (format == BodyFormat::form && !(type.is_form() && type.is_utf8())) {
     return Rejection{415, "The body must be application/x-www-form-urlencoded, in UTF-8."};
   }
   return std::nullopt;
@@ -83,7 +108,7 @@ std::optional<Rejection> show_body(std::string_view body, rules::Request& reques
       break;
     }
     case BodyFormat::form: {
-      if (static_cast<std::size_t>(std::ranges::count(body, '&')) >= most_form_fields) {
+      if (has_too_many_fields(body)) {
         return Rejection{413, fmt::format("The form has more than {} fields.", most_form_fields)};
       }
       const std::vector<percent::FormField> fields = percent::form_fields(body);

@@ -5,15 +5,12 @@
 namespace holdfast::decision {
 namespace {
 
-/// The most that a record shows of any one text that a caller chooses.
-constexpr std::size_t longest_shown = 512;
-
 std::string_view shown(std::string_view text) {
-  return text::clipped(text, longest_shown);
+  return text::clipped(text, longest_recorded);
 }
 
 bool is_clipped(const rules::Capture& capture) {
-  return capture.value.size() > longest_shown;
+  return capture.value.size() > longest_recorded;
 }
 
 void write_revision(std::string_view revision, json::Writer& out) {
@@ -30,7 +27,7 @@ std::string with_ending(const DecisionContext& context, const Report& report, js
   if (report.failure) out.member("cause", report.failure->cause);
   out.member_if_any("request_id", report.request_id)
       .member_if_any("execution_id", report.execution_id);
-  out.member_if_any("detail", text::clipped(report.detail, 2 * longest_shown))
+  out.member_if_any("detail", text::clipped(report.detail, 2 * longest_recorded))
       .member_if_any("outcome", name(report.outcome));
   if (report.status != 0) out.key("status").number(report.status);
   return out.member_if_any("trace_id", context.trace_id).end_object().str();
@@ -72,6 +69,7 @@ void write_request(const rules::Request& request, json::Writer& out) {
   for (const auto& [name, value] : request.resource) out.member(name, shown(value));
   out.end_object();
   if (std::ranges::any_of(request.resource, is_clipped)) out.key("clipped").boolean(true);
+  if (!request.recorded.empty()) out.key("recorded").raw(request.recorded);
   out.member_if_any("method", shown(request.method));
   // No operation says what an unclassified request was.
   if (request.pattern == nullptr) {

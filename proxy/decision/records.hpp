@@ -7,6 +7,9 @@
 /// Evidence records, as JSON objects that start with `event`.
 namespace holdfast::decision {
 
+/// The most that a record shows of any one text that a caller chooses.
+inline constexpr std::size_t longest_recorded = 512;
+
 /// The members that say who asked for what.
 void write_request(const rules::Request& request, json::Writer& out);
 

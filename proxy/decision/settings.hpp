@@ -39,6 +39,8 @@ struct Settings {
   UpstreamSettings upstream;
   pdp::Settings pdp;
   std::optional<identity::Settings> identity;
+  /// If set, the admin port takes only these credentials.
+  std::optional<identity::Settings> admin_identity;
   std::size_t buffered_body = mebibyte;
   std::size_t buffered_total = 64 * mebibyte;
   std::size_t memory = 144 * mebibyte;

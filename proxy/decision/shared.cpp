@@ -13,8 +13,20 @@ Shared::Shared(Settings chosen, support::Reloader& reloader, formats::Problems& 
       local_in_flight(settings.pdp.max_in_flight) {
   if (settings.snapshot) snapshots.emplace(*settings.snapshot, reloader, problems);
   if (settings.identity) identity.emplace(*settings.identity, reloader, problems);
+  if (settings.admin_identity) admin_identity.emplace(*settings.admin_identity, reloader, problems);
   if (settings.upstream.assertion)
     asserter.emplace(*settings.upstream.assertion, reloader, problems);
+}
+
+std::vector<const identity::Issuer*> Shared::issuers_with_key_servers() const {
+  std::vector<const identity::Issuer*> found;
+  for (const std::optional<identity::Methods>* methods : {&identity, &admin_identity}) {
+    if (!methods->has_value()) continue;
+    for (const identity::Issuer& issuer : (*methods)->issuers) {
+      if (issuer.server) found.push_back(&issuer);
+    }
+  }
+  return found;
 }
 
 std::optional<rules::SnapshotFacts> Shared::snapshot_facts() const {

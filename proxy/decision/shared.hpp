@@ -21,12 +21,16 @@ struct Shared {
   /// Nothing while no snapshot is active.
   [[nodiscard]] std::optional<rules::SnapshotFacts> snapshot_facts() const;
 
+  /// Of both ports.
+  [[nodiscard]] std::vector<const identity::Issuer*> issuers_with_key_servers() const;
+
   Settings settings;
   support::Reloading<RuleSet> rule_set;
   http::Origin upstream;
   pdp::Shared pdp;
   store::Connector store;
   std::optional<identity::Methods> identity;
+  std::optional<identity::Methods> admin_identity;
   std::optional<identity::Asserter> asserter;
   std::optional<snapshot::Snapshots> snapshots;
   /// All that requests in progress hold. Charging it changes nothing that anyone reads as state.

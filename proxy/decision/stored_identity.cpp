@@ -37,6 +37,7 @@ void write_identifiers(const rules::Request& request, json::Writer& out) {
       .member("route", request.pattern->path)
       .member("client_ip", request.client_ip);
   rules::write_captures(request.resource, out.key("resource"));
+  out.member_if_any("recorded", request.recorded);
 }
 
 void read_identifiers(const json::Value& facts, rules::Request& request, rules::Pattern& pattern) {
@@ -46,6 +47,7 @@ void read_identifiers(const json::Value& facts, rules::Request& request, rules::
   request.pattern = &pattern;
   request.client_ip = facts["client_ip"].text;
   request.resource = rules::read_captures(facts["resource"]);
+  request.recorded = facts["recorded"].text;
 }
 
 std::string caller_digest(const rules::Subject& subject) {
@@ -61,15 +63,17 @@ store::Record new_record(const LiveRequest& live, const Shared& shared) {
   record.caller = caller_digest(*request.subject);
   if (!live.body_sha256.empty()) {
     record.fingerprint =
-        digest_of({head.method, request.target.path, request.target.query,
+        digest_of({live.outgoing.method, request.target.upstream_path(), request.target.query,
                    head.headers["content-type"], live.body_sha256, request.subject->tenant});
   }
+  record.meaning = live.meaning;
   record.idempotency_key = live.idempotency_key;
   record.has_idempotency_key = !live.idempotency_key.empty();
   record.repeat_key = store::repeat_key(shared.store.settings.service, record, record.operation);
   json::Writer summary;
   write_subject(*request.subject, summary.begin_object());
   summary.member("target", digest_of({request.method, request.target.path}));
+  summary.member_if_any("meaning", live.meaning);
   record.summary = summary.end_object().str();
   return record;
 }

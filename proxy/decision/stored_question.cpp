@@ -10,11 +10,12 @@ namespace holdfast::decision {
 store::Review review_of(const pdp::Question& question, const rules::SnapshotFacts& snapshot,
                         std::string_view service) {
   const rules::Request& request = question.request;
+  const std::string& query = request.target.query;
   json::Writer asked;
   asked.begin_object().member("service", service).member("operation", request.operation->name);
   write_identifiers(request, asked);
   asked.member("path", request.target.path)
-      .member("query", request.target.query)
+      .member("query", text::is_utf8(query) ? query : percent::as_ascii(query))
       .member("body", request.body);
   rules::write_captures(request.headers, asked.key("headers"));
   rules::write_captures(question.inputs, asked.key("inputs"));
@@ -47,7 +48,7 @@ StoredQuestion::StoredQuestion(const store::Review& review,
   request.target.query = facts["query"].text;
   request.body = facts["body"].text;
   request.headers = rules::read_captures(facts["headers"]);
-  readable_ = !show_query(request);
+  readable_ = !show_query(request, true);
   inputs_ = rules::read_captures(facts["inputs"]);
   resource_id_ = facts["resource_id"].text;
   context.first_decision_id = first["decision_id"].text;

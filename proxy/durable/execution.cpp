@@ -35,7 +35,7 @@ net::Task<std::optional<http::Failure>> Execution::connect() {
 }
 
 void Execution::give_back(std::string_view reason) {
-  services_.store.end_later({claim_, Kind::never_sent, std::string(reason), {}, {}, {}});
+  services_.store.end_later({claim_, Kind::not_performed, std::string(reason), {}, {}, {}});
 }
 
 void Execution::start(rules::Permit permit, http::RequestHead head, std::string_view body) {
@@ -59,10 +59,13 @@ net::Task<bool> Execution::conclude(Report& report, http::Downstream* caller) {
   store::Ending ending{claim_, Kind::completed, {}, {}, {}, {}};
   if (!failure_) failure_ = co_await exchange_.await_response();
   std::string body;
+  bool is_declined = false;
   if (!failure_) {
     const int status = exchange_.response().status;
     ending.upstream_status = report.status = status;
-    if (status == 502 || status == 504) {
+    is_declined =
+        std::ranges::count(context_.request.operation->execution.not_performed, status) != 0;
+    if (!is_declined && (status == 502 || status == 504)) {
       // A gateway behind this one does not know what happened either.
       failure_.emplace(status == 504 ? Failure::Kind::timeout : Failure::Kind::unreachable,
                        fmt::format("the upstream answered {}", status), true);
@@ -71,8 +74,17 @@ net::Task<bool> Execution::conclude(Report& report, http::Downstream* caller) {
       failure_.emplace(Failure::Kind::unreachable, "the response broke off", true);
     }
   }
-  if (failure_) {
-    ending.kind = failure_->may_have_arrived ? Kind::indeterminate : Kind::never_sent;
+  if (is_declined) {
+    ending.kind = Kind::not_performed;
+    ending.reason = "upstream.not-performed";
+    ending.retry_after = http::retry_after(exchange_.response().headers, support::wall_time());
+    report.outcome = rules::Outcome::not_delivered;
+    report.detail =
+        fmt::format("the service answered {}, which means not performed", report.status);
+    // If its body broke off, the caller is told of that instead.
+    if (failure_) report.status = failure_->status();
+  } else if (failure_) {
+    ending.kind = failure_->may_have_arrived ? Kind::indeterminate : Kind::not_performed;
     ending.reason = failure_->may_have_arrived ? "upstream.no-answer" : "execution.never-sent";
     note_failure(report, *failure_);
   } else {

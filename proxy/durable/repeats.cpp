@@ -3,6 +3,8 @@
 #include "proxy/durable/contents.hpp"
 #include "proxy/durable/stored_request.hpp"
 #include "proxy/durable/stored_response.hpp"
+#include "proxy/store/repeats.hpp"
+#include "proxy/support/random.hpp"
 
 namespace holdfast::durable {
 namespace {
@@ -29,8 +31,15 @@ net::Task<Ending> answer_completed(Services& services, LiveRequest& live,
     co_return decision::OwnResponse{};
   }
   auto& contents = std::get<store::Contents>(stored);
-  const StoredRequest first(contents, live.context.worker_rules, pdp::Attempt::live);
-  if (!first.is_asked_like(live.context.request)) contents.response.reset();
+  StoredRequest first(contents, live.context.worker_rules, pdp::Attempt::live);
+  if (first.is_asked_like(live.context.request))
+    co_return answer_from_store(services, live, contents);
+  // Among all its headers, a retry nearly always has one that differs, such as a trace's.
+  if (contents.response && !first.obstacle && live.context.request.operation->shows_all_headers) {
+    live.context.decision_id = support::random_id();
+    co_return co_await answer_if_allowed_now(services, live, first, contents);
+  }
+  contents.response.reset();
   co_return answer_from_store(services, live, contents);
 }
 
@@ -39,7 +48,7 @@ net::Task<Ending> answer_completed(Services& services, LiveRequest& live,
 net::Task<Ending> answer_repeat(Services& services, LiveRequest& live, const store::Record& own,
                                 const store::Record& earlier) {
   Report& report = live.report;
-  const bool identical = earlier.fingerprint == own.fingerprint;
+  const bool identical = store::is_same_request(own, earlier);
   describe(report, earlier);
   if (report.result == rules::ResultName::denied) {
     // Under another name it was another question, perhaps from rules that are out of date.

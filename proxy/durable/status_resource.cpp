@@ -1,12 +1,10 @@
 #include "proxy/durable/status_resource.hpp"
 
 #include "formats/timestamp.hpp"
-#include "proxy/decision/pdp_input.hpp"
 #include "proxy/decision/stored_identity.hpp"
 #include "proxy/durable/contents.hpp"
 #include "proxy/durable/stored_request.hpp"
 #include "proxy/durable/stored_response.hpp"
-#include "rules/credentials.hpp"
 
 namespace holdfast::durable {
 namespace {
@@ -51,18 +49,6 @@ net::Task<Ending> cancel(Services& services, LiveRequest& live, const store::Rec
   co_return conflict(live, now, "Only a request that is still waiting can be cancelled.");
 }
 
-/// The stored ones say nothing of who is asking now.
-std::optional<rules::Rejection> show_current_credentials(const LiveRequest& live,
-                                                         rules::Request& question) {
-  std::erase_if(question.headers,
-                [](const rules::Capture& header) { return rules::is_credential(header.name); });
-  http::Headers credentials = live.outgoing.headers;
-  credentials.remove_if(std::not_fn(rules::is_credential));
-  return decision::show_headers(credentials, question);
-}
-
-/// The answer may hold protected data, so the original question is asked again, for the caller as
-/// they are now.
 net::Task<Ending> show_response(Services& services, LiveRequest& live,
                                 const store::Record& record) {
   if (record.state != rules::RequestState::completed)
@@ -73,23 +59,10 @@ net::Task<Ending> show_response(Services& services, LiveRequest& live,
   const auto& contents = std::get<store::Contents>(stored);
 
   StoredRequest original(contents, live.context.worker_rules, pdp::Attempt::live);
-  rules::Request& question = original.context.request;
-  if (question.subject && question.subject->tenant != live.context.request.subject->tenant)
+  const auto& requester = original.context.request.subject;
+  if (requester && requester->tenant != live.context.request.subject->tenant)
     co_return not_found(live);
-  question.subject = live.context.request.subject;
-  question.client_ip = live.context.request.client_ip;
-  if (!original.obstacle) original.obstacle = show_current_credentials(live, question);
-  live.context.adopt_request(original.context);
-  decision::Decision decided;
-  if (original.obstacle) {
-    decided = decision::decision_on(std::move(*original.obstacle));
-  } else {
-    decided = co_await services.decider.decide(live.context, live.caller.waiter());
-  }
-  live.report = std::move(decided.report);
-  describe(live.report, record);
-  if (!decided.permit) co_return decision::OwnResponse{};
-  co_return answer_from_store(services, live, contents);
+  co_return co_await answer_if_allowed_now(services, live, original, contents);
 }
 
 }  // namespace

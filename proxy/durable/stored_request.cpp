@@ -1,8 +1,9 @@
 #include "proxy/durable/stored_request.hpp"
 
+#include "formats/header_names.hpp"
+#include "proxy/decision/own_headers.hpp"
 #include "proxy/decision/pdp_input.hpp"
 #include "proxy/decision/stored_identity.hpp"
-#include "proxy/http/header_names.hpp"
 #include "proxy/support/digest.hpp"
 #include "rules/credentials.hpp"
 
@@ -41,7 +42,8 @@ std::string pack(const decision::LiveRequest& live, const decision::Shared& shar
       return http::folds_to(name, http::folded(shown));
     };
     const bool is_shown = shared.store.settings.encryption_key_file &&
-                          std::ranges::any_of(operation.shown_headers, is_it);
+                          ((operation.shows_all_headers && for_replay) ||
+                           std::ranges::any_of(operation.shown_headers, is_it));
     return !keeps_credentials && rules::is_credential(name) && !is_shown;
   });
 
@@ -50,13 +52,17 @@ std::string pack(const decision::LiveRequest& live, const decision::Shared& shar
   facts.member("trace_id", live.context.trace_id);
   facts.member("body_sha256", live.body_sha256).key("keeps_credentials").boolean(keeps_credentials);
 
-  if (operation.shown_body != rules::BodyFormat::not_shown || !operation.shown_headers.empty() ||
+  if (operation.shown_body != rules::BodyFormat::not_shown || operation.shows_headers() ||
       !operation.inputs.empty()) {
     facts.key("shows_more").boolean(true);
   }
+  if (!request.target.verbatim_path.empty()) facts.member("path", request.target.path);
+  const std::string path = keeps_credentials ? request.target.upstream_path()
+                                             : rules::path_without_credentials(request.target);
   const bool needs_body = for_replay || operation.shown_body != rules::BodyFormat::not_shown;
   std::string packed = facts.end_object().str();
-  text::append(packed, "\n", live.outgoing.method, " ", live.outgoing.target, " HTTP/1.1\r\n");
+  text::append(packed, "\n", live.outgoing.method, " ", path, request.target.query,
+               " HTTP/1.1\r\n");
   http::append_lines(packed, fields);
   text::append(packed, "\r\n", needs_body ? std::string_view(live.caller.body()) : "");
   return packed;
@@ -77,6 +83,7 @@ std::optional<decision::Result> StoredRequest::unpack(std::string_view packed) {
   const std::size_t head_end = packed.find("\r\n\r\n");
   if (!facts.is_set() || head_end == std::string_view::npos) return unreadable();
   head_ = read_head(packed.substr(0, head_end + 2));
+  decision::remove_policy_headers(head_.headers, context.rules());
   body_ = packed.substr(head_end + 4);
   body_sha256_ = facts["body_sha256"].text;
   keeps_credentials_ = facts["keeps_credentials"].boolean().value_or(false);
@@ -85,6 +92,8 @@ std::optional<decision::Result> StoredRequest::unpack(std::string_view packed) {
   const std::string_view target = head_.target;
   request.target.path = target.substr(0, target.find('?'));
   request.target.query = target.substr(request.target.path.size());
+  if (facts["path"].is_set())
+    request.target.verbatim_path = std::exchange(request.target.path, facts["path"].text);
   decision::read_identifiers(facts, request, context.stored_route->pattern);
   context.trace_id = facts["trace_id"].text;
   if (!context.trace_id.empty())
@@ -98,7 +107,8 @@ std::optional<decision::Result> StoredRequest::unpack(std::string_view packed) {
           ? facts["shows_more"].is_set()
           : request.operation->shown_body != rules::BodyFormat::not_shown &&
                 support::sha256(body_) != body_sha256_;
-  std::optional<rules::Rejection> rejection = decision::show_query(request);
+  std::optional<rules::Rejection> rejection =
+      decision::show_query(request, context.rules().shows_latin1_query);
   if (!rejection) rejection = decision::show_headers(http::all_fields(head_), request);
   if (!rejection && !body_.empty()) {
     rejection = decision::check_body_type(head_.headers["content-type"],
@@ -112,13 +122,15 @@ std::optional<decision::Result> StoredRequest::unpack(std::string_view packed) {
 // The operation's parameters may have been renamed.
 void StoredRequest::capture_anew() {
   rules::Request& request = context.request;
-  auto target = rules::canonical_target(request.target.path, rules::EncodedSlashes::keep);
+  const rules::PathSettings lenient{true, true, context.rules().paths.opaque};
+  auto target = rules::canonical_target(request.target.upstream_path(), lenient);
   if (!std::holds_alternative<rules::Target>(target)) return;
   rules::Request today;
   today.method = request.method;
   today.target = std::get<rules::Target>(std::move(target));
   context.rules().route(today, false);
-  if (today.operation != request.operation) return;
+  // Under other `opaque_paths` it may read as another resource than the one that will be sent.
+  if (today.operation != request.operation || today.target.path != request.target.path) return;
   request.pattern = today.pattern;
   request.resource = std::move(today.resource);
 }

@@ -2,7 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "proxy/http/header_names.hpp"
+#include "formats/header_names.hpp"
+#include "proxy/decision/pdp_input.hpp"
 #include "rules/credentials.hpp"
 
 namespace holdfast::durable {
@@ -13,6 +14,16 @@ http::Response unpack_answer(std::string_view packed) {
   std::string_view head = packed.substr(0, head_end + 2);
   const int status = text::to_number<int>(text::trimmed(text::take_until(head, '\n'))).value_or(0);
   return {status, http::read_lines(head), std::string(packed.substr(head_end + 4))};
+}
+
+/// The stored ones say nothing of who is asking now.
+std::optional<rules::Rejection> show_current_credentials(const decision::LiveRequest& live,
+                                                         rules::Request& question) {
+  std::erase_if(question.headers,
+                [](const rules::Capture& header) { return rules::is_credential(header.name); });
+  http::Headers credentials = live.outgoing.headers;
+  credentials.remove_if(std::not_fn(rules::is_credential));
+  return decision::show_headers(credentials, question);
 }
 
 }  // namespace
@@ -48,6 +59,27 @@ decision::Ending answer_from_store(decision::Services& services, decision::LiveR
   services.recorder.decision(live.context, report);
   services.recorder.count(live.context, report);
   return response;
+}
+
+net::Task<decision::Ending> answer_if_allowed_now(decision::Services& services,
+                                                  decision::LiveRequest& live,
+                                                  StoredRequest& original,
+                                                  const store::Contents& contents) {
+  rules::Request& question = original.context.request;
+  question.subject = live.context.request.subject;
+  question.client_ip = live.context.request.client_ip;
+  if (!original.obstacle) original.obstacle = show_current_credentials(live, question);
+  live.context.adopt_request(original.context);
+  decision::Decision decided;
+  if (original.obstacle) {
+    decided = decision::decision_on(std::move(*original.obstacle));
+  } else {
+    decided = co_await services.decider.decide(live.context, live.caller.waiter());
+  }
+  live.report = std::move(decided.report);
+  describe(live.report, contents.record);
+  if (!decided.permit) co_return decision::OwnResponse{};
+  co_return answer_from_store(services, live, contents);
 }
 
 }  // namespace holdfast::durable

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "proxy/decision/services.hpp"
+#include "proxy/durable/stored_request.hpp"
 
 namespace holdfast::durable {
 
@@ -12,5 +13,12 @@ std::string pack_answer(const http::ResponseHead& response, std::string_view bod
 /// the answer was stored, and otherwise with its state.
 decision::Ending answer_from_store(decision::Services& services, decision::LiveRequest& live,
                                    const store::Contents& contents);
+
+/// The answer may hold protected data, so this first asks the original question again, for the
+/// caller as they are now.
+net::Task<decision::Ending> answer_if_allowed_now(decision::Services& services,
+                                                  decision::LiveRequest& live,
+                                                  StoredRequest& original,
+                                                  const store::Contents& contents);
 
 }  // namespace holdfast::durable

@@ -26,9 +26,11 @@ struct Refuse {
 };
 /// Answer it from `/.holdfast/`.
 struct ShowStatus {};
+struct AnswerPreflight {};
 
 /// What is to be done with a request. Only those that hold a permit can reach the upstream.
-using Action = std::variant<Forward, ExecuteOnce, Defer, Escalate, Refuse, ShowStatus>;
+using Action =
+    std::variant<Forward, ExecuteOnce, Defer, Escalate, Refuse, ShowStatus, AnswerPreflight>;
 
 /// Also makes the decision's report the request's own.
 Action choose_action(decision::LiveRequest& live, decision::Decision decided);

@@ -2,6 +2,7 @@
 
 #include "formats/overloaded.hpp"
 #include "proxy/durable/status_resource.hpp"
+#include "proxy/gateway/cors.hpp"
 #include "proxy/gateway/forwarding.hpp"
 #include "proxy/gateway/responses.hpp"
 #include "proxy/support/log.hpp"
@@ -12,6 +13,14 @@ using decision::Ending;
 using decision::LiveRequest;
 using decision::OwnResponse;
 using decision::PermitExpired;
+
+namespace {
+
+net::Task<Ending> answer_preflight(const http::RequestHead& request) {
+  co_return preflight_response(request);
+}
+
+}  // namespace
 
 net::Task<> Gateway::serve(http::Downstream& caller) {
   LiveRequest live(caller, services_.decider.worker_rules(), services_.shared);
@@ -25,6 +34,7 @@ net::Task<> Gateway::serve(http::Downstream& caller) {
       [&](Escalate& escalate) { return durable::escalate(services_, live, escalate.wait); },
       [&](Refuse& refusal) { return refuse(live, refusal); },
       [&](ShowStatus& /*show*/) { return durable::serve_status_resource(services_, live); },
+      [&](AnswerPreflight& /*answer*/) { return answer_preflight(caller.head()); },
   };
   Ending ending;
   try {
@@ -38,6 +48,7 @@ net::Task<> Gateway::serve(http::Downstream& caller) {
   }
   if (std::holds_alternative<OwnResponse>(ending)) ending = conclude(live);
   if (auto* response = std::get_if<http::Response>(&ending)) {
+    add_cors_headers(response->headers, caller.head(), live.context.rules().cors);
     net::Task<> responding = caller.respond(std::move(*response));
     co_await std::move(responding);
   }
@@ -47,6 +58,7 @@ net::Task<Action> Gateway::authorize(LiveRequest& live) {
   if (live.questions == 0) {
     Intake::Admission admission = co_await intake_.admit(live);
     if (std::holds_alternative<Intake::ForTheProxy>(admission)) co_return ShowStatus{};
+    if (std::holds_alternative<Intake::Preflight>(admission)) co_return AnswerPreflight{};
     if (auto* result = std::get_if<decision::Result>(&admission))
       co_return choose_action(live, decision::decision_on(std::move(*result)));
   }

@@ -2,24 +2,19 @@
 
 #include <array>
 
-#include "proxy/http/header_names.hpp"
+#include "formats/header_names.hpp"
 
 namespace holdfast::gateway {
 namespace {
 
 using http::folded;
 using http::folds_to;
+using http::folds_to_any;
 using text::equal_ignoring_case;
 
-/// These make a framework act on another method or URL than the one that was authorized. `Proxy`
-/// becomes HTTP_PROXY under CGI. The last three can only be misspellings here, since the real
-/// fields are written anew.
-constexpr auto never_passed = std::to_array<std::string_view>(
-    {"x-http-method-override", "x-http-method", "x-method-override", "x-original-method",
-     "x-forwarded-method", "x-original-url", "x-original-uri", "x-rewrite-url", "x-override-url",
-     "x-forwarded-uri", "x-forwarded-url", "x-forwarded-path", "x-http-destinationurl",
-     "x-envoy-original-path", "x-middleware-subrequest", "proxy", "content-length",
-     "transfer-encoding", "host"});
+/// These can only be misspellings here, since the real fields are written anew.
+constexpr auto written_anew =
+    std::to_array<std::string_view>({"content-length", "transfer-encoding", "host"});
 
 /// Holdfast acts on these, so a second spelling must not give the upstream another value.
 constexpr auto acted_upon = std::to_array<std::string_view>(
@@ -27,10 +22,6 @@ constexpr auto acted_upon = std::to_array<std::string_view>(
 
 /// With `X-Forwarded-*`, what only a proxy can know.
 constexpr auto said_by_proxies = std::to_array<std::string_view>({"forwarded", "x-real-ip"});
-
-bool folds_to_any(std::string_view name, const auto& canonicals) {
-  return std::ranges::any_of(canonicals, [&](std::string_view one) { return folds_to(name, one); });
-}
 
 /// Some proxies add the client's port.
 std::optional<net::Ip> parse_hop(std::string_view hop) {
@@ -42,7 +33,9 @@ std::optional<net::Ip> parse_hop(std::string_view hop) {
 }  // namespace
 
 HeaderPolicy::HeaderPolicy(const decision::Settings& settings)
-    : trusted_proxies_(settings.trusted_proxies), never_(never_passed.begin(), never_passed.end()) {
+    : trusted_proxies_(settings.trusted_proxies), never_(written_anew.begin(), written_anew.end()) {
+  never_.insert(never_.end(), http::method_overrides.begin(), http::method_overrides.end());
+  never_.insert(never_.end(), http::routing_overrides.begin(), http::routing_overrides.end());
   if (const auto& assertion = settings.upstream.assertion;
       assertion && !equal_ignoring_case(assertion->header, "authorization")) {
     never_.push_back(folded(assertion->header));

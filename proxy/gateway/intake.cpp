@@ -1,8 +1,12 @@
 #include "proxy/gateway/intake.hpp"
 
 #include "proxy/decision/footprint.hpp"
+#include "proxy/decision/meaning.hpp"
+#include "proxy/decision/own_headers.hpp"
 #include "proxy/decision/pdp_input.hpp"
-#include "proxy/support/digest.hpp"
+#include "proxy/decision/recorded.hpp"
+#include "proxy/gateway/cors.hpp"
+#include "proxy/gateway/request_line.hpp"
 #include "rules/method_override.hpp"
 
 namespace holdfast::gateway {
@@ -24,14 +28,11 @@ Result passed(rules::Permit permit) {
   return rules::Decided{rules::Allowed{std::move(permit)}, {}, {}};
 }
 
-bool is_preflight(const http::RequestHead& head) {
-  return head.method == "OPTIONS" && !head.headers["origin"].empty() &&
-         !head.headers["access-control-request-method"].empty() && !head.body.follows;
-}
-
 Refusal prepare_to_store(LiveRequest& live) {
   if (rules::has_token_in_query(live.context.request)) {
-    return Rejection{400, "This request would be stored, so its token cannot be in the query."};
+    return Rejection{400,
+                     "This request would be stored, so its token cannot be in the query, unless "
+                     "identity.token_sources.query takes it out."};
   }
   const http::RequestHead& head = live.caller.head();
   const bool is_given = head.headers.count("idempotency-key") > 0;
@@ -54,25 +55,19 @@ Refusal charge_to_caller(LiveRequest& live) {
   return std::nullopt;
 }
 
-Refusal read_target(LiveRequest& live) {
-  const http::RequestHead& head = live.caller.head();
-  rules::Request& request = live.context.request;
-  request.method = head.method;
-  auto target = rules::canonical_target(head.target, live.context.rules().encoded_slashes);
-  if (auto* rejection = std::get_if<Rejection>(&target)) return std::move(*rejection);
-  request.target = std::get<rules::Target>(std::move(target));
-  if ((head.method == "OPTIONS" || head.method == "TRACE") &&
-      text::to_number<unsigned>(head.headers["max-forwards"]) == 0U) {
-    return Rejection{400, "Max-Forwards is 0, so the request cannot go past this proxy."};
-  }
-  return std::nullopt;
-}
-
 /// Everything about the question that can be checked before the body is read.
 Refusal show_head(LiveRequest& live) {
   const http::RequestHead& head = live.caller.head();
   rules::Request& request = live.context.request;
-  Refusal refusal = decision::show_query(request);
+  const rules::Operation& operation = *request.operation;
+  // One that is kept only in an outage can do without, since an anonymous request is never kept.
+  const bool needs_claim =
+      operation.execution.once &&
+      (!operation.outage.keeps() || operation.execution.require_idempotency_key);
+  if (needs_claim && !request.subject)
+    return Rejection{401,
+                     "This operation executes once for each caller, so it needs a credential."};
+  Refusal refusal = decision::show_query(request, live.context.rules().shows_latin1_query);
   if (!refusal && live.executes_once) refusal = prepare_to_store(live);
   if (!refusal && head.body.follows) {
     refusal = decision::check_body_type(head.headers["content-type"],
@@ -88,7 +83,10 @@ bool has_whole_body(const LiveRequest& live) {
 // One that was read before its operation was known must still meet that operation's limit.
 bool needs_whole_body(const LiveRequest& live) {
   return live.context.request.operation->shown_body != rules::BodyFormat::not_shown ||
-         live.executes_once || (!live.caller.body().empty() && has_whole_body(live));
+         live.executes_once ||
+         decision::recorded_format(live.context.request, live.caller.head()) !=
+             rules::BodyFormat::not_shown ||
+         (!live.caller.body().empty() && has_whole_body(live));
 }
 
 Refusal show_body(LiveRequest& live) {
@@ -105,13 +103,27 @@ Refusal show_body(LiveRequest& live) {
   return std::nullopt;
 }
 
+Refusal choose_recorded(LiveRequest& live) {
+  rules::Request& request = live.context.request;
+  if (request.operation->record.query.empty() && request.operation->record.body.empty())
+    return std::nullopt;
+  const rules::BodyFormat format = decision::recorded_format(request, live.caller.head());
+  decision::Share parsed(live.caller.memory().account());
+  if (!parsed.take(decision::footprint::of_showing(format, live.caller.body().size())))
+    return result_of(http::no_memory);
+  request.recorded = decision::recorded_values(request, format, live.caller.body());
+  return std::nullopt;
+}
+
 Refusal show_contents(LiveRequest& live) {
   rules::Request& request = live.context.request;
   Refusal refusal;
-  if (!request.operation->shown_headers.empty())
+  if (request.operation->shows_headers())
     refusal = decision::show_headers(http::all_fields(live.outgoing), request);
   if (!refusal) refusal = show_body(live);
-  if (!refusal && live.executes_once) live.body_sha256 = support::sha256(live.caller.body());
+  if (!refusal) refusal = choose_recorded(live);
+  if (!refusal && live.executes_once && !decision::digest_contents(live))
+    refusal = result_of(http::no_memory);
   return refusal;
 }
 
@@ -137,15 +149,16 @@ net::Task<Intake::Admission> Intake::admit(LiveRequest& live) {
   const rules::Rules& rules = live.context.rules();
   rules::Request& request = live.context.request;
   read_context(live);
-  Refusal refusal = read_target(live);
+  Refusal refusal = read_request_line(live, shared_.settings);
   if (refusal) co_return std::move(*refusal);
   prepare_outgoing(live);
 
   if (request.target.is_for_the_proxy()) {
+    if (is_preflight(head) && rules.cors.admits(head.headers["origin"])) co_return Preflight{};
     refusal = co_await identify(live);
     if (!refusal) refusal = charge_to_caller(live);
     if (!refusal) co_return ForTheProxy{};
-  } else if (rules.form_method_override && head.method == "POST" && head.body.follows &&
+  } else if (rules.form_method_override && request.method == "POST" && head.body.follows &&
              rules::may_override_method(head.headers["content-type"])) {
     refusal = co_await apply_form_override(live);
   }
@@ -159,6 +172,8 @@ net::Task<Intake::Admission> Intake::admit(LiveRequest& live) {
   if (authenticator_ && !request.subject) refusal = co_await identify(live);
   if (!refusal) refusal = charge_to_caller(live);
   if (refusal) co_return std::move(*refusal);
+  if (const auto& identity = shared_.settings.identity)
+    identity::remove_unused_cookies(head, *identity, live.outgoing.headers);
   const RepeatCheck check = plan_repeat_check(live, shared_, store_);
   refusal = show_head(live);
   if (!refusal && check != RepeatCheck::none) refusal = co_await look_for_repeat(live, check);
@@ -172,20 +187,21 @@ net::Task<Intake::Admission> Intake::admit(LiveRequest& live) {
 void Intake::prepare_outgoing(LiveRequest& live) const {
   constexpr std::size_t room_for_own_fields = 384;
   const http::RequestHead& head = live.caller.head();
-  const rules::Target& target = live.context.request.target;
   http::RequestHead& outgoing = live.outgoing;
-  outgoing.method = head.method;
-  text::append(outgoing.target, target.path, target.query);
   outgoing.authority = head.authority.empty() ? shared_.upstream.url.authority() : head.authority;
   outgoing.body = head.body;
   outgoing.websocket = head.websocket;
   outgoing.headers.reserve(head.headers.size_in_bytes() + room_for_own_fields);
   headers_.add_forwarded(outgoing.headers, head, live.caller.peer(), live.peer_is_trusted);
+  decision::remove_policy_headers(outgoing.headers, live.context.rules());
 }
 
 net::Task<Refusal> Intake::identify(LiveRequest& live) {
   if (!authenticator_) co_return std::nullopt;
-  identity::Identified who = co_await authenticator_->identify(live.caller, live.peer_is_trusted);
+  const identity::Authenticator::Arrival arrival{live.peer_is_trusted,
+                                                 decision::address_id(live.context.request),
+                                                 live.context.rules().cors, true};
+  identity::Identified who = co_await authenticator_->identify(live.caller, arrival);
   if (auto* rejection = std::get_if<Rejection>(&who)) co_return std::move(*rejection);
   if (auto* failure = std::get_if<rules::CannotDetermine>(&who)) co_return std::move(*failure);
   live.context.request.subject = std::get<identity::SubjectPtr>(std::move(who));
@@ -225,6 +241,7 @@ net::Task<Refusal> Intake::look_for_repeat(LiveRequest& live, RepeatCheck check)
     // Its rule lets it be streamed, so being too large to compare is no reason to refuse it.
     if (problem && problem->status == 413) co_return std::nullopt;
     if (problem) co_return result_of(*problem);
+    if (!decision::digest_contents(live)) co_return result_of(http::no_memory);
   }
   co_await check_for_repeat(check, live, shared_, store_);
   co_return std::nullopt;

@@ -16,8 +16,10 @@ class Intake {
   struct AskThePdp {};
   /// It is under `/.holdfast/`, and its caller is identified.
   struct ForTheProxy {};
+  /// A browser's question before it calls `/.holdfast/`, from an origin under `cors`.
+  struct Preflight {};
   /// A `Result` is a refusal, or the permit of a public route.
-  using Admission = std::variant<AskThePdp, ForTheProxy, decision::Result>;
+  using Admission = std::variant<AskThePdp, ForTheProxy, Preflight, decision::Result>;
   /// Why a step stopped the request, if it did.
   using Refusal = std::optional<decision::Result>;
 

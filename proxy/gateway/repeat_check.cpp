@@ -1,7 +1,6 @@
 #include "proxy/gateway/repeat_check.hpp"
 
 #include "proxy/decision/stored_identity.hpp"
-#include "proxy/support/digest.hpp"
 
 namespace holdfast::gateway {
 
@@ -35,11 +34,8 @@ RepeatCheck plan_repeat_check(decision::LiveRequest& live, const decision::Share
 
 net::Task<> check_for_repeat(RepeatCheck check, decision::LiveRequest& live,
                              const decision::Shared& shared, store::Store& store) {
-  if (check == RepeatCheck::by_key) {
+  if (check == RepeatCheck::by_key)
     live.idempotency_key = idempotency_key_of(live.caller.head()).value_or("");
-  } else {
-    live.body_sha256 = support::sha256(live.caller.body());
-  }
   const store::Record arriving = new_record(live, shared);
   auto found = co_await store.read(live.store_client(), store::find_earlier, arriving);
   if (auto* failure = std::get_if<rules::CannotDetermine>(&found)) {

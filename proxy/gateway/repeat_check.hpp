@@ -17,7 +17,7 @@ RepeatCheck plan_repeat_check(decision::LiveRequest& live, const decision::Share
                               const store::Store& store);
 
 /// Sets `executes_once` if it may be a repeat, and `repeat_doubt` if the store cannot say. A check
-/// by contents needs the whole body.
+/// by contents needs `digest_contents`.
 net::Task<> check_for_repeat(RepeatCheck check, decision::LiveRequest& live,
                              const decision::Shared& shared, store::Store& store);
 

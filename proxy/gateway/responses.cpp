@@ -16,7 +16,9 @@ using rules::Outcome;
 std::string_view forwarding_detail(const Report& report) {
   if (report.status < 500) return report.detail;
   if (report.outcome == Outcome::not_delivered) {
-    return "The service could not be reached. Nothing was sent to it.";
+    return report.state == rules::RequestState::not_delivered
+               ? "The service did not carry it out, so you can send it again."
+               : "The service could not be reached. Nothing was sent to it.";
   }
   return "The request was sent, but the service gave no answer. It may or may not have been "
          "carried out, so check before you send it again.";
@@ -163,8 +165,8 @@ http::Response own_response(const DecisionContext& context, const Report& report
   if (report.status == 401) {
     const bool tried =
         !request.headers["authorization"].empty() || !request.headers["x-api-key"].empty();
-    headers.add("WWW-Authenticate", tried ? R"(Bearer realm="holdfast", error="invalid_token")"
-                                          : R"(Bearer realm="holdfast")");
+    headers.add("WWW-Authenticate", identity::challenge_for(request, settings.identity) +
+                                        (tried ? R"(, error="invalid_token")" : ""));
   }
   if (report.disposition == Disposition::unavailable) {
     const Duration wait =

@@ -27,7 +27,7 @@ RequestHead Client::head_for(const Call& call) const {
   head.authority = authority_;
   head.headers.reserve(call.headers.size_in_bytes() + usual_extra);
   head.headers.add("User-Agent", "holdfast");
-  head.headers.add("Accept", "application/json");
+  head.headers.add("Accept", call.accept);
   head.headers.add(call.headers);
   if (const auto& token = pool_->origin().token)
     head.headers.add("Authorization", "Bearer " + *token->get());

@@ -21,6 +21,7 @@ struct Call {
   std::string_view body{};
   std::size_t largest_reply = mebibyte;
   std::string_view content_type = "application/json";
+  std::string_view accept = "application/json";
   /// If set, it is charged for the reply and for the copies that are usually made of one.
   support::FairQuota::Share* memory = nullptr;
 };

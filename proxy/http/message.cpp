@@ -1,5 +1,6 @@
 #include "proxy/http/message.hpp"
 
+#include <ctime>
 // Beast's header needs this one and does not include it.
 #include <ostream>
 
@@ -19,6 +20,16 @@ bool prefers_async(const RequestHead& request) {
     return text::equal_ignoring_case(text::trimmed(text::take_until(preference, ';')),
                                      "respond-async");
   });
+}
+
+Duration retry_after(const Headers& headers, WallTime now) {
+  const std::string written(headers["retry-after"]);
+  if (const auto seconds = text::to_number<std::uint32_t>(written))
+    return std::chrono::seconds(*seconds);
+  std::tm date{};
+  if (strptime(written.c_str(), "%a, %d %b %Y %T GMT", &date) == nullptr) return Duration::zero();
+  const WallTime then = from_unix_seconds(static_cast<double>(timegm(&date)));
+  return std::max(std::chrono::ceil<Duration>(then - now), Duration::zero());
 }
 
 std::string_view reason_phrase(int status) {

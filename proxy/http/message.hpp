@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "formats/units.hpp"
 #include "proxy/http/headers.hpp"
 
 /// Requests and responses, in a form that belongs to no version of HTTP. Their `headers` are
@@ -63,6 +64,9 @@ bool is_safe(std::string_view method);
 
 /// Whether the caller says that it understands a 202 (RFC 7240).
 bool prefers_async(const RequestHead& request);
+
+/// How long a `Retry-After` asks to wait. Zero if it is missing, invalid or past.
+Duration retry_after(const Headers& headers, WallTime now);
 
 std::string_view reason_phrase(int status);
 

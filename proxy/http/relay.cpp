@@ -1,13 +1,15 @@
 #include "proxy/http/relay.hpp"
 
+#include "formats/media_type.hpp"
+
 namespace holdfast::http {
 namespace {
 
 using net::Status;
 using Flow = Pump::State;
 
-/// A caller that has closed its side may still be reading, but is not waited for through a silence.
-constexpr Duration patience_after_close = std::chrono::seconds(2);
+/// For a stream with no end of its own, which a caller ends by closing.
+constexpr Duration patience_after_close = std::chrono::seconds(10);
 
 }  // namespace
 
@@ -16,7 +18,8 @@ Relay::Relay(Exchange& exchange, Downstream& caller, const ResponseHead& head)
       upstream_(*exchange.upstream_),
       caller_(caller),
       download_(&upstream_, caller, caller.memory().account()),
-      is_tunnel_(head.status == 101) {
+      is_tunnel_(head.status == 101),
+      head_(head) {
   caller_.begin_response(head);
   if (!is_tunnel_) return;
   upstream_.begin_tunnel();
@@ -62,8 +65,11 @@ bool Relay::has_stalled(Flow download) {
   const std::uint64_t moved =
       caller_.bytes_sent() + upstream_.bytes_received() + upstream_.bytes_sent();
   if (std::exchange(moved_, moved) != moved) last_moved_ = now;
+  // A caller that has closed its side may still be reading, and only a write can tell.
   Duration patience = caller_.idle_timeout();
-  if (caller_has_closed_ && download == Flow::awaiting_sender)
+  if (caller_has_closed_ && download == Flow::awaiting_sender &&
+      (is_tunnel_ ||
+       formats::MediaType(head_.headers["content-type"]).essence() == "text/event-stream"))
     patience = std::min(patience, patience_after_close);
   stalls_at_ = last_moved_ + patience;
   return now >= stalls_at_ || net::Loop::current().finishing();

@@ -11,7 +11,8 @@ class Relay {
  public:
   enum class End : std::uint8_t { finished, upstream_failed, caller_left, closed_by_proxy };
 
-  /// The exchange has its response's head. `head` is what the caller gets in place of that.
+  /// The exchange has its response's head. `head` is what the caller gets in place of that, and
+  /// must outlive this.
   Relay(Exchange& exchange, Downstream& caller, const ResponseHead& head);
 
   /// Returns when the response has ended, in whatever way.
@@ -26,6 +27,7 @@ class Relay {
   Downstream& caller_;
   Pump download_;
   bool is_tunnel_;
+  const ResponseHead& head_;
   bool caller_has_closed_ = false;
   std::uint64_t moved_ = 0;
   Instant last_moved_;

@@ -10,7 +10,7 @@ namespace {
 
 Key read_signing_key(const formats::FileRef& file) {
   std::optional<Key> key = Key::from_openssl(*net::read_private_key(file));
-  if (!key) {
+  if (!key || key->is_ed25519()) {
     throw support::BadFile(
         file, "must hold an EC key on P-256, P-384 or P-521, or RSA of 2048 bits or more");
   }
@@ -43,7 +43,7 @@ std::string Asserter::assertion(const rules::Request& request, std::string_view 
   out.key("iat").number(issued).key("exp").number(issued + lifetime.count());
   out.member("jti", decision_id).member("decision_id", decision_id).member("authority", authority);
   out.member("operation", request.operation->name);
-  out.member("method", request.method).member("path", request.target.path);
+  out.member("method", request.method).member("path", request.target.upstream_path());
   if (const auto& subject = request.subject) {
     out.member("sub", subject->id).member("subject_issuer", subject->issuer);
     out.member_if_any("tenant", subject->tenant).key("claims").raw(subject->claims);

@@ -1,17 +1,15 @@
 #include "proxy/identity/authenticator.hpp"
 
+#include "proxy/http/same_origin.hpp"
+#include "proxy/http1/pool.hpp"
+#include "proxy/identity/introspection.hpp"
+#include "proxy/identity/session.hpp"
 #include "proxy/support/digest.hpp"
 
 namespace holdfast::identity {
 namespace {
 
 using rules::Rejection;
-
-std::string_view bearer_token(const http::RequestHead& head) {
-  std::string_view credentials = head.headers["authorization"];
-  if (!text::equal_ignoring_case(text::take_until(credentials, ' '), "bearer")) return {};
-  return text::trimmed(credentials);
-}
 
 Rejection ambiguous(std::string_view detail) {
   return {400, std::string(detail)};
@@ -53,12 +51,46 @@ Identified by_certificate(const net::PeerCertificate& certificate) {
   return subject;
 }
 
+std::unique_ptr<http::Client> client_for(const Lookup* lookup) {
+  if (lookup == nullptr) return nullptr;
+  return std::make_unique<http::Client>(http1::make_pool(lookup->origin()));
+}
+
+/// Whether another site's page may be making the user's browser act.
+bool may_be_forged(const http::Downstream& caller, const Authenticator::Arrival& arrival) {
+  const http::RequestHead& head = caller.head();
+  if (http::is_safe(head.method) && !head.websocket) return false;
+  return http::is_from_another_origin(caller, arrival.peer_is_trusted) &&
+         !arrival.cors.names(head.headers["origin"]);
+}
+
+/// Names the setting that would take what the request has instead.
+std::string_view hint_for(const http::RequestHead& head, const Settings& settings) {
+  const TokenSources& sources = settings.token_sources;
+  if (text::lowered(head.headers["authorization"]).starts_with("basic ") && !sources.basic)
+    return " Basic needs identity.token_sources.basic.";
+  if (head.method == "OPTIONS" && head.headers.count("access-control-request-method") > 0)
+    return " A browser sends none with a preflight, so that needs cors_preflight: true.";
+  if (head.target.find("token=") != std::string::npos && sources.query.empty())
+    return " A token in the query needs identity.token_sources.query.";
+  if (head.headers.count("cookie") == 0) return "";
+  if (settings.session)
+    return " If it has a session, the application names nobody in its subject_claim.";
+  return sources.cookie.empty()
+             ? " A cookie needs identity.token_sources.cookie or identity.session."
+             : "";
+}
+
 }  // namespace
 
 Methods::Methods(Settings chosen, support::Reloader& reloader, formats::Problems& problems)
     : settings(std::move(chosen)) {
   for (const IssuerSettings& issuer : settings.jwt)
     issuers.emplace_back(issuer, reloader, problems);
+  if (settings.introspection)
+    introspection = std::make_unique<Introspection>(*settings.introspection, reloader, problems);
+  if (settings.session)
+    session = std::make_unique<SessionLookup>(*settings.session, reloader, problems);
   if (settings.api_keys_file) {
     api_keys = reloader.watch<ApiKeys>({*settings.api_keys_file}, problems,
                                        [file = *settings.api_keys_file](formats::Problems& found) {
@@ -76,36 +108,71 @@ SubjectPtr Methods::recheck(const SubjectPtr& earlier) const {
   }
   const bool accepted = (issuer == trusted_header_issuer && settings.trusted_header) ||
                         (issuer == certificate_issuer && settings.client_certificate) ||
+                        (issuer == introspection_issuer && introspection) ||
+                        (issuer == session_issuer && session) ||
                         std::ranges::count(settings.jwt, issuer, &IssuerSettings::issuer) != 0;
   return accepted ? earlier : nullptr;
 }
 
-net::Task<Identified> Authenticator::identify(http::Downstream& caller, bool peer_is_trusted) {
+Authenticator::Authenticator(const Methods& methods, std::size_t cache_size)
+    : methods_(methods),
+      tokens_(methods.issuers, cache_size),
+      introspection_client_(client_for(methods.introspection.get())),
+      session_client_(client_for(methods.session.get())) {}
+
+net::Task<Identified> Authenticator::identify(http::Downstream& caller, Arrival arrival) {
+  auto found = find_credential(caller.head(), methods_.settings);
+  if (auto* rejection = std::get_if<Rejection>(&found)) co_return std::move(*rejection);
+  const Credential& credential = std::get<Credential>(found);
+  if (credential.source == Credential::Source::none) co_return without_secret(caller, arrival);
+  if (credential.is_ambient() && may_be_forged(caller, arrival)) {
+    co_return unauthenticated(
+        "A cookie or a password does not identify this request, since a page on another origin "
+        "sent it. The rules can list that origin under cors.");
+  }
+  const std::string_view secret = credential.secret();
+  if (credential.source == Credential::Source::session) {
+    const Lookup::Asker asker{*session_client_, caller.waiter(), caller.memory(), arrival.address};
+    Identified who = co_await methods_.session->identify(secret, asker);
+    // Applications give a session to visitors who have not signed in, too.
+    const auto* subject = std::get_if<SubjectPtr>(&who);
+    if (subject != nullptr && *subject == nullptr) co_return without_secret(caller, arrival);
+    co_return who;
+  }
+  if (std::optional<Identified> who = by_memory_or_key(credential)) co_return std::move(*who);
+  if (methods_.introspection && !tokens_.is_of_known_issuer(secret)) {
+    const Lookup::Asker asker{*introspection_client_, caller.waiter(), caller.memory(),
+                              arrival.address};
+    co_return co_await methods_.introspection->identify(secret, asker);
+  }
+  co_return co_await tokens_.verify(secret, caller.waiter(), caller.memory());
+}
+
+std::optional<Identified> Authenticator::by_memory_or_key(const Credential& credential) {
+  const std::string_view secret = credential.secret();
+  if (credential.source == Credential::Source::api_key) return by_api_key(secret);
+  if (SubjectPtr known = tokens_.remembered(secret)) return known;
+  if (!methods_.api_keys) return std::nullopt;
+  Identified holder = by_api_key(secret);
+  const bool could_be_token =
+      methods_.introspection || (!methods_.issuers.empty() && std::ranges::count(secret, '.') == 2);
+  if (std::holds_alternative<SubjectPtr>(holder) || !could_be_token) return holder;
+  return std::nullopt;
+}
+
+Identified Authenticator::without_secret(const http::Downstream& caller,
+                                         const Arrival& arrival) const {
   const http::RequestHead& head = caller.head();
-  const http::Peer& peer = caller.peer();
   const Settings& settings = methods_.settings;
-  const bool takes_tokens = !methods_.issuers.empty();
-  const std::string_view bearer = takes_tokens || methods_.api_keys ? bearer_token(head) : "";
-  if (const std::size_t keys = methods_.api_keys ? head.headers.count(api_key_header) : 0;
-      keys > 0) {
-    if (keys > 1 || !bearer.empty()) co_return ambiguous("The request has two credentials.");
-    co_return by_api_key(head.headers[api_key_header]);
-  }
-  if (!bearer.empty()) {
-    if (SubjectPtr known = tokens_.remembered(bearer)) co_return known;
-    if (methods_.api_keys) {
-      Identified holder = by_api_key(bearer);
-      const bool could_be_token = takes_tokens && std::ranges::count(bearer, '.') == 2;
-      if (std::holds_alternative<SubjectPtr>(holder) || !could_be_token) co_return holder;
-    }
-    co_return co_await tokens_.verify(bearer, caller.waiter(), caller.memory());
-  }
-  if (settings.trusted_header && peer_is_trusted &&
+  if (settings.trusted_header && arrival.peer_is_trusted &&
       head.headers.count(settings.trusted_header->subject) > 0) {
-    co_return by_header(head, *settings.trusted_header);
+    return by_header(head, *settings.trusted_header);
   }
-  if (settings.client_certificate && peer.certificate) co_return by_certificate(*peer.certificate);
-  co_return unauthenticated("The request has no credential that is accepted here.");
+  const std::optional<net::PeerCertificate>& certificate = caller.peer().certificate;
+  if (settings.client_certificate && certificate) return by_certificate(*certificate);
+  if (settings.anonymous && arrival.may_be_anonymous) return nullptr;
+  return unauthenticated(std::string("The request has no credential that is accepted here.")
+                             .append(hint_for(head, settings)));
 }
 
 Identified Authenticator::by_api_key(std::string_view key) const {

@@ -4,11 +4,12 @@
 
 #include "proxy/http/downstream.hpp"
 #include "proxy/identity/api_keys.hpp"
+#include "proxy/identity/credential.hpp"
+#include "proxy/identity/lookup.hpp"
 #include "proxy/identity/tokens.hpp"
+#include "rules/cors.hpp"
 
 namespace holdfast::identity {
-
-inline constexpr std::string_view api_key_header = "x-api-key";
 
 /// Every configured way to identify a caller, with its files loaded. Shared by all workers.
 struct Methods {
@@ -22,22 +23,39 @@ struct Methods {
   std::vector<Issuer> issuers;
   /// Null without API keys.
   support::Reloading<ApiKeys> api_keys;
+  /// Each is null unless it is configured.
+  std::unique_ptr<Lookup> introspection;
+  std::unique_ptr<Lookup> session;
 };
 
-/// Identifies callers for one worker. A token or key comes first, then a trusted proxy's header,
-/// then the client's certificate. A bad credential never falls through to the next.
+/// Identifies callers for one worker. A token or key comes first, then a session, then a trusted
+/// proxy's header, then the client's certificate. A bad credential never falls through to the next.
 class Authenticator {
  public:
-  explicit Authenticator(const Methods& methods, std::size_t cache_size = 256 * kibibyte)
-      : methods_(methods), tokens_(methods.issuers, cache_size) {}
+  /// What the listener knows of a request, beyond its head.
+  struct Arrival {
+    bool peer_is_trusted;
+    /// The client's, as `net::host_id` gives it.
+    std::uint64_t address;
+    const rules::Cors& cors;
+    bool may_be_anonymous;
+  };
 
-  net::Task<Identified> identify(http::Downstream& caller, bool peer_is_trusted);
+  explicit Authenticator(const Methods& methods, std::size_t cache_size = 256 * kibibyte);
+
+  net::Task<Identified> identify(http::Downstream& caller, Arrival arrival);
 
  private:
+  /// Nothing if only a server can say.
+  std::optional<Identified> by_memory_or_key(const Credential& credential);
   [[nodiscard]] Identified by_api_key(std::string_view key) const;
+  [[nodiscard]] Identified without_secret(const http::Downstream& caller,
+                                          const Arrival& arrival) const;
 
   const Methods& methods_;
   TokenVerifier tokens_;
+  std::unique_ptr<http::Client> introspection_client_;
+  std::unique_ptr<http::Client> session_client_;
 };
 
 }  // namespace holdfast::identity

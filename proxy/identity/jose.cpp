@@ -39,6 +39,8 @@ constexpr auto algorithms = std::to_array<Algorithm>({
     {"ES256", "EC", "P-256"},
     {"ES384", "EC", "P-384"},
     {"ES512", "EC", "P-521"},
+    {"EdDSA", "OKP", "Ed25519"},
+    {"Ed25519", "OKP", "Ed25519"},
     {"HS256", "oct", ""},
     {"HS384", "oct", ""},
     {"HS512", "oct", ""},
@@ -74,7 +76,38 @@ std::string_view text_of(const json_t* object, const char* name) {
   return {json_string_value(value), json_string_length(value)};
 }
 
+using PublicKey = support::Owned<EVP_PKEY, EVP_PKEY_free>;
+
+PublicKey ed25519_key(std::string_view encoded) {
+  const std::string bytes = decode_base64url(encoded).value_or("");
+  return PublicKey(
+      EVP_PKEY_new_raw_public_key(EVP_PKEY_ED25519, nullptr, support::raw(bytes), bytes.size()));
+}
+
+bool verifies_ed25519(const Jws& jws, std::string_view encoded_key) {
+  std::string input;
+  text::append(input, jws.encoded_header, ".", jws.encoded_payload);
+  const std::string signature = decode_base64url(jws.encoded_signature).value_or("");
+  const PublicKey key = ed25519_key(encoded_key);
+  const support::Owned<EVP_MD_CTX, EVP_MD_CTX_free> context(EVP_MD_CTX_new());
+  return EVP_DigestVerifyInit(context.get(), nullptr, nullptr, nullptr, key.get()) == 1 &&
+         EVP_DigestVerify(context.get(), support::raw(signature), signature.size(),
+                          support::raw(std::string_view(input)), input.size()) == 1;
+}
+
+json_t* ed25519_jwk(const EVP_PKEY& key) {
+  std::array<unsigned char, 32> bytes{};
+  std::size_t size = bytes.size();
+  if (EVP_PKEY_get_raw_public_key(&key, bytes.data(), &size) != 1) return nullptr;
+  return json_pack("{s:s,s:s,s:o}", "kty", "OKP", "crv", "Ed25519", "x",
+                   jose_b64_enc(bytes.data(), size));
+}
+
 }  // namespace
+
+bool is_supported_algorithm(std::string_view name) {
+  return std::ranges::count(algorithms, name, &Algorithm::name) != 0;
+}
 
 std::optional<Jws> Jws::parse(std::string_view compact) {
   if (!text::is_word(compact, "-_.") || std::ranges::count(compact, '.') != 2) return std::nullopt;
@@ -102,8 +135,9 @@ std::optional<Key> Key::if_sound(Key key) {
       std::ranges::none_of(algorithms, [&](const Algorithm& a) { return key.suits(a.name); })) {
     return std::nullopt;
   }
-  const support::Owned<EVP_PKEY, EVP_PKEY_free> parsed(
-      jose_openssl_jwk_to_EVP_PKEY(quiet(), key.jwk_.get()));
+  const PublicKey parsed = key.is_ed25519()
+                               ? ed25519_key(key.member("x"))
+                               : PublicKey(jose_openssl_jwk_to_EVP_PKEY(quiet(), key.jwk_.get()));
   ERR_clear_error();
   if (!parsed || (key.member("kty") == "RSA" && EVP_PKEY_get_bits(parsed.get()) < least_rsa_bits)) {
     return std::nullopt;
@@ -126,7 +160,8 @@ std::optional<Key> Key::from_jwk(const json::Value& jwk) {
 }
 
 std::optional<Key> Key::from_openssl(EVP_PKEY& key) {
-  json_t* jwk = jose_openssl_jwk_from_EVP_PKEY(quiet(), &key);
+  json_t* jwk = EVP_PKEY_is_a(&key, "ED25519") == 1 ? ed25519_jwk(key)
+                                                    : jose_openssl_jwk_from_EVP_PKEY(quiet(), &key);
   if (jwk == nullptr) return std::nullopt;
   return if_sound(Key(jwk));
 }
@@ -138,7 +173,9 @@ Key Key::from_secret(std::string_view secret) {
 bool Key::suits(std::string_view algorithm) const {
   const auto* known = std::ranges::find(algorithms, algorithm, &Algorithm::name);
   return known != algorithms.end() && known->key_type == member("kty") &&
-         known->curve == member("crv") && (member("alg").empty() || member("alg") == algorithm);
+         known->curve == member("crv") &&
+         (member("alg").empty() || member("alg") == algorithm ||
+          (is_ed25519() && member("alg").starts_with("Ed")));
 }
 
 bool Key::verifies(const Jws& jws) const {
@@ -147,7 +184,9 @@ bool Key::verifies(const Jws& jws) const {
   set_text(flattened.get(), "protected", jws.encoded_header);
   set_text(flattened.get(), "payload", jws.encoded_payload);
   set_text(flattened.get(), "signature", jws.encoded_signature);
-  const bool valid = jose_jws_ver(quiet(), flattened.get(), nullptr, jwk_.get(), false);
+  const bool valid = is_ed25519()
+                         ? verifies_ed25519(jws, member("x"))
+                         : jose_jws_ver(quiet(), flattened.get(), nullptr, jwk_.get(), false);
   ERR_clear_error();
   return valid;
 }

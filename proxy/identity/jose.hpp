@@ -11,7 +11,8 @@
 
 struct json_t;  // NOLINT(readability-identifier-naming): jansson's.
 
-/// JSON Web Signatures and Keys. libjose does all the cryptography.
+/// JSON Web Signatures and Keys. libjose does the cryptography, and OpenSSL does Ed25519, which
+/// libjose lacks.
 namespace holdfast::identity {
 
 /// A compact JWS, taken apart but not verified. It points into the text it came from.
@@ -25,10 +26,13 @@ struct Jws {
   std::string payload;
 };
 
+bool is_supported_algorithm(std::string_view name);
+
 class Key {
  public:
-  /// These two give nothing unless it is an RSA key of 2048 bits or more, or an EC key on P-256,
-  /// P-384 or P-521, that may be used for signatures. A JWK never yields a shared secret.
+  /// These two give nothing unless it is an RSA key of 2048 bits or more, an EC key on P-256,
+  /// P-384 or P-521, or an Ed25519 key, that may be used for signatures. A JWK never yields a
+  /// shared secret.
   static std::optional<Key> from_jwk(const json::Value& jwk);
   static std::optional<Key> from_openssl(EVP_PKEY& key);
 
@@ -37,6 +41,8 @@ class Key {
   /// Empty if the key has none.
   [[nodiscard]] std::string_view id() const { return member("kid"); }
 
+  /// Such a key only verifies.
+  [[nodiscard]] bool is_ed25519() const { return member("kty") == "OKP"; }
   /// The key decides which algorithms may be used with it; a token only chooses among those.
   [[nodiscard]] bool suits(std::string_view algorithm) const;
   [[nodiscard]] bool verifies(const Jws& jws) const;

@@ -65,7 +65,9 @@ net::Task<KeyServer::Document> KeyServer::get(http::Origin origin, net::Waiter& 
   const std::string target = origin.url.target;
   if (!origin.url.tls) origin.tls = nullptr;
   http::Client client(http1::make_pool(std::move(origin)));
-  const http::Call call{"GET", target};
+  http::Call call{"GET", target};
+  // A Kubernetes API server refuses a request for keys that lacks the second.
+  call.accept = "application/json, application/jwk-set+json";
   const Instant deadline = support::now() + settings_.timeout;
   http::Fetched fetched = co_await client.fetch(call, waiter, deadline);
   Fault fault;
@@ -122,7 +124,7 @@ std::optional<KeyServer::Fault> KeyServer::adopt(Document key_set, Instant asked
     }
     // An empty set is adopted too: it is how an issuer withdraws its last key.
     auto keys = std::make_shared<const KeySet>(keys_in_jwks(text));
-    if (keys->empty()) log::warning("{} publishes no RSA or EC signing key", issuer_);
+    if (keys->empty()) log::warning("{} publishes no RSA, EC or Ed25519 signing key", issuer_);
     keys_->set(std::move(keys));
     adopted_text_ = std::move(text);
   }

@@ -47,7 +47,7 @@ KeySet read_key_file(const formats::FileRef& file) {
   if (keys.empty()) {
     throw support::BadFile(file,
                            "holds no usable public key; give PEM or JWKS, with RSA of 2048 bits or "
-                           "more, or EC on P-256, P-384 or P-521");
+                           "more, EC on P-256, P-384 or P-521, or Ed25519");
   }
   return keys;
 }

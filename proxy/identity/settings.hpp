@@ -19,11 +19,24 @@ struct KeyServerSettings {
   Duration max_key_age = std::chrono::hours(1);
 };
 
+/// How a token's claims, or a server's answer about a credential, become a subject. A claim is
+/// named by its path.
+struct ClaimSettings {
+  std::vector<std::string> subject{"sub"};
+  std::vector<std::string> tenant;
+  std::vector<std::string> audience{"aud"};
+  /// If there are none, the audience is not checked.
+  std::vector<std::string> audiences;
+  /// The value that each claim must be or hold. Null for one that must be absent.
+  std::vector<json::Value> required;
+};
+
 /// Exactly one of `key_server`, `key_file` and `secret_file` is set.
 struct IssuerSettings {
   std::string issuer;
-  std::vector<std::string> audiences;
-  std::vector<std::string> tenant_claim;
+  ClaimSettings claims;
+  /// The values of `typ` that are accepted, as `token_type` gives them. Any, if there are none.
+  std::vector<std::string> types;
   Duration leeway = std::chrono::seconds(30);
   std::optional<KeyServerSettings> key_server;
   std::optional<formats::FileRef> key_file;
@@ -35,11 +48,44 @@ struct TrustedHeaders {
   std::string groups;
 };
 
+/// Where a token may be besides `Authorization: Bearer`. An empty name means not there.
+struct TokenSources {
+  std::string cookie;
+  std::string query;
+  bool basic = false;
+};
+
+/// A server that says whose a credential is.
+struct LookupSettings {
+  formats::Endpoint endpoint;
+  ClaimSettings claims;
+  Duration max_age = std::chrono::seconds(30);
+  Duration timeout = std::chrono::seconds(2);
+};
+
+struct IntrospectionSettings {
+  LookupSettings lookup;
+  /// Set together, unless the endpoint has a token of its own.
+  std::string client_id;
+  std::optional<formats::FileRef> secret_file;
+};
+
+struct SessionSettings {
+  LookupSettings lookup;
+  std::string cookie;
+};
+
 struct Settings {
+  [[nodiscard]] bool takes_tokens() const { return !jwt.empty() || api_keys_file || introspection; }
+
   std::vector<IssuerSettings> jwt;
   std::optional<formats::FileRef> api_keys_file;
   std::optional<TrustedHeaders> trusted_header;
   bool client_certificate = false;
+  TokenSources token_sources;
+  std::optional<IntrospectionSettings> introspection;
+  std::optional<SessionSettings> session;
+  bool anonymous = false;
 };
 
 struct AssertionSettings {

@@ -1,5 +1,9 @@
 #include "proxy/identity/tokens.hpp"
 
+#include <fmt/format.h>
+
+#include "proxy/identity/claims.hpp"
+
 namespace holdfast::identity {
 namespace {
 
@@ -19,55 +23,57 @@ Signature check_signature(const Jws& jws, const Issuer& issuer) {
   return found_named_key ? Signature::invalid : Signature::key_unknown;
 }
 
-/// Whether a key server could publish a key for it; no fetch can rescue any other token.
-bool is_public_key_algorithm(std::string_view algorithm) {
-  return algorithm.starts_with("RS") || algorithm.starts_with("PS") || algorithm.starts_with("ES");
+/// OpenID Connect's back-channel logout. It has the right issuer, audience and subject.
+bool is_logout_token(const Jws& jws, const json::Value& claims) {
+  return token_type(jws.header["typ"].text) == "logout+jwt" ||
+         !claims["events"]["http://schemas.openid.net/event/backchannel-logout"].is(
+             json::Kind::absent);
 }
 
-bool is_for_audience(const json::Value& audience, const IssuerSettings& settings) {
-  const auto accepted = [&](const json::Value& name) {
-    return name.is(json::Kind::string) && std::ranges::count(settings.audiences, name.text) != 0;
-  };
-  return accepted(audience) ||
-         (audience.is(json::Kind::array) && std::ranges::any_of(audience.children, accepted));
+std::optional<rules::Rejection> check_kind(const Jws& jws, const json::Value& claims,
+                                           const IssuerSettings& settings) {
+  if (!jws.header["crit"].is(json::Kind::absent))
+    return unauthenticated("The token needs an extension that is not supported.");
+  if (!is_supported_algorithm(jws.header["alg"].text))
+    return unauthenticated("The token's algorithm is not supported: " + quoted(jws.header["alg"]) +
+                           ".");
+  if (is_logout_token(jws, claims)) return unauthenticated("A logout token is no credential.");
+  const json::Value& type = jws.header["typ"];
+  if (settings.types.empty() || std::ranges::count(settings.types, token_type(type.text)) != 0)
+    return std::nullopt;
+  return unauthenticated(
+      fmt::format("The token's typ is {}, and the setting 'types' lists only {}.", quoted(type),
+                  fmt::join(settings.types, ", ")));
 }
 
 /// Checks all but the signature.
-std::variant<rules::Subject, rules::Rejection> read_claims(const json::Value& claims,
+std::variant<rules::Subject, rules::Rejection> read_claims(const Jws& jws,
+                                                           const json::Value& claims,
                                                            const IssuerSettings& settings) {
+  if (auto rejection = check_kind(jws, claims, settings)) return std::move(*rejection);
+  auto read = read_subject(claims, settings.claims);
+  auto* subject = std::get_if<rules::Subject>(&read);
+  if (subject == nullptr) return read;
   const WallTime now = support::wall_time();
-  if (!is_for_audience(claims["aud"], settings)) {
-    return unauthenticated("The token is for another audience.");
-  }
   const std::optional<double> expiry = claims["exp"].number();
   if (!expiry) return unauthenticated("The token has no expiry.");
-  const WallTime expires = from_unix_seconds(*expiry) + settings.leeway;
-  if (now >= expires) return unauthenticated("The token has expired.");
-  if (claims["nbf"].is_set()) {
-    const std::optional<double> start = claims["nbf"].number();
-    if (!start || now + settings.leeway < from_unix_seconds(*start)) {
-      return unauthenticated("The token is not valid yet.");
-    }
-  }
-  const std::string_view id = claims["sub"].string().value_or("");
-  if (!text::survives_as_header(id)) return unauthenticated("The token has no usable subject.");
-
-  rules::Subject subject;
-  subject.id = id;
-  subject.issuer = settings.issuer;
-  subject.expires = expires;
-  subject.leeway = settings.leeway;
-  if (settings.tenant_claim.empty()) return subject;
-  if (const json::Value& tenant = claims.at(settings.tenant_claim); tenant.is_set()) {
-    if (tenant.is(json::Kind::boolean) || !text::survives_as_header(tenant.text)) {
-      return unauthenticated("The token's tenant is not a usable name.");
-    }
-    subject.tenant = tenant.text;
-  }
-  return subject;
+  subject->leeway = settings.leeway;
+  subject->expires = from_unix_seconds(*expiry) + settings.leeway;
+  if (now >= subject->expires) return unauthenticated("The token has expired.");
+  const std::optional<double> start = claims["nbf"].number();
+  if (claims["nbf"].is_set() && (!start || now + settings.leeway < from_unix_seconds(*start)))
+    return unauthenticated("The token is not valid yet.");
+  subject->issuer = settings.issuer;
+  return read;
 }
 
 }  // namespace
+
+std::string token_type(std::string_view typ) {
+  constexpr std::string_view implied = "application/";
+  const std::string type = text::lowered(typ);
+  return type.substr(type.starts_with(implied) ? implied.size() : 0);
+}
 
 Issuer::Issuer(IssuerSettings chosen, support::Reloader& reloader, formats::Problems& problems)
     : settings(std::move(chosen)) {
@@ -93,31 +99,41 @@ SubjectPtr TokenVerifier::remembered(std::string_view token) {
   return holds ? found->subject : nullptr;
 }
 
+const Issuer* TokenVerifier::issuer_of(const json::Value& claims) const {
+  const auto found = std::ranges::find_if(issuers_, [&](const Issuer& candidate) {
+    return claims["iss"].string() == candidate.settings.issuer;
+  });
+  return found == issuers_.end() ? nullptr : &*found;
+}
+
+bool TokenVerifier::is_of_known_issuer(std::string_view token) const {
+  const std::optional<Jws> jws = issuers_.empty() ? std::nullopt : Jws::parse(token);
+  return jws && issuer_of(json::parse_or_absent(jws->payload)) != nullptr;
+}
+
 net::Task<Identified> TokenVerifier::verify(std::string_view token, net::Waiter& waiter,
                                             const support::FairQuota::Share& request) {
   std::optional<Jws> jws = Jws::parse(token);
-  if (!jws) co_return unauthenticated("The bearer token is not a signed JWT.");
+  if (!jws)
+    co_return unauthenticated(
+        "The bearer token is not a signed JWT. An opaque one needs identity.introspection.");
   const auto parsed = json::parse(jws->payload);
   const auto* claims = std::get_if<json::Value>(&parsed);
   if (claims == nullptr) co_return unauthenticated("The token's claims are not valid JSON.");
-  if (!jws->header["crit"].is(json::Kind::absent)) {
-    co_return unauthenticated("The token needs an extension that is not supported.");
-  }
-  const auto issuer = std::ranges::find_if(issuers_, [&](const Issuer& candidate) {
-    return (*claims)["iss"].string() == candidate.settings.issuer;
-  });
-  if (issuer == issuers_.end()) co_return unauthenticated("The token's issuer is not accepted.");
-  auto read = read_claims(*claims, issuer->settings);
+  const Issuer* issuer = issuer_of(*claims);
+  if (issuer == nullptr)
+    co_return unauthenticated("The token's issuer is not accepted: " + quoted((*claims)["iss"]) +
+                              ".");
+  auto read = read_claims(*jws, *claims, issuer->settings);
   if (auto* rejection = std::get_if<rules::Rejection>(&read)) co_return std::move(*rejection);
 
   // Read first: if the keys change during the check, the memory of it is void.
   std::uint64_t keys_version = issuer->keys->version();
   Signature signature = check_signature(*jws, *issuer);
+  // No key server publishes a shared secret.
   if (signature == Signature::key_unknown && issuer->server &&
-      is_public_key_algorithm(jws->header["alg"].text)) {
-    // Anyone can forge such a token, so all who wait are one caller. Each holds its parsed claims,
-    // and a request that is nobody's yet.
-    constexpr std::uint64_t unverified = 2;
+      !jws->header["alg"].text.starts_with("HS")) {
+    // Each holds its parsed claims, and a request that is nobody's yet.
     constexpr std::size_t for_each_byte = 64;
     support::FairQuota::Share waiting({request.account().quota, unverified});
     if (!waiting.take((2 * request.size()) + (for_each_byte * token.size()))) {
@@ -139,7 +155,7 @@ net::Task<Identified> TokenVerifier::verify(std::string_view token, net::Waiter&
   }
   auto subject = std::make_shared<rules::Subject>(std::get<rules::Subject>(std::move(read)));
   subject->claims = std::move(jws->payload);
-  verified_.put(token, {subject, &*issuer, keys_version},
+  verified_.put(token, {subject, issuer, keys_version},
                 sizeof(rules::Subject) + subject->claims.capacity() + subject->id.size());
   co_return subject;
 }

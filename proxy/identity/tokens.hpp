@@ -11,6 +11,9 @@
 
 namespace holdfast::identity {
 
+/// A `typ` in the one spelling that can be compared (RFC 7515, section 4.1.9).
+std::string token_type(std::string_view typ);
+
 /// A source of JWTs, with its keys. Shared by all workers.
 struct Issuer {
   Issuer(IssuerSettings chosen, support::Reloader& reloader, formats::Problems& problems);
@@ -34,6 +37,8 @@ class TokenVerifier {
   /// Null unless this very token was verified before and all that was checked still holds.
   SubjectPtr remembered(std::string_view token);
 
+  /// Whether it is a JWT that claims to be from one of the issuers.
+  [[nodiscard]] bool is_of_known_issuer(std::string_view token) const;
   /// `request` is what the request holds. If keys must be fetched, the wait is charged beside it.
   net::Task<Identified> verify(std::string_view token, net::Waiter& waiter,
                                const support::FairQuota::Share& request);
@@ -44,6 +49,8 @@ class TokenVerifier {
     const Issuer* issuer;
     std::uint64_t keys_version;
   };
+
+  [[nodiscard]] const Issuer* issuer_of(const json::Value& claims) const;
 
   const std::vector<Issuer>& issuers_;
   support::LruCache<Verified> verified_;

@@ -59,6 +59,8 @@ void present(SSL_CTX* context, const formats::KeyPairFiles& files) {
 }
 
 void trust(SSL_CTX* context, const formats::FileRef& file) {
+  // An intermediate that is listed is trusted without its root.
+  X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
   for (const Certificate& authority : read_certificates(file)) {
     X509_STORE_add_cert(SSL_CTX_get_cert_store(context), authority.get());
   }
@@ -130,7 +132,9 @@ TlsSession TlsContext::server_session() const {
   return session;
 }
 
-TlsSession TlsContext::client_session(const std::string& host) const {
+TlsSession TlsContext::client_session(std::string host) const {
+  // A final dot is for DNS. Neither a certificate nor the server's name in the handshake has one.
+  if (host.ends_with('.')) host.pop_back();
   TlsSession session = new_session();
   SSL_set_connect_state(session.get());
   SSL_set_hostflags(session.get(), X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);

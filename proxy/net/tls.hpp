@@ -40,7 +40,7 @@ class TlsContext {
   [[nodiscard]] TlsSession server_session() const;
 
   /// The handshake fails unless the server's certificate is for `host`.
-  [[nodiscard]] TlsSession client_session(const std::string& host) const;
+  [[nodiscard]] TlsSession client_session(std::string host) const;
 
  private:
   [[nodiscard]] TlsSession new_session() const;

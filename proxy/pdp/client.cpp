@@ -55,6 +55,7 @@ struct Client::Asking {
   net::Waiter& waiter;
   Instant started;
   bool insists;
+  std::span<const std::string> policy_headers;
   std::size_t retries = 0;
   /// These two are about the last attempt.
   bool was_crowded = false;
@@ -72,7 +73,7 @@ net::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
     co_return CannotDetermine(cause::pdp_overloaded, Fault::not_the_pdps_health,
                               "live questions go first");
   Limiter::Slot slot(shared_.limiter, asker.caller, circuit.lane, waiter);
-  Asking asking{circuit, pass, slot, waiter, started, question.insists};
+  Asking asking{circuit, pass, slot, waiter, started, question.insists, question.policy_headers};
   if (slot.had_to_wait()) {
     std::optional<CannotDetermine> unasked = co_await await_turn(asking);
     if (unasked) co_return std::move(*unasked);
@@ -143,6 +144,7 @@ rules::Result Client::read(Asking& asking, const http::Fetched& fetched, Instant
   const std::string_view type =
       head.headers.count("content-type") == 1 ? head.headers["content-type"] : "";
   rules::Result result = rules::AnswerReader(settings.protocol, received, settings.required_bundles)
+                             .with_policy_headers(asking.policy_headers)
                              .read({head.status, type, body});
   if (std::holds_alternative<rules::Decided>(result)) {
     asking.pass.settle(rules::Finding::answered, nullptr, received);

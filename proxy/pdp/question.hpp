@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,6 +31,8 @@ struct Question {
   bool insists = false;
   /// Whose turn it takes. Those that no caller waits for share one.
   rules::CallerId caller = 0;
+  /// Those that an allow may set.
+  std::span<const std::string> policy_headers{};
   /// Charged for a large answer, if set.
   support::FairQuota::Share* memory = nullptr;
 };

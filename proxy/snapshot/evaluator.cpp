@@ -10,8 +10,9 @@ Evaluator::Evaluator(const Settings& settings)
     : target_("/v1/data/" + settings.query + "?strict-builtin-errors=true&provenance=true") {}
 
 net::Task<rules::Result> Evaluator::ask(const Active& active, const rules::GatePass& pass,
-                                        std::string_view question, net::Waiter& waiter,
-                                        Instant deadline) {
+                                        std::string_view question,
+                                        std::span<const std::string> policy_headers,
+                                        net::Waiter& waiter, Instant deadline) {
   if (client_socket_ != active.evaluator.url.socket_path) {
     client_ = std::make_shared<http::Client>(http1::make_pool(active.evaluator));
     client_socket_ = active.evaluator.url.socket_path;
@@ -26,7 +27,9 @@ net::Task<rules::Result> Evaluator::ask(const Active& active, const rules::GateP
   }
   const auto& reply = std::get<http::Reply>(fetched);
   const rules::Answer answer{reply.head.status, reply.head.headers["content-type"], reply.body};
-  co_return rules::AnswerReader(pass, support::now()).read(answer);
+  co_return rules::AnswerReader(pass, support::now())
+      .with_policy_headers(policy_headers)
+      .read(answer);
 }
 
 }  // namespace holdfast::snapshot

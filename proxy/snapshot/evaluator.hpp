@@ -14,7 +14,9 @@ class Evaluator {
   explicit Evaluator(const Settings& settings);
 
   net::Task<rules::Result> ask(const Active& active, const rules::GatePass& pass,
-                               std::string_view question, net::Waiter& waiter, Instant deadline);
+                               std::string_view question,
+                               std::span<const std::string> policy_headers, net::Waiter& waiter,
+                               Instant deadline);
 
  private:
   std::string target_;

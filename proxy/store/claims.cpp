@@ -138,14 +138,17 @@ std::optional<State> end(Transaction& transaction, const Ending& ending) {
 
   State next = State::indeterminate;
   if (ending.kind == Ending::Kind::completed) next = State::completed;
-  if (ending.kind == Ending::Kind::never_sent) {
+  if (ending.kind == Ending::Kind::not_performed) {
     next = record->expires_at ? record->waiting_state() : State::not_delivered;
     record->execution_id.clear();
   }
   if (next == State::completed && !transaction.is_last_resort)
     store_answer(transaction, *record, ending);
   record->upstream_status = ending.upstream_status;
-  record->due_at = transaction.now + ticks(rules::back_off(0, longest_wait));
+  // Each attempt is two changes of state.
+  const std::int64_t refusals = is_waiting(next) && ending.upstream_status ? record->epoch / 2 : 0;
+  record->due_at = transaction.now +
+                   ticks(std::max(rules::back_off(refusals, longest_wait), ending.retry_after));
   change_state(transaction, *record, next, ending.reason);
   // Its caller was told 202 and has gone, so nobody else would see the error.
   if (next == State::completed && record->expires_at && ending.upstream_status >= 400)

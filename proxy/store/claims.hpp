@@ -67,7 +67,7 @@ Claimed claim(Transaction& transaction, const Claim& claim, Order order, std::st
 void renew(Transaction& transaction, const Claim& claim);
 
 struct Ending {
-  enum class Kind : std::uint8_t { completed, indeterminate, never_sent };
+  enum class Kind : std::uint8_t { completed, indeterminate, not_performed };
 
   Claim claim;
   Kind kind;
@@ -81,6 +81,8 @@ struct Ending {
   std::optional<std::string> request_without_body{};
   /// Keeps the answer's memory charged for as long as the ending is being tried.
   std::shared_ptr<void> memory{};
+  /// How long the service asked to be left alone, with a status that says it did nothing.
+  Duration retry_after{0};
 };
 
 /// Returns the request's state afterwards. A lost claim leaves that unchanged.

@@ -45,7 +45,7 @@ struct Record {
   std::optional<Moment> expires_at;
   std::string expiry_reason;
   /// A JSON object with `subject`, `issuer` and `tenant`. Newer ones also have `target`, a digest
-  /// of the method and the path.
+  /// of the method and the path, and may have `meaning`.
   std::string summary = "{}";
 
   rules::RequestState state = rules::RequestState::awaiting_authorization;
@@ -65,8 +65,10 @@ struct Record {
   std::optional<std::int64_t> upstream_status;
   std::optional<Moment> finished_at;
 
-  /// Not stored, so only an arriving request has it.
+  /// Only an arriving request has these two. The second is like `fingerprint`, but is the same for
+  /// a request that is encoded anew, and may be empty.
   std::string idempotency_key;
+  std::string meaning;
   /// Not stored: the same times for people.
   WallTime accepted;
   std::optional<WallTime> expires;

@@ -7,24 +7,39 @@ namespace {
 
 /// A caller may use one key for two operations, so under another name the key alone is not enough.
 bool is_alike(const Record& arriving, const Record& earlier) {
-  if (earlier.operation == arriving.operation || earlier.fingerprint == arriving.fingerprint)
-    return true;
+  if (earlier.operation == arriving.operation || is_same_request(arriving, earlier)) return true;
   const std::string target = earlier.who()["target"].text;
   return target.empty() ? arriving.fingerprint.empty() : target == arriving.who()["target"].text;
 }
 
+std::string key_of(std::string_view service, const Record& arriving, std::string_view operation,
+                   std::string_view contents) {
+  return support::digest_of({service, arriving.caller, operation, arriving.idempotency_key,
+                             arriving.has_idempotency_key ? "" : contents});
+}
+
 }  // namespace
+
+bool is_same_request(const Record& arriving, const Record& earlier) {
+  return earlier.fingerprint == arriving.fingerprint ||
+         (!arriving.meaning.empty() && earlier.who()["meaning"].text == arriving.meaning);
+}
 
 std::string repeat_key(std::string_view service, const Record& arriving,
                        std::string_view operation) {
-  return support::digest_of({service, arriving.caller, operation, arriving.idempotency_key,
-                             arriving.has_idempotency_key ? "" : arriving.fingerprint});
+  return key_of(service, arriving, operation,
+                arriving.meaning.empty() ? arriving.fingerprint : arriving.meaning);
 }
 
 std::vector<Record> holders_of_key(Transaction& transaction, const Record& arriving) {
   std::vector<std::string> keys;
-  for (const std::string& operation : transaction.operations())
-    keys.push_back(repeat_key(transaction.settings.service, arriving, operation));
+  const std::string& service = transaction.settings.service;
+  for (const std::string& operation : transaction.operations()) {
+    keys.push_back(repeat_key(service, arriving, operation));
+    // An earlier release knew every request by its fingerprint.
+    if (!arriving.has_idempotency_key && !arriving.meaning.empty())
+      keys.push_back(key_of(service, arriving, operation, arriving.fingerprint));
+  }
   if (keys.empty()) return {};
   std::vector<Record> holders;
   // Not a join, which a plan made on an empty table would scan.
@@ -38,7 +53,7 @@ std::vector<Record> holders_of_key(Transaction& transaction, const Record& arriv
     }
   }
   std::ranges::stable_partition(
-      holders, [&](const Record& holder) { return holder.fingerprint == arriving.fingerprint; });
+      holders, [&](const Record& holder) { return is_same_request(arriving, holder); });
   return holders;
 }
 

@@ -6,6 +6,9 @@
 /// release expects. The rules may have changed, so it is looked for under each name in the store.
 namespace holdfast::store {
 
+/// Byte for byte, or encoded anew.
+bool is_same_request(const Record& arriving, const Record& earlier);
+
 /// The key that an arriving request would have under that name.
 std::string repeat_key(std::string_view service, const Record& arriving,
                        std::string_view operation);

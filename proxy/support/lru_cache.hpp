@@ -25,12 +25,16 @@ class LruCache {
   void put(std::string_view key, Value value, std::size_t value_bytes) {
     constexpr std::size_t bookkeeping = 96;
     const std::size_t bytes = sizeof(Entry) + bookkeeping + key.size() + value_bytes;
-    if (const auto old = index_.find(key); old != index_.end()) erase(old->second);
+    erase(key);
     if (bytes > limit_) return;
     while (bytes_ + bytes > limit_) erase(std::prev(entries_.end()));
     entries_.push_front({std::string(key), std::move(value), bytes});
     index_.emplace(entries_.front().key, entries_.begin());
     bytes_ += bytes;
+  }
+
+  void erase(std::string_view key) {
+    if (const auto found = index_.find(key); found != index_.end()) erase(found->second);
   }
 
  private:

@@ -66,6 +66,8 @@ void Reloader::refresh(bool forced) {
     load(watch, problems);
     const std::string name = watch.files.front().path.string();
     if (problems.empty()) {
+      for (const formats::Problem& warning : problems.warnings())
+        log::warning("{}", warning.to_string());
       log::info("reloaded {}", name);
     } else if (is_news) {
       ++(watch.kind == Kind::rules ? rules_failures_ : credential_failures_);

@@ -88,7 +88,13 @@ void print_json(std::string_view json) {
   fmt::print("{}\n", out);
 }
 
+void print_warnings(const formats::Problems& problems) {
+  for (const auto& [where, message] : problems.warnings())
+    fmt::print(stderr, "{}\n", formats::Problem{where, "warning: " + message}.to_string());
+}
+
 void print(const formats::Problems& problems) {
+  print_warnings(problems);
   for (const formats::Problem& problem : problems.sorted())
     fmt::print(stderr, "{}\n", problem.to_string());
 }

@@ -32,5 +32,6 @@ void print_json(std::string_view json);
 void complain(std::string_view message);
 /// Each on a line of stderr.
 void print(const formats::Problems& problems);
+void print_warnings(const formats::Problems& problems);
 
 }  // namespace holdfast::terminal

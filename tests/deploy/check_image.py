@@ -6,8 +6,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from rig.programs import run
 from support import keeping, local
+from support.programs import run
 from support.proxy import merged
 from support.waiting import wait_for
 

@@ -5,7 +5,7 @@ from collections import namedtuple
 
 import pytest
 import yaml
-from rig.programs import run
+from support.programs import run
 from support.proxy import ROOT, replace
 
 FILE = ROOT / "metrics/alerts.yaml"

@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 from rig.charts import LABELS, MONITORED, PROMETHEUS, SQLITE, Manifest, container, values, workload
-from rig.programs import run
+from support.programs import run
 from support.proxy import ROOT, merged, replace
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 from rig.charts import MONITORED, POSTGRES, SQLITE, container, values, workload
-from rig.programs import output
+from support.programs import output
 from support.proxy import ROOT
 
 DRY_RUN = "--dry-run=server"
@@ -119,3 +119,30 @@ def test_sqlite_is_refused_under_an_autoscaler_that_is_already_there(helm, clust
     output(helm(values(SQLITE)))
     add_autoscaler("shop")
     assert "SQLite cannot serve the autoscaler shop" in helm(values(SQLITE)).stderr
+
+
+@pytest.mark.parametrize("discovers", [False, True])
+def test_its_service_account_tokens_identify_callers(cluster, start, folder, upstream, discovers):
+    namespace = cluster.restricted_namespace()
+
+    def token(*flags):
+        return output(
+            cluster.kubectl("create", "token", "default", "-n", namespace, *flags)
+        ).strip()
+
+    (folder / "own.token").write_text(token())
+    issuer = {
+        "issuer": cluster.url,
+        "audience": "exports",
+        "tenant_claim": ["kubernetes.io", "namespace"],
+        "tls": {"ca_file": str(cluster.folder / "apiserver.crt")},
+        "token_file": "own.token",
+        "timeout": "20s",
+        **({} if discovers else {"jwks_url": cluster.url + "/openid/v1/jwks"}),
+    }
+    proxy = start(identity={"jwt": [issuer]})
+    tokens = [token("--audience", "exports"), token()]
+    assert [proxy.get("/a", {"Authorization": f"Bearer {t}"}).status for t in tokens] == [200, 401]
+    (received,) = upstream.requests
+    assert received["holdfast-subject"] == f"system:serviceaccount:{namespace}:default"
+    assert received["holdfast-tenant"] == namespace

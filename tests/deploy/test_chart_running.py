@@ -5,10 +5,10 @@ import re
 import pytest
 import yaml
 from rig.charts import POSTGRES, SQLITE, Manifest, values
-from rig.programs import free_ports, is_listening, output, serve_until_cleanup
 from rig.volumes import Volumes
 from support import credentials, keeping, local, wire
 from support.opa import DECISION
+from support.programs import free_ports, is_listening, output, serve_until_cleanup
 from support.proxy import ROOT, Proxy, holdfast, in_mount_namespace, merged
 from support.waiting import wait_for
 

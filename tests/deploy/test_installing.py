@@ -4,8 +4,8 @@ import re
 import shlex
 
 import pytest
-from rig.programs import run
 from support.opa import DECISION
+from support.programs import run
 from support.proxy import BINARY, ROOT, Proxy
 
 # Its `holdfast` is replaced by the real one, so that the rules are tested without a second build.

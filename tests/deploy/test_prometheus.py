@@ -6,8 +6,8 @@ from urllib.parse import urlencode
 
 import pytest
 import yaml
-from rig.programs import free_ports, is_listening, run, serve_until_cleanup
 from support import keeping, local, wire
+from support.programs import free_ports, is_listening, run, serve_until_cleanup
 from support.proxy import ROOT, merged, replace
 from support.waiting import wait_for
 

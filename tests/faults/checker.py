@@ -16,7 +16,7 @@ KEPT_AS = {"deferred": "defer", "escalated": "escalate"}
 DISMISSED = {"denied", "expired", "cancelled"}
 FINISHED = DISMISSED | {"completed", "not_delivered"}
 SAFE_METHODS = {"GET", "HEAD", "OPTIONS", "TRACE"}
-ALWAYS_503 = re.compile(r"store\..*|evidence.unavailable|identity.keys-unavailable|proxy\..*")
+ALWAYS_503 = re.compile(r"store\..*|evidence.unavailable|identity\..*|proxy\..*")
 PDP_UNWELL = re.compile(
     r"pdp\.(timeout|unreachable|circuit-open|not-ready|malformed-response|unexpected-content-type"
     r"|http-(408|429|5\d\d))"

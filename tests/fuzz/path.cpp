@@ -10,16 +10,22 @@ void holdfast::fuzz(std::string_view input) {
   const std::string_view first_line = text::take_until(body, '\n');
   if (rules::may_override_method(first_line)) rules::overriding_method(first_line, body);
 
-  for (const auto slashes : {rules::EncodedSlashes::refuse, rules::EncodedSlashes::keep}) {
-    const auto read = rules::canonical_target(input, slashes);
+  const std::array<rules::PathSettings, 3> all_settings{
+      {{}, {true, true}, {false, true, {rules::OpaquePath("/a/{key...}")}}}};
+  for (const rules::PathSettings& settings : all_settings) {
+    const auto read = rules::canonical_target(input, settings);
     const auto* target = std::get_if<rules::Target>(&read);
     if (target == nullptr) continue;
-    const auto again = rules::canonical_target(target->path + target->query, slashes);
-    const auto* forwarded = std::get_if<rules::Target>(&again);
-    require(forwarded != nullptr && forwarded->path == target->path &&
-            forwarded->segments == target->segments && forwarded->query == target->query);
+    for (const std::string& path :
+         {target->path, target->upstream_path(), path_without_credentials(*target)}) {
+      const auto again = rules::canonical_target(path + target->query, settings);
+      const auto* forwarded = std::get_if<rules::Target>(&again);
+      require(forwarded != nullptr && forwarded->path == target->path &&
+              forwarded->segments == target->segments && forwarded->query == target->query);
+    }
     require(std::ranges::all_of(target->path, text::is_ascii) &&
-            target->path.find("//") == std::string::npos);
+            text::is_utf8(target->upstream_path()) &&
+            (target->has_opaque_tail || target->upstream_path().find("//") == std::string::npos));
     for (const std::string& segment : target->segments)
       require(segment != "." && segment != ".." && text::is_utf8(segment));
     percent::form_fields(target->query);

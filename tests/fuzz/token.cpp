@@ -11,8 +11,8 @@ std::vector<identity::Issuer> load_issuers() {
   formats::Problems problems;
   identity::IssuerSettings settings;
   settings.issuer = "https://idp.example";
-  settings.audiences = {"exports"};
-  settings.tenant_claim = {"org"};
+  settings.claims.audiences = {"exports"};
+  settings.claims.tenant = {"org"};
   settings.key_file = {seed_file("token.pub"), {}};
   std::vector<identity::Issuer> issuers;
   issuers.emplace_back(settings, reloader, problems);

@@ -169,6 +169,22 @@ def test_the_address_and_token_can_come_from_the_environment_or_stdin(start_keep
     assert holdfast("status", env=environment).returncode == 0
 
 
+def test_flags_outrank_the_environment_and_an_action_names_its_service(start_keeping, folder):
+    first, at_first, _ = administered(start_keeping, name="first")
+    second, at_second, _ = administered(
+        start_keeping, name="second", service="billing é", store={"sqlite": "second.db"}
+    )
+    environment = {
+        **os.environ,
+        "HOLDFAST_ADMIN": options(first, OPERATOR)[1],
+        "HOLDFAST_TOKEN_FILE": "absent",
+    }
+    result = holdfast("replay", "pause", *options(second, OPERATOR), env=environment)
+    assert f"billing é at {options(second, OPERATOR)[1]}" in result.stdout, result
+    at_second.await_status(lambda status: status["replay_paused"])
+    assert not at_first.get("status").json["replay_paused"]
+
+
 def test_tls_is_verified_both_ways(start_keeping, folder):
     authority = Authority(folder)
     tls = {**authority.issue("admin"), "client_ca_file": authority.file}

@@ -175,3 +175,10 @@ def test_a_reason_cannot_inject_a_header_or_a_record(start, upstream):
     assert (response.status, response["set-cookie"]) == (403, None)
     assert proxy.record(response)["reason"] == "x\r\nSet-Cookie: a\n{}"
     assert upstream.accepted == 0
+
+
+def test_a_mistyped_pdp_url_gets_a_hint(start, pdp, upstream):
+    proxy = start(pdp={"url": pdp.url + "/v1/date/test/decision"})
+    record = proxy.record(proxy.get("/a"))
+    assert (record["cause"], upstream.seen) == ("pdp.http-404", [])
+    assert "pdp.url" in record["detail"] and "/v1/data/" in record["detail"]

@@ -10,8 +10,8 @@ TRACE = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
 @pytest.mark.parametrize("path", ["/public", "/protected"])
 def test_no_caller_can_speak_for_the_proxy_or_override_the_request(start, upstream, path):
     names = """Holdfast-Subject Holdfast_Subject HOLDFAST.TENANT holdfast-authority
-        Holdfast-Decision-Id Holdfast-Assertion X-HTTP-Method-Override X_HTTP_Method_Override
-        X-HTTP-Method X-Method-Override X-Original-URL X-Rewrite-URL X-Forwarded-Uri Proxy
+        Holdfast-Decision-Id Holdfast-Assertion X-Original-Method X_Forwarded_Method
+        X-Original-URL X-Rewrite-URL X-Forwarded-Uri Proxy
         Content_Length Transfer_Encoding Content_Type X-Forwarded-For X_Forwarded_For
         X-Forwarded-Host X-Forwarded-Proto X-Forwarded-User Forwarded X-Real-IP""".split()
     response = start(PUBLIC).get(path, {**dict.fromkeys(names, "forged"), "My_Own": "kept"})

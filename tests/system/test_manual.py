@@ -2,10 +2,11 @@
 
 import json
 import re
+import shutil
 
 import pytest
 import yaml
-from support.credentials import private_key, private_pem, public_pem
+from support.credentials import Authority, private_key, private_pem, public_pem
 from support.keeping import encryption_key
 from support.proxy import ROOT, holdfast, replace
 
@@ -44,7 +45,8 @@ def is_rules(example):
 def write_what_examples_name(folder, page):
     replace(folder / "assertion.key", private_pem(private_key("ES256")))
     replace(folder / "bundle.pub", public_pem(private_key()))
-    for file in ("store.key", "webhook.secret", "jwt"):
+    shutil.copy(Authority(folder, "cluster").file, folder / "ca.crt")
+    for file in ("store.key", "webhook.secret", "jwt", "token", "client.secret"):
         replace(folder / file, encryption_key("a"))
     replace(folder / "api-keys.yaml", "")
     replace(folder / "rules.yaml", next(filter(is_rules, examples_in(page)), ""))

@@ -1,6 +1,7 @@
 """Request framing: what is valid passes, and what is ambiguous ends the connection."""
 
 import socket
+import time
 
 import pytest
 from support import wire
@@ -135,6 +136,21 @@ def test_a_caller_that_has_finished_sending_is_still_answered(start, upstream):
         caller.send(wire.request("POST", "/a", body="x"))
         caller.socket.shutdown(socket.SHUT_WR)
         assert caller.response().body == b"ok"
+    assert upstream.seen == ["POST /a"]
+
+
+def test_a_caller_that_has_finished_sending_is_waited_for_through_a_pause(start, upstream):
+    def pause(request):
+        whole = wire.response(200, "first second")
+        request.socket.sendall(whole[:-6])
+        time.sleep(3)
+        return whole[-6:]
+
+    upstream.behave = pause
+    with start().connect() as caller:
+        caller.send(wire.request("POST", "/a", body="x"))
+        caller.socket.shutdown(socket.SHUT_WR)
+        assert caller.response().body == b"first second"
     assert upstream.seen == ["POST /a"]
 
 

@@ -104,6 +104,25 @@ def test_init_prints_no_rules_for_a_bad_description(folder, content, complaint):
     assert (result.returncode, result.stdout) == (1, "") and complaint in result.stderr
 
 
+@pytest.mark.parametrize(
+    "fault, named",
+    [
+        ({"servers": [{"url": "https://api.example/v{version}"}]}, "'/v{version}' under 'servers'"),
+        ({"servers": [{"url": "https://api.example/v1?key=1"}]}, "'/v1?key=1' under 'servers'"),
+        ({"servers": [{"url": "{{baseUrl}}"}]}, "'{{baseUrl}}' under 'servers'"),
+        ({"basePath": "v1"}, "'v1' under 'basePath'"),
+        ({"paths": {f"p{n}": {"get": {}} for n in range(300)}}, "must start with '/'"),
+        ({"paths": {f"/p{n}": {"$ref": f"p{n}.yaml"} for n in range(300)}}, "bundle"),
+    ],
+)
+def test_one_fault_that_spoils_every_route_is_one_error(folder, fault, named):
+    paths = {f"/p{n}": {"get": {}} for n in range(300)}
+    replace(folder / "api", {"openapi": "3.1.0", "paths": paths, **fault})
+    result = holdfast("init", "--openapi", folder / "api")
+    (error,) = result.stderr.splitlines()
+    assert (result.returncode, result.stdout) == (1, "") and named in error and "299 more" in error
+
+
 def test_explain_shows_the_question_that_the_proxy_really_asks(start, pdp, upstream, folder):
     proxy = start({"operations": {"read": {"match": "GET /t/{tenant}/files/{name...}"}}})
     target = "/t//e%75/x/../files/a%20b/c?page=2&page=3"

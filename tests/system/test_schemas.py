@@ -133,6 +133,10 @@ def authority(written):
     return "--rules", {"authorities": {"a": {**AUTHORITIES["officer"], **yaml.safe_load(written)}}}
 
 
+def rules(written):
+    return "--rules", yaml.safe_load(written)
+
+
 def config(written):
     return "--config", yaml.safe_load(written)
 
@@ -142,6 +146,11 @@ ESCALATE = "escalate, authority: officer, deadline: 30d"
 RIGHT = [
     (config, "{workers: auto, limits: {head: 4096, idle_timeout: 1 min 30s}, store: }"),
     (config, "{trusted_proxies: unix, listen: '[::1]:0', workers: '${WORKERS}'}"),
+    (config, "{identity: {anonymous: true}, admin: {identity: {}}}"),
+    (config, "identity: {session: {url: 'http://127.0.0.1:1/me', cookie: s, require: {a: null}}}"),
+    (rules, "{opaque_paths: '/{bucket}/{key...}', cors: {origins: 'capacitor://localhost'}}"),
+    (rules, "{defaults: {send: {headers: all}, max_body: 1KiB}, policy_headers: x-tier}"),
+    (operation, "{record: {query: email}, execution: {once: true, not_performed: 429}}"),
     (operation, "outage:"),
     (operation, "{match: [get /a, '/b/{rest...}:x'], send: {headers: accept}}"),
     (operation, f"outage: {{treatment: {ESCALATE}, credentials: keep}}"),
@@ -163,6 +172,13 @@ WRONG = [
     (config, "identity: {jwt: [{issuer: a, audience: b, key_file: c, secret_file: d}]}"),
     (config, "store: {sqlite: a, postgres_url_file: b}"),
     (config, "tls: {cert_file: a}"),
+    (config, "identity: {introspection: {url: 'http://127.0.0.1:1', client_id: a}}"),
+    (config, "identity: {session: {url: 'http://127.0.0.1:1'}}"),
+    (rules, "opaque_paths: '/bucket/{key}'"),
+    (rules, "cors: {origins: 'https://*.example'}"),
+    (rules, "cors: {origins: 'https://app.example/page'}"),
+    (rules, "defaults: {outage: {treatment: reject}}"),
+    (operation, "execution: {once: true, not_performed: [200]}"),
     (operation, "match: []"),
     (operation, "match: GET /a/*"),
     (operation, "execution: {once: true, reconcile: 'http://127.0.0.1:1/a'}"),

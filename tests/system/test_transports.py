@@ -47,6 +47,26 @@ def test_mutual_tls_on_every_hop(start, serve, opa, authority):
     assert (pdp.accepted, records.accepted) == (1, 1)
 
 
+def test_a_ca_file_may_hold_only_the_issuing_intermediate(start, serve, folder, authority):
+    issuing, sibling = (Authority(folder, name, authority) for name in ("issuing", "sibling"))
+    upstream = serve(tls=issuing.server_context())
+    for trusted, status in ((issuing, 200), (sibling, 502)):
+        proxy = start(
+            name=str(status), upstream={"url": upstream.url, "tls": {"ca_file": trusted.file}}
+        )
+        assert proxy.get("/a").status == status
+    assert upstream.seen == ["GET /a"]
+
+
+def test_a_final_dot_is_no_part_of_a_servers_name(start, serve, authority):
+    context, asked_for = authority.server_context(), []
+    context.sni_callback = lambda _, name, __: asked_for.append(name)
+    upstream = serve(tls=context)
+    tls = {"ca_file": authority.file, "server_name": "localhost."}
+    assert start(upstream={"url": upstream.url, "tls": tls}).get("/a").status == 200
+    assert (upstream.seen, asked_for) == (["GET /a"], ["localhost"])
+
+
 def test_a_listener_refuses_callers_without_a_good_certificate(start, folder, authority, upstream):
     proxy = start(tls={**authority.issue("proxy"), "client_ca_file": authority.file})
     stranger = Authority(folder, "other").issue("stranger")

@@ -8,8 +8,10 @@
 namespace holdfast::rules {
 namespace {
 
-std::string path_of(std::string_view target, EncodedSlashes slashes = EncodedSlashes::refuse) {
-  const auto result = canonical_target(target, slashes);
+const PathSettings keeping_slashes{.keeps_encoded_slashes = true};
+
+std::string path_of(std::string_view target, const PathSettings& settings = {}) {
+  const auto result = canonical_target(target, settings);
   return std::holds_alternative<Target>(result) ? std::get<Target>(result).path : "refused";
 }
 
@@ -35,9 +37,9 @@ TEST(Path, HasOneSpelling) {
 }
 
 TEST(Path, AKeptSlashCannotHideDots) {
-  EXPECT_EQ(path_of("/a%2fb%2F", EncodedSlashes::keep), "/a%2fb%2F");
+  EXPECT_EQ(path_of("/a%2fb%2F", keeping_slashes), "/a%2fb%2F");
   for (const char* target : {"/a%2f..%2fb", "/a%2f..", "/%2e%2fa", "/x/%2e%2e%2f"}) {
-    EXPECT_EQ(path_of(target, EncodedSlashes::keep), "refused") << target;
+    EXPECT_EQ(path_of(target, keeping_slashes), "refused") << target;
   }
 }
 
@@ -49,10 +51,10 @@ RC_GTEST_PROP(Path, WhatIsForwardedReadsAsWhatWasAuthorized, ()) {
        *rc::gen::resize(12, rc::gen::container<std::vector<std::string>>(piece))) {
     written += next;
   }
-  const auto first = canonical_target(written, EncodedSlashes::keep);
+  const auto first = canonical_target(written, keeping_slashes);
   RC_PRE(std::holds_alternative<Target>(first));
   const auto& target = std::get<Target>(first);
-  RC_ASSERT(path_of(target.path, EncodedSlashes::keep) == target.path);
+  RC_ASSERT(path_of(target.path, keeping_slashes) == target.path);
 
   std::vector<std::string> as_a_server_reads_it;
   for (std::string_view rest = std::string_view(target.path).substr(1); !rest.empty();) {

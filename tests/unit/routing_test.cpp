@@ -8,7 +8,7 @@ namespace holdfast::rules {
 namespace {
 
 std::vector<std::string> segments_of(std::string_view path) {
-  return std::get<Target>(canonical_target(path, EncodedSlashes::refuse)).segments;
+  return std::get<Target>(canonical_target(path, {})).segments;
 }
 
 std::string winner(const std::vector<std::string>& patterns, std::string_view method,

@@ -58,10 +58,10 @@ std::variant<std::string, Rejection> filled(const rules::Template& written,
   return shown;
 }
 
-std::optional<Rejection> put_question(Explanation& out, bool authzen) {
+std::optional<Rejection> put_question(const rules::Rules& rules, Explanation& out, bool authzen) {
   rules::Request& request = out.request;
   const rules::Operation& operation = *request.operation;
-  if (auto rejection = decision::show_query(request)) return rejection;
+  if (auto rejection = decision::show_query(request, rules.shows_latin1_query)) return rejection;
   rules::Subject subject;
   subject.id = "SUBJECT";
   subject.issuer = "ISSUER";
@@ -70,6 +70,7 @@ std::optional<Rejection> put_question(Explanation& out, bool authzen) {
   request.client_ip = "CLIENT_IP";
   for (const std::string& header : operation.shown_headers)
     request.headers.push_back({header, "VALUE"});
+  if (operation.shows_all_headers) request.headers.push_back({"EACH-HEADER", "VALUE"});
   if (operation.shown_body != rules::BodyFormat::not_shown) request.body = "{}";
 
   pdp::Question question{request, "DECISION_ID", pdp::Attempt::live};
@@ -99,12 +100,12 @@ std::optional<Rejection> work_out(const rules::Rules& rules, const ExplainOption
   out.request.method = text::uppered(options.method);
   auto sent = target_on_the_wire(out.request.method, options.target);
   if (auto* rejection = std::get_if<Rejection>(&sent)) return std::move(*rejection);
-  auto target = rules::canonical_target(std::get<std::string>(sent), rules.encoded_slashes);
+  auto target = rules::canonical_target(std::get<std::string>(sent), rules.paths);
   if (auto* rejection = std::get_if<Rejection>(&target)) return std::move(*rejection);
   out.request.target = std::get<rules::Target>(std::move(target));
   out.is_for_the_proxy = out.request.target.is_for_the_proxy();
   if (out.is_for_the_proxy || rules.route(out.request, false)) return std::nullopt;
-  return put_question(out, options.authzen);
+  return put_question(rules, out, options.authzen);
 }
 
 std::string route_of(const rules::Request& request) {
@@ -118,6 +119,7 @@ void print_json(const Explanation& found) {
   out.begin_object()
       .member("method", text::printable(request.method))
       .member_or_null("path", request.target.path);
+  out.member_if_any("forwarded_path", request.target.verbatim_path);
   out.member_or_null("operation", request.operation != nullptr ? request.operation->name : "")
       .member_or_null("route", route_of(request));
   rules::write_captures(request.resource, out.key("resource"));
@@ -166,6 +168,7 @@ void print_text(const Explanation& found) {
     if (!value.text.empty()) rows.push_back({{label, Tone::faint}, value});
   };
   add("Canonical path", request.target.path);
+  add("Forwarded as", request.target.verbatim_path);
   if (found.is_for_the_proxy) add("Operation", "none: Holdfast answers under /.holdfast/ itself");
   if (request.operation != nullptr) {
     add("Operation", {request.operation->name, Tone::strong});

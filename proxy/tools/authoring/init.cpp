@@ -1,6 +1,7 @@
 #include "proxy/tools/authoring/init.hpp"
 
 #include <fmt/format.h>
+#include <map>
 
 #include "formats/json_writer.hpp"
 #include "formats/text.hpp"
@@ -15,9 +16,13 @@ namespace {
 constexpr std::string_view preface =
     R"(# What Holdfast does with each operation when the policy service gives no answer.
 # Every operation starts as reject, a 503. Change one only where waiting does harm:
-#   outage: {treatment: defer, max_deferral: 4h}
-#   outage: {treatment: escalate, authority: NAME, deadline: 30d}
+#   outage: {treatment: defer, require_prefer: true, max_deferral: 4h}
+#   outage: {treatment: escalate, require_prefer: true, authority: NAME, deadline: 30d}
 #   outage: {treatment: evaluate_locally, max_policy_age: 30m, minimum_policy_revision: 1}
+# Keep require_prefer unless every caller knows that a 202 is not "done". A generated client takes
+# it for success, and reads Holdfast's id as its own. Only callers that send "Prefer: respond-async"
+# then get a 202; the others get 503.
+# Defer and escalate also store this operation's healthy traffic, so that no retry runs twice.
 # Then try it: holdfast drill --rules rules.yaml
 )";
 
@@ -63,8 +68,26 @@ void print(const Translation& translation) {
   }
   if (!translation.omissions.empty())
     fmt::print("\n# Not translated, so each is unclassified unless a route above matches it:\n");
-  for (const std::string& omission : translation.omissions)
-    fmt::print("#   {}\n", text::printable(omission));
+  for (const auto& [what, why] : translation.omissions)
+    fmt::print("#   {}\n", text::printable(what + ": " + why));
+}
+
+/// One line for each fault, however many routes it spoils.
+std::vector<std::string> summarize(const std::vector<Translation::Omission>& omissions) {
+  constexpr std::size_t most_named = 3;
+  std::map<std::string_view, std::size_t> routes_by_fault;
+  for (const Translation::Omission& omission : omissions) ++routes_by_fault[omission.why];
+  std::vector<std::string> lines;
+  for (const auto& [what, why] : omissions) {
+    std::size_t& routes = routes_by_fault[why];
+    if (routes > most_named) {
+      lines.push_back(fmt::format("{} and {} more: {}", what, routes - 1, why));
+      routes = 0;
+    } else if (routes > 0) {
+      lines.push_back(fmt::format("{}: {}", what, why));
+    }
+  }
+  return lines;
 }
 
 json::Value read_description(const std::string& file, formats::Problems& problems) {
@@ -92,10 +115,15 @@ int init(const std::string& openapi_file) {
   } catch (const formats::BadValue& bad) {
     problems.add({openapi_file}, bad.what());
   }
-  for (const std::string& omission : translation.omissions)
-    terminal::complain("not translated: " + omission);
-  if (translation.operations.empty())
-    problems.add({openapi_file}, "it has no operation under 'paths' that can be translated");
+  const std::vector<std::string> omissions = summarize(translation.omissions);
+  if (!translation.operations.empty()) {
+    for (const std::string& omission : omissions) terminal::complain("not translated: " + omission);
+  } else if (omissions.empty()) {
+    problems.add({openapi_file}, "it has no operation under 'paths'");
+  } else {
+    for (const std::string& omission : omissions)
+      problems.add({openapi_file}, "no operation can be translated: " + omission);
+  }
   terminal::print(problems);
   if (!problems.empty()) return 1;
   print(translation);

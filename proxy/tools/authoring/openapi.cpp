@@ -55,17 +55,32 @@ std::string base_path_of(const json::Value& server) {
   std::string url = server["url"].text;
   for (const json::Value& variable : server["variables"].children) {
     const std::string place = "{" + variable.key + "}";
-    if (const std::size_t at = url.find(place); at != std::string::npos)
-      url.replace(at, place.size(), variable["default"].text);
+    const std::string& value = variable["default"].text;
+    for (std::size_t at = 0; (at = url.find(place, at)) != std::string::npos; at += value.size())
+      url.replace(at, place.size(), value);
   }
   if (const std::size_t host = url.find("//"); host != std::string::npos && url.find('/') == host)
     url.erase(0, url.find('/', host + 2));
   if (!url.empty() && !url.starts_with('/')) {
     if (url != "." && url != "./")
-      throw BadValue(fmt::format("the base path in the server URL '{}' cannot be told", url));
+      throw BadValue(
+          fmt::format("the base path of '{}' under 'servers' cannot be told; write it like "
+                      "https://api.example/v1",
+                      url));
     url.clear();
   }
   return url;
+}
+
+/// A fault here would be every route's, so it is reported as the base path's own.
+rules::Pattern checked_base(const std::string& base, std::string_view key) {
+  try {
+    if (!base.empty() && !base.starts_with('/')) throw BadValue("it must start with '/'");
+    return rules::parse_pattern(as_pattern_path(base) + "/route");
+  } catch (const BadValue& bad) {
+    throw BadValue(
+        fmt::format("the base path '{}' under '{}' cannot be used: {}", base, key, bad.what()));
+  }
 }
 
 class Translator {
@@ -85,7 +100,7 @@ class Translator {
 
  private:
   void omit(std::string_view what, std::string_view why) {
-    out_.omissions.push_back(fmt::format("{}: {}", what, why));
+    out_.omissions.push_back({std::string(what), std::string(why)});
   }
 
   void add_path(const std::string& path, const json::Value& first) {
@@ -103,8 +118,7 @@ class Translator {
       if (!reference.is_set()) return;
       item = &resolve(reference.text);
       if (!item->is_set())
-        return omit(path, fmt::format("'{}' is not in this file; bundle the description into one",
-                                      reference.text));
+        return omit(path, "its $ref is not in this file; bundle the description into one");
     }
     omit(path, "its references go round in a circle");
   }
@@ -126,14 +140,18 @@ class Translator {
   [[nodiscard]] std::set<std::string> base_paths(const json::Value& item,
                                                  const json::Value& operation) const {
     std::set<std::string> paths;
-    const auto add = [&](const std::string& path) {
-      paths.insert(path.substr(0, path.find_last_not_of('/') + 1));
+    rules::Router shapes;
+    const auto add = [&](const std::string& path, std::string_view key) {
+      const std::string base = path.substr(0, path.find_last_not_of('/') + 1);
+      // Two that differ only in their parameters' names would make every route tie with itself.
+      if (!shapes.add(checked_base(base, key), 0)) paths.insert(base);
     };
     for (const json::Value* owner : {&operation, &item, &root_}) {
-      for (const json::Value& server : (*owner)["servers"].children) add(base_path_of(server));
+      for (const json::Value& server : (*owner)["servers"].children)
+        add(base_path_of(server), "servers");
       if (!paths.empty()) return paths;
     }
-    add(std::string(root_["basePath"].string().value_or("")));
+    add(std::string(root_["basePath"].string().value_or("")), "basePath");
     return paths;
   }
 

@@ -17,10 +17,15 @@ struct Translation {
     bool needs_no_credential = false;
   };
 
+  struct Omission {
+    std::string what;
+    /// The same words for all that one fault spoils.
+    std::string why;
+  };
+
   std::string title;
   std::vector<Operation> operations;
-  /// What could not be translated, each with why.
-  std::vector<std::string> omissions;
+  std::vector<Omission> omissions;
 };
 
 /// Throws BadValue if it is no such description.

@@ -6,6 +6,7 @@
 #include "proxy/http1/pool.hpp"
 
 #include "formats/json_writer.hpp"
+#include "formats/percent.hpp"
 #include "proxy/http/client.hpp"
 #include "proxy/net/loop.hpp"
 
@@ -48,6 +49,11 @@ AdminClient::AdminClient(const Connection& connection) {
   if (!problems.empty()) throw std::runtime_error(problems.sorted().front().to_string());
 }
 
+std::string AdminClient::whereabouts() const {
+  return fmt::format("{}{}{}{}", service_, service_.empty() ? "" : " at ", origin_.url.origin(),
+                     origin_.url.target == "/" ? "" : origin_.url.target);
+}
+
 json::Value AdminClient::call(std::string_view method, std::string_view target,
                               std::string_view body, std::string_view expected) const {
   std::string whole = origin_.url.target;
@@ -70,6 +76,7 @@ json::Value AdminClient::call(std::string_view method, std::string_view target,
   }
   json::Value answer = json::parse_or_absent(reply->body);
   const int status = reply->head.status;
+  service_ = percent::form_decoded(reply->head.headers["holdfast-service"]);
   if (status == 200 && answer[expected].is_set()) return answer;
   if (status == 200 || !answer["detail"].string() || answer["decision_id"].is_set()) {
     throw std::runtime_error(

@@ -42,11 +42,15 @@ class AdminClient {
     return call("POST", target, body, expected);
   }
 
+  /// Which service answered last, and where.
+  [[nodiscard]] std::string whereabouts() const;
+
  private:
   [[nodiscard]] json::Value call(std::string_view method, std::string_view target,
                                  std::string_view body, std::string_view expected) const;
 
   http::Origin origin_;
+  mutable std::string service_;
 };
 
 }  // namespace holdfast::clients

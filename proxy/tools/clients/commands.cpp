@@ -83,8 +83,11 @@ int act(std::string_view collection, std::string_view action, const Options& opt
   View view = print_replay;
   if (!id.empty()) view = collection == "requests" ? print_request : print_finding;
   return present(options, view, [&](const AdminClient& client) {
-    return client.post(fmt::format("/v1/{}/{}{}", collection, id, action), body.view(),
-                       id.empty() ? "replay_paused" : "operation");
+    json::Value answer = client.post(fmt::format("/v1/{}/{}{}", collection, id, action),
+                                     body.view(), id.empty() ? "replay_paused" : "operation");
+    if (!options.json)
+      terminal::print_line({{"Service: ", terminal::Tone::faint}, client.whereabouts()});
+    return answer;
   });
 }
 

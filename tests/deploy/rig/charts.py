@@ -5,9 +5,9 @@ import os
 import shutil
 
 import yaml
+from support.programs import attempt, output
 from support.proxy import ROOT, merged
 
-from .programs import attempt, output
 
 RESTRICTED = {
     "runAsNonRoot": True,

@@ -4,9 +4,8 @@ import json
 import secrets
 
 from support.credentials import private_key, private_pem
+from support.programs import attempt, free_ports, is_listening, output, serve_until_cleanup
 from support.proxy import replace
-
-from .programs import attempt, free_ports, is_listening, output, serve_until_cleanup
 
 
 class Cluster:
@@ -16,6 +15,7 @@ class Cluster:
         clients, peers, port = free_ports(3)
         etcd, peer = (f"http://127.0.0.1:{each}" for each in (clients, peers))
         server, token = f"https://127.0.0.1:{port}", secrets.token_hex()
+        self.url = server
         replace(folder / "accounts.key", private_pem(private_key()))
         replace(folder / "tokens.csv", f"{token},admin,admin,system:masters\n")
         trust = {"server": server, "certificate-authority": str(folder / "apiserver.crt")}

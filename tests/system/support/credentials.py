@@ -75,11 +75,11 @@ def digest(key):
 class Authority:
     """A certificate authority whose files are in `folder`."""
 
-    def __init__(self, folder, name="ca"):
+    def __init__(self, folder, name="ca", parent=None):
         self.folder = folder
         self.key = ec.generate_private_key(ec.SECP256R1())
         self.name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
-        self.file = self.sign(name, self.key, [x509.BasicConstraints(True, None)], 1)
+        self.file = (parent or self).sign(name, self.key, [x509.BasicConstraints(True, None)], 1)
 
     def sign(self, name, key, extensions, days_left):
         now = datetime.datetime.utcnow()

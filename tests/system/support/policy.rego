@@ -27,6 +27,8 @@ decision := {"allow": false, "reason": "revoked"} if {
 	path == "/lookup/allowlist"
 } else := {"allow": lookup_says_yes == false} if {
 	path == "/lookup/blocklist"
+} else := {"allow": true, "headers": data.facts.headers} if {
+	path != "/undefined"
 } else := {"allow": true, "revision": 41} if {
 	path != "/undefined"
 }

@@ -1,5 +1,7 @@
 """HTTP/1.1 as bytes, so that tests can send and see what no library would let them."""
 
+import base64
+import hashlib
 import json
 import socket
 
@@ -30,6 +32,13 @@ def response(status=200, body=b"", headers=None):
 def json_response(document, status=200, content_type="application/json"):
     body = document if isinstance(document, (str, bytes)) else json.dumps(document)
     return response(status, body, {"Content-Type": content_type})
+
+
+def websocket_acceptance(offer):
+    key = offer["sec-websocket-key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+    proof = base64.b64encode(hashlib.sha1(key.encode()).digest()).decode()
+    headers = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Accept": proof}
+    return b"HTTP/1.1 101 Switching Protocols\r\n" + header_lines(headers) + b"\r\n"
 
 
 def chunk(content):

@@ -2,7 +2,7 @@ import socket
 import subprocess
 from contextlib import ExitStack
 
-from support.waiting import wait_for
+from .waiting import wait_for
 
 PATIENCE = 120
 

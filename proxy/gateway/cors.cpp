@@ -1,0 +1,42 @@
+#include "proxy/gateway/cors.hpp"
+
+#include "formats/text.hpp"
+
+namespace holdfast::gateway {
+
+bool is_preflight(const http::RequestHead& request) {
+  return request.method == "OPTIONS" && !request.headers["origin"].empty() &&
+         !request.headers["access-control-request-method"].empty() && !request.body.follows;
+}
+
+http::Response preflight_response(const http::RequestHead& request) {
+  http::Response response{
+      204,
+      {{"Access-Control-Allow-Methods", "GET, HEAD, DELETE"}, {"Access-Control-Max-Age", "600"}},
+      {}};
+  // A page sends the same headers here as to the service, whatever those are.
+  const std::string wanted = request.headers.joined("access-control-request-headers");
+  if (!wanted.empty() && std::ranges::all_of(text::list_items(wanted), text::is_token))
+    response.headers.add("Access-Control-Allow-Headers", wanted);
+  return response;
+}
+
+void add_cors_headers(http::Headers& response, const http::RequestHead& request,
+                      const rules::Cors& cors) {
+  if (cors.origins.empty()) return;
+  response.add("Vary", "Origin");
+  const std::string_view origin = request.headers["origin"];
+  if (origin.empty() || !cors.admits(origin)) return;
+  // A stored answer has those that the service gave to the first request.
+  response.remove_if([](std::string_view name) {
+    return text::equal_ignoring_case(name, "access-control-allow-origin") ||
+           text::equal_ignoring_case(name, "access-control-allow-credentials");
+  });
+  response.add("Access-Control-Allow-Origin", cors.names(origin) ? origin : "*");
+  if (cors.credentials) response.add("Access-Control-Allow-Credentials", "true");
+  response.add("Access-Control-Expose-Headers",
+               "Location, Retry-After, Preference-Applied, WWW-Authenticate, Holdfast-Decision-Id, "
+               "Holdfast-Request-Id, Holdfast-Disposition");
+}
+
+}  // namespace holdfast::gateway

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "proxy/http/headers.hpp"
+
+namespace holdfast::http {
+
+/// The distinct values, as sent, of the cookies called `name`. Empty ones are left out.
+std::vector<std::string_view> cookie_values(const Headers& headers, std::string_view name);
+
+void remove_cookie(Headers& headers, std::string_view name);
+
+}  // namespace holdfast::http

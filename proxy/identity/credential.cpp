@@ -1,0 +1,120 @@
+#include "proxy/identity/credential.hpp"
+
+#include "proxy/http/cookies.hpp"
+#include "proxy/support/base64.hpp"
+
+namespace holdfast::identity {
+namespace {
+
+using rules::Rejection;
+using Source = Credential::Source;
+using Found = std::variant<Credential, Rejection>;
+
+bool is_none(const Found& found) {
+  const auto* credential = std::get_if<Credential>(&found);
+  return credential != nullptr && credential->source == Source::none;
+}
+
+Rejection two_credentials() {
+  return {400, "The request has two credentials."};
+}
+
+Found in_authorization(const http::RequestHead& head, const Settings& settings) {
+  std::string_view value = head.headers["authorization"];
+  const std::string_view scheme = text::take_until(value, ' ');
+  value = text::trimmed(value);
+  if (value.empty()) return {};
+  if (text::equal_ignoring_case(scheme, "bearer")) return Credential{Source::bearer, value};
+  if (!settings.token_sources.basic || !text::equal_ignoring_case(scheme, "basic")) return {};
+  const std::string pair = support::from_base64(value).value_or("");
+  std::string_view password = pair;
+  text::take_until(password, ':');
+  if (password.empty())
+    return unauthenticated("With Basic, the password must be the token or key.");
+  return Credential{Source::basic, {}, std::string(password)};
+}
+
+Found in_query(const http::RequestHead& head, const std::string& name) {
+  std::string_view query = head.target;
+  text::take_until(query, '?');
+  Credential credential;
+  for (percent::FormField& field : percent::form_fields(query)) {
+    if (field.name != name || field.value.empty()) continue;
+    if (credential.source != Source::none) return two_credentials();
+    credential = {Source::query, {}, std::move(field.value)};
+  }
+  return credential;
+}
+
+Found in_cookie(const http::RequestHead& head, const std::string& name, Source source) {
+  const std::vector<std::string_view> values = http::cookie_values(head.headers, name);
+  if (values.empty()) return {};
+  // A sibling domain can plant a second one, and servers differ in which they read.
+  if (values.size() > 1)
+    return Rejection{400, "The request has two different cookies called " + name + "."};
+  std::string_view value = values.front();
+  if (source == Source::session) return Credential{source, value};
+  if (value.size() >= 2 && value.front() == '"' && value.back() == '"')
+    value = value.substr(1, value.size() - 2);
+  // Some frameworks escape what they put in a cookie.
+  return Credential{source, value, percent::decoded(value).value_or("")};
+}
+
+Found find_token(const http::RequestHead& head, const Settings& settings) {
+  const TokenSources& sources = settings.token_sources;
+  Found found = in_authorization(head, settings);
+  if (const std::size_t keys = settings.api_keys_file ? head.headers.count(api_key_header) : 0;
+      keys > 0) {
+    if (keys > 1 || !is_none(found)) return two_credentials();
+    found = Credential{Source::api_key, head.headers[api_key_header]};
+  }
+  if (Found queried = sources.query.empty() ? Found() : in_query(head, sources.query);
+      !is_none(queried)) {
+    if (head.method == "GET") return is_none(found) ? std::move(queried) : two_credentials();
+    if (is_none(found)) return unauthenticated("A token in the query is taken only on GET.");
+  }
+  if (is_none(found) && !sources.cookie.empty())
+    return in_cookie(head, sources.cookie, Source::cookie);
+  return found;
+}
+
+}  // namespace
+
+Found find_credential(const http::RequestHead& head, const Settings& settings) {
+  Found found = settings.takes_tokens() ? find_token(head, settings) : Found();
+  if (settings.session && is_none(found))
+    found = in_cookie(head, settings.session->cookie, Source::session);
+  return found;
+}
+
+void remove_unused_cookies(const http::RequestHead& head, const Settings& settings,
+                           http::Headers& forwarded) {
+  const std::string& name = settings.token_sources.cookie;
+  if (name.empty() && !settings.session) return;
+  const Found found = find_credential(head, settings);
+  const auto* used = std::get_if<Credential>(&found);
+  if (used == nullptr || used->source == Source::none || used->source == Source::session) return;
+  if (settings.session) http::remove_cookie(forwarded, settings.session->cookie);
+  if (name.empty()) return;
+  const Found beside = in_cookie(head, name, Source::cookie);
+  const auto* cookie = std::get_if<Credential>(&beside);
+  if (cookie == nullptr || cookie->secret() != used->secret()) http::remove_cookie(forwarded, name);
+}
+
+void remove_query_token(std::string& query, const Settings& settings) {
+  const std::string& name = settings.token_sources.query;
+  if (name.empty() || query.size() <= 1) return;
+  const std::string others = percent::without_field(std::string_view(query).substr(1), name);
+  query = others.empty() ? "" : "?" + others;
+}
+
+std::string challenge_for(const http::RequestHead& head, const std::optional<Settings>& settings) {
+  // git sends its login only once it is challenged. A page's script would get a dialog instead of
+  // the 401.
+  const bool offers_basic =
+      settings && settings->token_sources.basic && head.headers["sec-fetch-dest"] != "empty";
+  return std::string(offers_basic ? R"(Basic realm="holdfast", )" : "") +
+         R"(Bearer realm="holdfast")";
+}
+
+}  // namespace holdfast::identity
