@@ -69,6 +69,12 @@ std::vector<FormField> form_fields(std::string_view form) {
   return fields;
 }
 
+bool all_utf8(const std::vector<FormField>& fields) {
+  return std::ranges::all_of(fields, [](const FormField& field) {
+    return text::is_utf8(field.name) && text::is_utf8(field.value);
+  });
+}
+
 std::string without_field(std::string_view form, std::string_view name) {
   std::string out;
   bool is_first = true;

@@ -37,6 +37,8 @@ struct FormField {
 /// The decoded fields of a query or form, sorted by name. Equal names keep their order.
 std::vector<FormField> form_fields(std::string_view form);
 
+bool all_utf8(const std::vector<FormField>& fields);
+
 /// `form` as it is, but for the fields whose decoded name is `name`.
 std::string without_field(std::string_view form, std::string_view name);
 

@@ -4,6 +4,7 @@
 
 #include "formats/media_type.hpp"
 #include "formats/text.hpp"
+#include "rules/envoy_result.hpp"
 #include "rules/policy_headers.hpp"
 
 namespace holdfast::rules {
@@ -49,6 +50,13 @@ std::string bundle_revision(const json::Value& answer) {
   return clipped(revisions);
 }
 
+Provenance provenance_of(const json::Value& answer) {
+  Provenance provenance{clipped(answer["result"]["revision"].text), {}};
+  for (const json::Value& bundle : answer["provenance"]["bundles"].children)
+    provenance.bundles.push_back({bundle.key, clipped(bundle["revision"].text)});
+  return provenance;
+}
+
 std::string_view hint_for(int status) {
   if (status == 404 || status == 405) {
     return "pdp.url names nothing that decides; OPA's path is /v1/data/PACKAGE/RULE, and AuthZEN's "
@@ -92,7 +100,10 @@ Result AnswerReader::read(const Answer& answer) const {
                            "invalid JSON: " + error->reason);
   }
   const auto& document = std::get<json::Value>(parsed);
-  return protocol_ == Protocol::opa ? read_opa(document) : read_authzen(document);
+  Result result = is_opa(protocol_) ? read_opa(document) : read_authzen(document);
+  if (auto* decision = std::get_if<Decided>(&result); decision != nullptr && keeps_provenance_)
+    decision->provenance = provenance_of(document);
+  return result;
 }
 
 Result AnswerReader::read_opa(const json::Value& answer) const {
@@ -103,7 +114,7 @@ Result AnswerReader::read_opa(const json::Value& answer) const {
   }
   // OPA warns when it saw no input, and then it is the default rule that has answered.
   if (answer["warning"].is_set()) return unrecognized("OPA answered with a warning");
-  if (pass_ != nullptr && bundle_revision(answer) != std::to_string(pass_->snapshot().revision)) {
+  if (pass_ != nullptr && bundle_revision(answer) != pass_->snapshot().revision_text()) {
     return unrecognized("the answer is not from the verified revision");
   }
   const json::Value& result = answer["result"];
@@ -113,7 +124,8 @@ Result AnswerReader::read_opa(const json::Value& answer) const {
         fmt::format("the result is undefined: no rule matched, or {} names no rule",
                     pass_ == nullptr ? "pdp.url" : "snapshot.query"));
   }
-  return read_opa_result(result, answer);
+  return protocol_ == Protocol::envoy ? read_envoy_result(result, answer)
+                                      : read_opa_result(result, answer);
 }
 
 Result AnswerReader::read_opa_result(const json::Value& result, const json::Value& answer) const {
@@ -138,12 +150,46 @@ Result AnswerReader::read_opa_result(const json::Value& result, const json::Valu
 
   const std::optional<bool> allow =
       (result.is(json::Kind::object) ? result["allow"] : result).boolean();
-  if (!allow) return unrecognized("the result is neither a boolean nor an object with 'allow'");
+  if (!allow) {
+    return unrecognized(result["allowed"].is_set()
+                            ? "the result has 'allowed', as for Envoy; set pdp.protocol to envoy"
+                            : "the result is neither a boolean nor an object with 'allow'");
+  }
   const json::Value& reason = result["reason"];
   if (*allow && ((reason.is_set() && !reason.string()) || (stated.is_set() && !has_revision))) {
     return unrecognized("'reason' or 'revision' has the wrong type");
   }
   return decided(*allow, result, std::move(revision));
+}
+
+Result AnswerReader::read_envoy_result(const json::Value& result, const json::Value& answer) const {
+  const std::optional<bool> allowed =
+      (result.is(json::Kind::object) ? result["allowed"] : result).boolean();
+  if (!allowed) return unrecognized("the result is neither a boolean nor an object with 'allowed'");
+  EnvoyReading reading =
+      *allowed ? read_envoy_allow(result, policy_headers_) : read_envoy_denial(result);
+  if (auto* obstacle = std::get_if<std::string>(&reading)) {
+    CannotDetermine failure = unrecognized(std::move(*obstacle));
+    failure.hides_refusal = !*allowed;
+    return failure;
+  }
+  auto& effects = std::get<EnvoyEffects>(reading);
+  const std::string_view body = *allowed ? "" : result["body"].string().value_or("");
+  Decided decision{Denied{}, clipped(result["reason"].string().value_or(body)),
+                   bundle_revision(answer)};
+  decision.response = std::move(effects.response);
+  if (!*allowed) return decision;
+  Permit permit = new_permit();
+  permit.headers_ = std::move(effects.headers);
+  permit.withheld_ = std::move(effects.withheld_headers);
+  decision.verdict = Allowed{std::move(permit)};
+  return decision;
+}
+
+Permit AnswerReader::new_permit() const {
+  const Instant expires = received_ + Permit::lifetime;
+  return pass_ == nullptr ? Permit(Authority::pdp, expires)
+                          : Permit(Authority::local, std::min(expires, pass_->expires()));
 }
 
 Result AnswerReader::read_authzen(const json::Value& answer) const {
@@ -165,9 +211,7 @@ Result AnswerReader::decided(bool allow, const json::Value& details, std::string
   if (!allow) return decision;
   auto headers = read_policy_headers(details["headers"], policy_headers_);
   if (!headers) return unrecognized("'headers' must give each name lines of text, 32KiB in all");
-  const Instant expires = received_ + Permit::lifetime;
-  Permit permit = pass_ == nullptr ? Permit(Authority::pdp, expires)
-                                   : Permit(Authority::local, std::min(expires, pass_->expires()));
+  Permit permit = new_permit();
   permit.headers_ = std::move(*headers);
   decision.verdict = Allowed{std::move(permit)};
   return decision;

@@ -76,6 +76,9 @@ struct CannotDetermine {
   std::string detail;
   /// Why an operation that may be evaluated locally was not.
   std::string_view failed_bound;
+  /// The policy did not allow it, but said so in a way that cannot be passed on. No outage rule
+  /// and no approval may make anything of it but a 503.
+  bool hides_refusal = false;
 
   CannotDetermine(std::string_view name, Fault kind, std::string explanation = {})
       : cause(name), fault(kind), detail(std::move(explanation)) {}

@@ -36,9 +36,15 @@ void read_shown_headers(const yaml::Value& value, Operation& operation) {
 void read_send(const yaml::Value& value, Operation& operation) {
   const yaml::Mapping keys = value.mapping({"headers", "body"});
   read_shown_headers(keys["headers"], operation);
+  if (operation.asks_as_envoy) {
+    operation.shows_all_headers = true;
+    operation.shown_headers.clear();
+  }
+  const auto format = keys["body"].choice({"json", "form", "auto"});
   operation.shown_body = BodyFormat::not_shown;
-  if (const auto format = keys["body"].choice({"json", "form"}))
-    operation.shown_body = format == "json" ? BodyFormat::json : BodyFormat::form;
+  if (format == "json") operation.shown_body = BodyFormat::json;
+  if (format == "form") operation.shown_body = BodyFormat::form;
+  if (format == "auto") operation.shown_body = BodyFormat::by_type;
 }
 
 std::vector<std::string> read_recorded_names(const yaml::Value& value) {

@@ -23,6 +23,13 @@ struct SnapshotFacts {
   std::string digest;
   /// Since a sync last confirmed it current. Nothing if none has, or if that cannot be known.
   std::optional<Duration> age;
+  /// The manifest's own revision, where `revision` is its `metadata.sequence`.
+  std::optional<std::string> label{};
+
+  /// As OPA gives it in an answer's provenance.
+  [[nodiscard]] std::string revision_text() const {
+    return label.value_or(std::to_string(revision));
+  }
 };
 
 /// Why an operation that may be evaluated locally was not. These go into the evidence.

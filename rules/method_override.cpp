@@ -5,6 +5,7 @@
 
 #include "formats/json.hpp"
 #include "formats/media_type.hpp"
+#include "formats/multipart.hpp"
 #include "formats/percent.hpp"
 #include "formats/text.hpp"
 
@@ -91,18 +92,10 @@ bool is_plain_override_part(std::string_view headers) {
 }
 
 Overrides multipart_overrides(std::string_view content_type, std::string_view body) {
-  constexpr std::size_t longest_boundary = 70;
   const formats::MediaType type(content_type);
-  const std::vector<std::string_view> boundaries = type.parameter("boundary");
-  // PHP takes the first "boundary" anywhere in the header, even inside another parameter.
-  const std::string header = text::lowered(content_type);
-  if (boundaries.size() != 1 || boundaries[0].size() > longest_boundary ||
-      !text::is_word(boundaries[0], "'()+_-./:=?") ||
-      header.find("boundary") != header.find("boundary=") ||
-      header.find("boundary=") != header.rfind("boundary=")) {
-    return std::nullopt;
-  }
-  const std::string delimiter = "--" + std::string(boundaries[0]);
+  const std::optional<std::string_view> boundary = formats::multipart_boundary(content_type);
+  if (!boundary) return std::nullopt;
+  const std::string delimiter = "--" + std::string(*boundary);
   std::vector<std::string> values;
   // Holds while every parser would have followed the parts so far in the same way.
   bool regular = body.starts_with(delimiter) && type.essence() == "multipart/form-data";

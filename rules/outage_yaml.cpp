@@ -103,7 +103,12 @@ class OutageReader {
     if (rule_.keeps_credentials && !deployment_.has_encryption_key) {
       keys["credentials"].complain("'keep' needs store.encryption_key_file in the configuration");
     }
-    if (!rule_.keeps_credentials && !deployment_.upstream_learns_identity) {
+    if (!rule_.keeps_credentials && deployment_.asks_as_envoy) {
+      choice.complain(
+          "under 'protocol: envoy' the policy reads the caller's credentials itself, and would "
+          "deny "
+          "a replay that lacks them; set 'credentials: keep' here");
+    } else if (!rule_.keeps_credentials && !deployment_.upstream_learns_identity) {
       choice.complain(
           "a replay has no token, so it could not tell the upstream who asked; set "
           "upstream.assertion or upstream.trusts_headers in the configuration, or 'credentials: "

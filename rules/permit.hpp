@@ -40,6 +40,8 @@ class Permit {
   [[nodiscard]] Instant expires() const { return expires_; }
   /// What the policy set for the upstream.
   [[nodiscard]] const std::vector<Capture>& headers() const { return headers_; }
+  /// The folded names of the caller's headers that the policy keeps from the upstream.
+  [[nodiscard]] const std::vector<std::string>& withheld_headers() const { return withheld_; }
 
  private:
   friend class AnswerReader;
@@ -51,6 +53,7 @@ class Permit {
   Authority authority_;
   Instant expires_;
   std::vector<Capture> headers_;
+  std::vector<std::string> withheld_;
 };
 
 }  // namespace holdfast::rules

@@ -1,6 +1,33 @@
 #include "rules/request.hpp"
 
 namespace holdfast::rules {
+namespace {
+
+void write_end(const SocketEnd& end, json::Writer& out) {
+  out.begin_object().member("ip", end.ip).key("port").number(end.port);
+  out.member("principal", end.principal).end_object();
+}
+
+SocketEnd read_end(const json::Value& end) {
+  return {end["ip"].text, text::to_number<std::uint16_t>(end["port"].text).value_or(0),
+          end["principal"].text};
+}
+
+}  // namespace
+
+void write_arrival(const Arrival& arrival, json::Writer& out) {
+  write_end(arrival.source, out.begin_object().key("source"));
+  write_end(arrival.destination, out.key("destination"));
+  out.member("scheme", arrival.scheme).member("protocol", arrival.protocol);
+  out.member_or_null("time", arrival.time).end_object();
+}
+
+std::shared_ptr<const Arrival> read_arrival(const json::Value& object) {
+  if (!object.is_set()) return nullptr;
+  return std::make_shared<Arrival>(Arrival{
+      read_end(object["source"]), read_end(object["destination"]), object["scheme"].text,
+      object["protocol"].text, formats::parse_timestamp(object["time"].text).value_or(WallTime())});
+}
 
 void write_captures(const std::vector<Capture>& captures, json::Writer& out) {
   out.begin_object();

@@ -29,9 +29,28 @@ struct Subject {
   std::string key_digest;
 };
 
+/// One end of a caller's connection.
+struct SocketEnd {
+  /// Empty on a unix socket.
+  std::string ip;
+  /// Zero if it is not known.
+  std::uint16_t port = 0;
+  /// The name in its certificate, if it showed one.
+  std::string principal;
+};
+
+/// How a request arrived. Only a policy that was written for Envoy is told.
+struct Arrival {
+  SocketEnd source;
+  SocketEnd destination;
+  std::string scheme;
+  std::string protocol;
+  WallTime time;
+};
+
 struct Operation;
 
-/// What is known about a request when the PDP is asked. It holds nothing of the connection.
+/// What is known about a request when the PDP is asked.
 struct Request {
   /// The method that is authorized, which under an override is not the one on the wire.
   std::string method;
@@ -47,6 +66,12 @@ struct Request {
   std::vector<Capture> headers;
   /// The body as the PDP is shown it, in JSON; empty if it is not shown.
   std::string body;
+  /// Whether that has a list of values for each name.
+  bool body_is_form = false;
+  /// These two are set only under `protocol: envoy`. The body is as it was sent, in a JSON string,
+  /// under the name that Envoy gives it.
+  std::optional<Capture> sent_body;
+  std::shared_ptr<const Arrival> arrival;
   /// What the operation's `record` chose, in JSON; empty if there is nothing.
   std::string recorded;
   std::string client_ip;
@@ -58,6 +83,10 @@ struct Request {
 
 /// As RFC 6750 lets a client send it.
 bool has_token_in_query(const Request& request);
+
+/// For the store. The second gives null for an absent value.
+void write_arrival(const Arrival& arrival, json::Writer& out);
+std::shared_ptr<const Arrival> read_arrival(const json::Value& object);
 
 /// Writes an object with a string for each name.
 void write_captures(const std::vector<Capture>& captures, json::Writer& out);

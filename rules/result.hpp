@@ -35,6 +35,23 @@ struct ApprovedDecision {
   std::string cause;
 };
 
+/// What a policy that was written for Envoy wants its caller to be sent. An allow has only headers.
+struct PolicyResponse {
+  int status = 403;
+  std::vector<Capture> headers;
+  std::optional<std::string> body;
+};
+
+/// Which policy the PDP says that it runs.
+struct Provenance {
+  /// The `revision` in the result.
+  std::string stated;
+  /// Each bundle's name and revision.
+  std::vector<Capture> bundles;
+
+  bool operator==(const Provenance&) const = default;
+};
+
 struct Decided {
   std::variant<Allowed, Denied, Pending> verdict;
   std::string reason;
@@ -42,6 +59,9 @@ struct Decided {
   /// Both are null for the PDP's own decision.
   std::shared_ptr<const LocalDecision> local{};
   std::shared_ptr<const ApprovedDecision> approved{};
+  std::shared_ptr<const PolicyResponse> response{};
+  /// Set only if it was asked for.
+  std::optional<Provenance> provenance{};
 };
 
 using Result = std::variant<Decided, CannotDetermine>;
@@ -69,11 +89,12 @@ enum class Disposition : std::uint8_t {
   deferred,
   repeat,
   reviewed,
-  escalated
+  escalated,
+  would_execute
 };
-inline constexpr auto disposition_names =
-    std::to_array<std::string_view>({"executed", "denied", "pending", "unavailable", "rejected",
-                                     "public", "deferred", "repeat", "reviewed", "escalated"});
+inline constexpr auto disposition_names = std::to_array<std::string_view>(
+    {"executed", "denied", "pending", "unavailable", "rejected", "public", "deferred", "repeat",
+     "reviewed", "escalated", "would_execute"});
 
 /// What is known about a forwarded request.
 enum class Outcome : std::uint8_t { none, completed, not_delivered, indeterminate };

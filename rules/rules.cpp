@@ -2,7 +2,9 @@
 
 namespace holdfast::rules {
 
-Rules::Rules() : operations(2) {
+Rules::Rules(bool asks_as_envoy) : operations(2) {
+  operations[unclassified].asks_as_envoy = operations[unclassified].shows_all_headers =
+      asks_as_envoy;
   operations[unclassified].name = "unclassified";
   operations[public_routes].name = "public";
   operations[public_routes].index = public_routes;

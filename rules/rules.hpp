@@ -76,7 +76,8 @@ struct ExecutionRule {
   std::vector<int> not_performed;
 };
 
-enum class BodyFormat : std::uint8_t { not_shown, json, form };
+/// `by_type` is a rule's `auto`. Each body then has one of the others, or is `unparsed`.
+enum class BodyFormat : std::uint8_t { not_shown, json, form, by_type, multipart, unparsed };
 
 /// An operation's departures from the default AuthZEN mapping. Empty means the default.
 struct AuthzenMapping {
@@ -109,6 +110,9 @@ struct Operation {
   OutageRule outage;
   std::optional<Duration> recheck;
   AuthzenMapping authzen;
+  /// Whether the policy was written for opa-envoy-plugin.
+  bool asks_as_envoy = false;
+  std::vector<Capture> context_extensions;
 };
 
 struct Route {
@@ -123,7 +127,7 @@ class Rules {
   static constexpr std::size_t unclassified = 0;
   static constexpr std::size_t public_routes = 1;
 
-  Rules();
+  explicit Rules(bool asks_as_envoy = false);
 
   /// Returns the position, in the order of adding, of a route that this one ties with.
   std::optional<std::size_t> add_route(Pattern pattern, std::size_t operation);

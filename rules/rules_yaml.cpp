@@ -50,7 +50,8 @@ EscalationAuthority read_authority(const yaml::Entry& entry) {
 
 class RulesReader {
  public:
-  explicit RulesReader(Deployment deployment) : deployment_(deployment) {}
+  explicit RulesReader(Deployment deployment)
+      : deployment_(deployment), rules_(deployment.asks_as_envoy) {}
 
   Rules read(const yaml::Value& root) && {
     const yaml::Mapping keys = root.mapping(
@@ -102,8 +103,9 @@ class RulesReader {
         entry.key.complain(fmt::format("the name '{}' is taken; choose another", *name));
       }
     }
-    const yaml::Mapping keys = entry.value.mapping({"match", "send", "record", "max_body", "inputs",
-                                                    "execution", "outage", "recheck", "authzen"});
+    const yaml::Mapping keys =
+        entry.value.mapping({"match", "send", "record", "max_body", "inputs", "execution", "outage",
+                             "recheck", "authzen", "envoy"});
     const yaml::Value match = keys.require("match", "GET /reports/{id}");
     if (match && match.items().empty()) match.complain("needs a pattern, like GET /reports/{id}");
     const std::vector<Pattern> patterns = add_routes(match, operation.index);
@@ -111,6 +113,9 @@ class RulesReader {
     read_contents(keys, deployment_, operation);
     for (const yaml::Entry& input : keys["inputs"].entries()) add_input(input, patterns, operation);
     read_authzen(keys["authzen"], patterns, operation);
+    for (const auto& [name, value] :
+         keys["envoy"].mapping({"context_extensions"})["context_extensions"].entries())
+      operation.context_extensions.push_back({name.text().value_or(""), value.text().value_or("")});
     operation.outage = read_outage(keys["outage"], deployment_, rules_.authorities);
     read_execution(keys["execution"], patterns, operation);
     if (operation.execution.once || operation.outage.local) check_storable(entry.value, operation);
@@ -141,8 +146,11 @@ class RulesReader {
     }
     if (operation.shows_all_headers && (operation.outage.keeps() || operation.outage.local)) {
       value.complain(
-          "shows the PDP all headers, so credentials would have to be stored; set "
-          "store.encryption_key_file, or list the headers");
+          operation.asks_as_envoy
+              ? "under 'protocol: envoy' the question holds the caller's credentials, and this "
+                "treatment stores it; set store.encryption_key_file"
+              : "shows the PDP all headers, so credentials would have to be stored; set "
+                "store.encryption_key_file, or list the headers");
     }
   }
 
@@ -232,7 +240,7 @@ class RulesReader {
         throw BadValue(fmt::format("{{{}}} needs 'identity' in the configuration", name));
       }
       if (source == Source::body && operation.shown_body == BodyFormat::not_shown) {
-        throw BadValue(fmt::format("{{body.{}}} needs 'send: {{body: json}}' or form", name));
+        throw BadValue(fmt::format("{{body.{}}} needs 'send: {{body: json}}', form or auto", name));
       }
       for (const Pattern& pattern : patterns) {
         if (source == Source::parameter && !pattern.captures(name)) {
@@ -254,7 +262,7 @@ class RulesReader {
 Rules read_rules(const std::string& bytes, const std::string& file, Deployment deployment,
                  formats::Problems& problems) {
   const yaml::Document document(bytes, file, yaml::Environment::ignored, problems);
-  if (!document.readable()) return {};
+  if (!document.readable()) return Rules();
   return RulesReader(deployment).read(document.root());
 }
 

@@ -15,6 +15,7 @@ struct Deployment {
   bool has_encryption_key = true;
   bool has_snapshot = true;
   std::size_t buffered_total = 1024 * mebibyte;
+  bool asks_as_envoy = false;
 };
 
 /// Reads a rules file. The result must not be used if anything was added to `problems`.

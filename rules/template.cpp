@@ -4,7 +4,6 @@
 
 #include "formats/problems.hpp"
 #include "formats/text.hpp"
-#include "rules/rules.hpp"
 
 namespace holdfast::rules {
 namespace {
@@ -29,8 +28,7 @@ std::string body_field(const Request& request, std::string_view name) {
   const json::Value body = json::parse_or_absent(request.body);
   const json::Value* field = &body[name];
   // A form is shown with a list of values for each name.
-  if (request.operation->shown_body == BodyFormat::form && field->children.size() == 1)
-    field = field->children.data();
+  if (request.body_is_form && field->children.size() == 1) field = field->children.data();
   return field->is(json::Kind::string) || field->is(json::Kind::number) ? field->text : "";
 }
 

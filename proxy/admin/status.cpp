@@ -95,6 +95,7 @@ std::string_view state_by_traffic(const metrics::Recent::Latest& latest, Instant
     case rules::Disposition::deferred: return state_in_outage(Treatment::defer);
     case rules::Disposition::escalated: return state_in_outage(Treatment::escalate);
     case rules::Disposition::executed:
+    case rules::Disposition::would_execute:
     case rules::Disposition::denied:
     case rules::Disposition::pending: return state_in_outage(Treatment::evaluate_locally);
     default: return state_in_outage(Treatment::reject);
@@ -175,6 +176,7 @@ net::Task<Answer> show_status(Call& call) {
   out.member("version", HOLDFAST_VERSION)
       .member_or_null("time", support::wall_time())
       .member("rules_version", call.rules().version);
+  out.member("mode", call.shared.settings.is_shadow ? "shadow" : "proxy");
   const std::string_view store_health = recovery.store_is_failing() ? "failing" : "ok";
   out.member("store", call.store.in_use() ? store_health : "unused");
   out.key("replay_paused")

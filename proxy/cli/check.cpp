@@ -6,15 +6,19 @@
 #include "proxy/support/files.hpp"
 #include "proxy/support/terminal.hpp"
 #include "proxy/tools/authoring/rules_file.hpp"
+#include "proxy/tools/diagnosis/online.hpp"
 #include "rules/rules_yaml.hpp"
 
 namespace holdfast::cli {
 namespace {
 
+using Verdict = diagnosis::Check::Verdict;
+
 struct Summary {
   std::string rules_version;
   std::int64_t operations = 0;
   std::int64_t routes = 0;
+  diagnosis::Checks online{};
 };
 
 Summary summarize(const rules::Rules& rules) {
@@ -25,8 +29,16 @@ Summary summarize(const rules::Rules& rules) {
 Summary check_config(const CheckOptions& options, formats::Problems& problems) {
   config::Config config = config::read_config(options.config_file, problems);
   if (!options.rules_file.empty()) config.gateway.rules_file = {options.rules_file, {"--rules"}};
-  const Setup setup(std::move(config), problems);
-  return problems.empty() ? summarize(*setup.gateway.rule_set->get()->rules) : Summary();
+  Setup setup(std::move(config), problems);
+  if (!problems.empty()) return {};
+  Summary summary = summarize(*setup.gateway.rule_set->get()->rules);
+  if (options.online) summary.online = diagnosis::check_online(setup.gateway, options.token_file);
+  for (const auto& [setting, verdict, detail] : summary.online) {
+    const std::string message = fmt::format("{}: {}", setting, detail);
+    if (verdict == Verdict::failed) problems.add({options.config_file}, message);
+    if (verdict == Verdict::warning) problems.warn({options.config_file}, message);
+  }
+  return summary;
 }
 
 void write_problems(const std::vector<formats::Problem>& problems, json::Writer& out) {
@@ -50,7 +62,14 @@ std::string as_json(const Summary& summary, const formats::Problems& problems) {
   write_problems(problems.sorted(), out.key("errors"));
   if (const auto warnings = problems.warnings(); !warnings.empty())
     write_problems(warnings, out.key("warnings"));
-  return out.end_object().str();
+  if (summary.online.empty()) return out.end_object().str();
+  out.key("online").begin_array();
+  for (const auto& [setting, verdict, detail] : summary.online) {
+    out.begin_object().member("setting", setting).member("detail", text::printable(detail));
+    out.member("verdict", diagnosis::Check::verdict_names.at(static_cast<std::size_t>(verdict)))
+        .end_object();
+  }
+  return out.end_array().end_object().str();
 }
 
 }  // namespace
@@ -60,6 +79,9 @@ int check(const CheckOptions& options) {
   const Summary summary = options.config_file.empty()
                               ? summarize(authoring::load_rules(options.rules_file, problems))
                               : check_config(options, problems);
+  for (const auto& [setting, verdict, detail] : summary.online) {
+    if (verdict == Verdict::ok && !options.json) terminal::print_line({setting, ": ", detail});
+  }
   if (options.json) {
     fmt::print("{}\n", as_json(summary, problems));
   } else if (problems.empty()) {

@@ -5,12 +5,12 @@
 #include "proxy/cli/check.hpp"
 #include "proxy/cli/client_commands.hpp"
 #include "proxy/cli/drain.hpp"
+#include "proxy/cli/explain_command.hpp"
 #include "proxy/cli/run.hpp"
 #include "proxy/support/files.hpp"
 #include "proxy/support/machine.hpp"
 #include "proxy/support/terminal.hpp"
 #include "proxy/tools/authoring/drill.hpp"
-#include "proxy/tools/authoring/explain.hpp"
 #include "proxy/tools/authoring/init.hpp"
 #include "proxy/tools/report/report.hpp"
 
@@ -72,14 +72,25 @@ void describe_run(CLI::App& app, Commands& commands, RunOptions& options) {
 
 void describe_check(CLI::App& app, Commands& commands, CheckOptions& options) {
   CLI::App& command = commands.add(
-      app, "check", "Validate files offline, and report every error",
-      "  holdfast check --config holdfast.yaml\n  holdfast check --rules rules.yaml --json", [&] {
+      app, "check", "Validate files, and report every error",
+      "  holdfast check --config holdfast.yaml\n  holdfast check --rules rules.yaml --json\n"
+      "  holdfast check --config holdfast.yaml --online --token-file token.txt",
+      [&] {
         if (options.config_file.empty() && options.rules_file.empty())
           throw CLI::ValidationError("check needs --config or --rules");
         return check(options);
       });
-  add_file(command, "--config", options.config_file, "A configuration, with all that it names");
+  CLI::Option* config =
+      add_file(command, "--config", options.config_file, "A configuration, with all that it names");
   add_file(command, "--rules", options.rules_file, "A rules file");
+  CLI::Option* online =
+      command
+          .add_flag("--online", options.online,
+                    "Also reach the PDP, the identity servers, the store and the bundle")
+          ->needs(config);
+  add_file(command, "--token-file", options.token_file,
+           "A real token, to check the issuer and audience with")
+      ->needs(online);
   add_json(command, options.json);
 }
 
@@ -89,21 +100,6 @@ void describe_init(CLI::App& app, Commands& commands, std::string& openapi_file)
       "  holdfast init > rules.yaml\n  holdfast init --openapi openapi.yaml > rules.yaml",
       [&] { return authoring::init(openapi_file); });
   add_file(command, "--openapi", openapi_file, "OpenAPI 2 or 3, in JSON or YAML; - reads stdin");
-}
-
-void describe_explain(CLI::App& app, Commands& commands, authoring::ExplainOptions& options) {
-  CLI::App& command = commands.add(
-      app, "explain", "Show a request's canonical path, operation, question and outage treatment",
-      "  holdfast explain --rules rules.yaml GET '/tenants/eu/exports?page=2'",
-      [&] { return authoring::explain(options); });
-  add_file(command, "--rules", options.rules_file, "A rules file")->required();
-  command.add_option("method", options.method, "Such as GET")->type_name("")->required();
-  command.add_option("target", options.target, "A path with its query, or a whole URL")
-      ->type_name("")
-      ->required();
-  command.add_flag("--authzen", options.authzen,
-                   "Show the question as AuthZEN rather than for OPA");
-  add_json(command, options.json);
 }
 
 void describe_drill(CLI::App& app, Commands& commands, authoring::DrillOptions& options) {
@@ -117,7 +113,7 @@ void describe_drill(CLI::App& app, Commands& commands, authoring::DrillOptions& 
 
 void describe_report(CLI::App& app, Commands& commands, report::Options& options) {
   CLI::App& command = commands.add(
-      app, "report", "Tell each outage in the evidence: when, why, what was done, what is open",
+      app, "report", "Tell each outage in the evidence, and whom a shadow would have refused",
       "  holdfast report evidence.jsonl\n  zcat evidence-*.jsonl.gz | holdfast report - --json",
       [&] { return report::report(options); });
   command.add_option("files", options.files, "The evidence of every replica; - reads stdin")
@@ -143,7 +139,7 @@ int parse_and_run(int argument_count, const char* const* arguments) {
   RunOptions run_options;
   CheckOptions check_options;
   std::string openapi_file;
-  authoring::ExplainOptions explain_options;
+  ExplainCommand explain_options;
   authoring::DrillOptions drill_options;
   clients::Options client_options;
   report::Options report_options;

@@ -44,7 +44,7 @@ class Supervisor {
             admin_limits(), setup.admin_tls,
             [this](http::Downstream& caller) { return admin_.serve(caller); }),
         sink_(setup.config.evidence),
-        store_(setup.gateway.store, sink_, setup.gateway.rule_set->get()->rules->needs_store()),
+        store_(setup.gateway.store, sink_, setup.gateway.needs_store()),
         recovery_(setup.gateway, sink_, store_, setup.webhook ? &*setup.webhook : nullptr),
         api_(setup.config.roles, setup.gateway, sink_, store_, recovery_),
         admin_({setup.gateway, sink_, setup.reloader, callers_, store_, recovery_, snapshot_sync_},
@@ -99,6 +99,8 @@ class Supervisor {
     admin_port_.start();
     for (const identity::Issuer* issuer : setup_.gateway.issuers_with_key_servers())
       net::spawn_essential("key refresh", issuer->server->keep_fresh());
+    if (setup_.gateway.settings.is_shadow)
+      log::info("this is a shadow: it forwards and keeps nothing");
     log::info("holdfast {} listening on {}, admin on {}, workers: {}", HOLDFAST_VERSION,
               callers_.address().to_string(), admin_port_.address().to_string(),
               setup_.gateway.settings.workers);

@@ -126,15 +126,21 @@ void read_admin(const yaml::Value& value, Config& config) {
 
 void read_root(const yaml::Value& root, Config& config) {
   const yaml::Mapping keys =
-      root.mapping({"listen", "tls", "workers", "service", "rules", "trusted_proxies", "upstream",
-                    "pdp", "identity", "store", "recovery", "snapshot", "evidence", "notify",
-                    "admin", "shutdown", "limits"});
+      root.mapping({"mode", "listen", "tls", "workers", "service", "rules", "trusted_proxies",
+                    "upstream", "pdp", "identity", "store", "recovery", "snapshot", "evidence",
+                    "notify", "admin", "shutdown", "limits"});
   decision::Settings& gateway = config.gateway;
   read_listening(keys, config.main);
   read_workers(keys["workers"], gateway.workers);
   gateway.rules_file = keys["rules"].file();
   gateway.trusted_proxies = read_networks(keys["trusted_proxies"]);
-  read_upstream(keys.require("upstream", "{url: \"http://127.0.0.1:8081\"}"), gateway.upstream);
+  const bool is_shadow = keys["mode"].choice({"proxy", "shadow"}) == "shadow";
+  if (!is_shadow) {
+    read_upstream(keys.require("upstream", "{url: \"http://127.0.0.1:8081\"}"), gateway.upstream);
+  } else if (keys["upstream"]) {
+    keys["upstream"].complain(
+        "a shadow forwards nothing, so it has none; remove it, or set 'mode: proxy'");
+  }
   read_pdp(keys.require("pdp", "{url: \"http://127.0.0.1:8181/v1/data/authz/decision\"}"),
            gateway.pdp);
   if (upstream_is_itself(config)) keys["upstream"].complain(loop_complaint);
@@ -152,6 +158,10 @@ void read_root(const yaml::Value& root, Config& config) {
   if (config.roles.operators && !gateway.identity && !gateway.admin_identity)
     keys["admin"].complain("operators need 'identity', to be recognised");
   gateway.snapshot = read_snapshot(keys["snapshot"], gateway.pdp);
+  if (!is_shadow) return;
+  gateway.become_shadow();
+  config.evidence.is_shadow = true;
+  config.notify.reset();
 }
 
 }  // namespace

@@ -37,8 +37,24 @@ void read_required_bundles(const yaml::Value& value, pdp::Settings& pdp) {
   for (const yaml::Value& item : value.items()) {
     if (const std::optional<std::string> name = item.text()) pdp.required_bundles.push_back(*name);
   }
-  if (!pdp.required_bundles.empty() && pdp.protocol != rules::Protocol::opa)
-    value.complain("needs 'protocol: opa', since only OPA's answers name their bundles");
+  if (!pdp.required_bundles.empty() && !is_opa(pdp.protocol))
+    value.complain("needs 'protocol: opa' or envoy, since only OPA's answers name their bundles");
+}
+
+void read_protocol(const yaml::Mapping& keys, pdp::Settings& pdp) {
+  const auto protocol = keys["protocol"].choice({"opa", "authzen", "envoy"});
+  if (protocol == "authzen") pdp.protocol = rules::Protocol::authzen;
+  if (protocol == "envoy") pdp.protocol = rules::Protocol::envoy;
+  pdp.strict_errors = keys["strict_errors"].boolean().value_or(protocol != "envoy");
+  if (keys["authzen"] && protocol != "authzen")
+    keys["authzen"].complain("has no effect without 'protocol: authzen'");
+  const std::string& target = pdp.endpoint.url.target;
+  if (!keys["protocol"] && (target.find("/envoy/authz/") != std::string::npos ||
+                            target.find("/istio/authz/") != std::string::npos)) {
+    keys["url"].warn(
+        "names a policy for opa-envoy-plugin. Set 'protocol: envoy', or it will see none of its "
+        "input, and may allow what it should block");
+  }
 }
 
 void read_authzen(const yaml::Value& value, pdp::AuthzenSettings& authzen) {
@@ -62,7 +78,7 @@ formats::Url parse_pdp_url(const std::string& written) {
                    (url.socket_path.empty() ? "" : ":") + "/v1/data/authz/decision");
   }
   if (url.target.find("strict-builtin-errors") != std::string::npos) {
-    throw BadValue("strict-builtin-errors is always on; remove it from the URL");
+    throw BadValue("remove strict-builtin-errors from the URL; pdp.strict_errors sets it");
   }
   return url;
 }
@@ -70,15 +86,11 @@ formats::Url parse_pdp_url(const std::string& written) {
 void read_pdp(const yaml::Value& value, pdp::Settings& pdp) {
   const yaml::Mapping keys = value.mapping(
       {"protocol", "url", "token_file", "tls", "attempt_timeout", "total_timeout", "retries",
-       "max_in_flight", "health", "required_bundles", "breaker", "authzen"});
+       "max_in_flight", "health", "required_bundles", "breaker", "authzen", "strict_errors"});
   if (!value) return;
   pdp.endpoint = formats::read_endpoint(
       keys.require("url", "http://127.0.0.1:8181/v1/data/authz/decision").as(parse_pdp_url), keys);
-  if (keys["protocol"].choice({"opa", "authzen"}) == "authzen") {
-    pdp.protocol = rules::Protocol::authzen;
-  } else if (keys["authzen"]) {
-    keys["authzen"].complain("has no effect without 'protocol: authzen'");
-  }
+  read_protocol(keys, pdp);
   yaml::assign(pdp.attempt_timeout, keys["attempt_timeout"].duration());
   yaml::assign(pdp.total_timeout, keys["total_timeout"].duration());
   // Someone who lengthens only the attempt does not mean the default total to cut it short.

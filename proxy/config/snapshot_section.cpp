@@ -23,20 +23,27 @@ std::optional<snapshot::Settings> read_snapshot(const yaml::Value& value,
   if (!value) return std::nullopt;
   const yaml::Mapping keys =
       value.mapping({"url", "tls", "token_file", "public_key_file", "algorithm", "query",
-                     "interval", "directory", "max_signed_age"});
+                     "interval", "directory", "max_signed_age", "bundle", "scope"});
   snapshot::Settings settings;
   settings.endpoint = formats::read_endpoint(
       keys.require("url", "https://bundles.example/policy.tar.gz").as(formats::parse_url), keys);
   yaml::assign(settings.algorithm, keys["algorithm"].choice({"RS256", "ES256"}));
   yaml::assign(settings.interval, keys["interval"].duration(Duration(100)));
   settings.max_signed_age = keys["max_signed_age"].duration();
+  yaml::assign(settings.bundle, keys["bundle"].text());
+  if (keys["bundle"] && !is_opa(pdp.protocol))
+    keys["bundle"].complain("needs a PDP that is OPA, since only its answers name their bundles");
+  settings.scope = keys["scope"].text();
+  settings.protocol = pdp.local_protocol();
+  settings.strict_errors = pdp.strict_errors;
+  settings.pdp_manifests = pdp.opa_url("/v1/data/system/bundles");
   settings.directory = {std::filesystem::path(value.location().file).parent_path() / "snapshot",
                         value.location()};
   yaml::assign(settings.directory, keys["directory"].file());
 
   constexpr std::string_view data_api = "/v1/data/";
   const std::string& target = pdp.endpoint.url.target;
-  if (keys["query"] || pdp.protocol != rules::Protocol::opa || !target.starts_with(data_api)) {
+  if (keys["query"] || !is_opa(pdp.protocol) || !target.starts_with(data_api)) {
     yaml::assign(settings.query, keys.require("query", "exports/decision").as(parse_query));
   } else {
     settings.query = target.substr(0, target.find('?')).substr(data_api.size());

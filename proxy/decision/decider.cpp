@@ -25,7 +25,6 @@ net::Task<Decision> Decider::decide(const DecisionContext& context, net::Waiter&
   pdp::Question question{request, context.decision_id, context.attempt};
   question.insists = context.approval != nullptr;
   question.caller = context.caller;
-  question.policy_headers = context.rules().policy_headers;
   Share memory({&shared_.memory, context.caller});
   question.memory = &memory;
 
@@ -47,7 +46,8 @@ net::Task<Decision> Decider::decide(const DecisionContext& context, net::Waiter&
   // No outage rule applies to a kept request: only the PDP's allow or an approval executes one.
   auto* outage = std::get_if<CannotDetermine>(&*result);
   // A question that shutdown cut short says nothing about the PDP.
-  if (outage != nullptr && context.approval != nullptr && !net::Loop::current().finishing()) {
+  if (outage != nullptr && context.approval != nullptr && !outage->hides_refusal &&
+      !net::Loop::current().finishing()) {
     result = context.approval->answer(std::move(*outage), support::now());
   } else if (outage != nullptr && operation.outage.local && local_ &&
              context.attempt != pdp::Attempt::deferred) {
@@ -64,8 +64,10 @@ net::Task<Decision> Decider::decide(const DecisionContext& context, net::Waiter&
       CannotDetermine(rules::cause::evidence_unavailable, rules::Fault::not_the_pdps_health));
 }
 
-net::Task<rules::Result> Decider::ask_pdp(const DecisionContext& context,
-                                          const pdp::Question& question, net::Waiter& waiter) {
+net::Task<rules::Result> Decider::ask_pdp(const DecisionContext& context, pdp::Question& question,
+                                          net::Waiter& waiter) {
+  question.wants_provenance = local_.has_value();
+  question.policy_headers = context.rules().policy_headers;
   net::Task<rules::Result> asking = pdp_.ask(question, context.state().circuit, waiter);
   return local_ ? local_->witness(context, std::move(asking)) : std::move(asking);
 }

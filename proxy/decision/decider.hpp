@@ -20,7 +20,7 @@ class Decider {
   net::Task<Decision> decide(const DecisionContext& context, net::Waiter& waiter);
 
   /// For a question that is already whole, and that no outage rule applies to.
-  net::Task<rules::Result> ask_pdp(const DecisionContext& context, const pdp::Question& question,
+  net::Task<rules::Result> ask_pdp(const DecisionContext& context, pdp::Question& question,
                                    net::Waiter& waiter);
 
  private:

@@ -24,9 +24,11 @@ void DecisionContext::renew_id() {
 void DecisionContext::set_stored_operation(const std::string& name) {
   caller = background;
   stored_route = std::make_shared<StoredRoute>();
-  stored_route->former_operation.name = name;
+  rules::Operation& former = stored_route->former_operation;
+  former.name = name;
+  former.asks_as_envoy = former.shows_all_headers = rules().operations.front().asks_as_envoy;
   request.operation = rules().find(name);
-  if (request.operation == nullptr) request.operation = &stored_route->former_operation;
+  if (request.operation == nullptr) request.operation = &former;
 }
 
 void DecisionContext::adopt_request(const DecisionContext& other) {

@@ -14,6 +14,7 @@ void write_snapshot(const rules::SnapshotFacts& snapshot, json::Writer& out) {
       .key("revision")
       .number(snapshot.revision)
       .member("digest", snapshot.digest);
+  if (snapshot.label) out.member("label", *snapshot.label);
   out.key("age_seconds")
       .raw(snapshot.age ? formats::in_seconds(*snapshot.age) : "null")
       .end_object();

@@ -14,14 +14,18 @@ constexpr std::size_t of_showing(rules::BodyFormat format, std::size_t body) {
   return format == rules::BodyFormat::not_shown ? 0 : 24 * body;
 }
 
+inline std::size_t size_of_shown_body(const rules::Request& request) {
+  return request.body.size() + (request.sent_body ? request.sent_body->value.size() : 0);
+}
+
 /// The body as it is shown, in the question, and waiting to be sent.
 inline std::size_t of_question(const rules::Request& request) {
-  return 3 * request.body.size();
+  return 3 * size_of_shown_body(request);
 }
 
 /// What is shown is asked again, and escaped again to be kept for review, sealed and sent.
 inline std::size_t of_local_question(const pdp::Question& question) {
-  std::size_t shown = question.request.body.size() + question.request.target.query.size();
+  std::size_t shown = size_of_shown_body(question.request) + question.request.target.query.size();
   for (const rules::Capture& input : question.inputs) shown += input.value.size();
   return 8 * shown;
 }

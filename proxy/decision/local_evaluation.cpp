@@ -30,12 +30,13 @@ net::Task<rules::Result> LocalEvaluation::decide(const DecisionContext& context,
   if (!question.memory->take(footprint::of_local_question(question)))
     co_return refuse(context, std::move(outage), bound::decision, "limits.memory has no room");
   json::Writer body;
-  pdp::write_opa_question(question, body);
+  pdp::write_question(question, shared_.settings.pdp.local_protocol(), {}, body);
   const Instant deadline = now + shared_.settings.pdp.total_timeout;
   rules::Result result = co_await evaluator_.ask(*active, pass, body.view(),
                                                  question.policy_headers, waiter, deadline);
   slot.release();
   if (const auto* failure = std::get_if<CannotDetermine>(&result)) {
+    outage.hides_refusal = failure->hides_refusal;
     co_return refuse(context, std::move(outage), bound::decision,
                      failure->cause + " " + failure->detail);
   }
@@ -68,6 +69,7 @@ net::Task<std::optional<std::string>> LocalEvaluation::keep_for_review(
     const pdp::Question& question, const rules::SnapshotFacts& snapshot, net::Waiter& waiter) {
   if (rules::has_token_in_query(question.request))
     co_return "a token in the query cannot be stored";
+  if (shared_.settings.is_shadow) co_return std::nullopt;
   store::Review review = review_of(question, snapshot, store_.settings().service);
   const store::Client client(waiter, question.caller);
   const auto kept = co_await store_.write(client, store::keep_for_review, std::move(review));
@@ -91,7 +93,7 @@ net::Task<rules::Result> LocalEvaluation::witness(const DecisionContext& context
                                                   net::Task<rules::Result> asking) {
   rules::Result result = co_await std::move(asking);
   if (const auto* decided = std::get_if<rules::Decided>(&result)) {
-    snapshots_.witness(decided->policy_revision);
+    if (decided->provenance) snapshots_.sightings.note(*decided->provenance);
     context.state().degradation.leave(sink_, "pdp.recovered");
   }
   co_return result;

@@ -3,7 +3,7 @@
 #include "formats/canonical_json.hpp"
 #include "formats/media_type.hpp"
 #include "proxy/decision/footprint.hpp"
-#include "proxy/decision/pdp_input.hpp"
+#include "proxy/decision/shown_body.hpp"
 #include "proxy/support/digest.hpp"
 
 namespace holdfast::decision {

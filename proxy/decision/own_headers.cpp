@@ -8,6 +8,8 @@ void add_authority(http::Headers& request, const rules::Permit& permit,
                    const DecisionContext& context, const Shared& shared) {
   if (permit.authority() == rules::Authority::public_route) return;
   const std::string_view authority = name(permit.authority());
+  if (const auto& withheld = permit.withheld_headers(); !withheld.empty())
+    request.remove_if([&](std::string_view name) { return http::folds_to_any(name, withheld); });
   for (const auto& [header, value] : permit.headers()) request.add(header, value);
   if (shared.asserter) {
     const std::string& header = shared.asserter->header();
@@ -30,9 +32,11 @@ void remove_policy_headers(http::Headers& request, const rules::Rules& rules) {
       [&](std::string_view name) { return http::folds_to_any(name, rules.policy_headers); });
 }
 
-void mark_response(http::Headers& response, const DecisionContext& context) {
+void mark_response(http::Headers& response, const DecisionContext& context, const Report& report) {
   response.remove_if(http::is_reserved);
   if (!context.is_public()) response.add("Holdfast-Decision-Id", context.decision_id);
+  if (!report.policy_response) return;
+  for (const auto& [name, value] : report.policy_response->headers) response.add(name, value);
 }
 
 }  // namespace holdfast::decision

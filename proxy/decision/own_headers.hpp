@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proxy/decision/decision_context.hpp"
+#include "proxy/decision/report.hpp"
 #include "proxy/decision/shared.hpp"
 #include "proxy/http/headers.hpp"
 
@@ -14,7 +14,7 @@ void add_authority(http::Headers& request, const rules::Permit& permit,
 /// Only an allow may set those, so no request brings its own.
 void remove_policy_headers(http::Headers& request, const rules::Rules& rules);
 
-/// Replaces any that the upstream sent with the decision's id.
-void mark_response(http::Headers& response, const DecisionContext& context);
+/// Replaces any that the upstream sent with the decision's id, and adds the policy's headers.
+void mark_response(http::Headers& response, const DecisionContext& context, const Report& report);
 
 }  // namespace holdfast::decision

@@ -1,8 +1,8 @@
 #include "proxy/decision/recorded.hpp"
 
 #include "formats/media_type.hpp"
-#include "proxy/decision/pdp_input.hpp"
 #include "proxy/decision/records.hpp"
+#include "proxy/decision/shown_body.hpp"
 
 namespace holdfast::decision {
 namespace {

@@ -9,8 +9,8 @@ using IfFull = evidence::Sink::IfFull;
 void Recorder::decision(const DecisionContext& context, const Report& report) {
   if (context.is_public()) return;
   const bool executed = report.disposition == rules::Disposition::executed;
-  sink_.write(decision_record(context, report), executed ? IfFull::keep : IfFull::drop,
-              context.caller);
+  sink_.write(decision_record(context, report, shared_.settings.is_shadow),
+              executed ? IfFull::keep : IfFull::drop, context.caller);
   // For whoever watches only the log, such as someone who has just mistyped the PDP's URL.
   if (report.failure && context.started >= next_hint_) {
     next_hint_ = context.started + std::chrono::minutes(1);

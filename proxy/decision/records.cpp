@@ -77,7 +77,7 @@ void write_request(const rules::Request& request, json::Writer& out) {
   }
 }
 
-std::string decision_record(const DecisionContext& context, const Report& report) {
+std::string decision_record(const DecisionContext& context, const Report& report, bool is_shadow) {
   json::Writer out;
   out.begin_object().member("event", "decision").member("decision_id", context.decision_id);
   if (context.attempt != pdp::Attempt::live) out.member("attempt", name(context.attempt));
@@ -90,8 +90,9 @@ std::string decision_record(const DecisionContext& context, const Report& report
   if (report.local) write_snapshot(report.local->snapshot, out);
   write_treatment(context, report, out);
   // A caller with no subject has no other name.
-  if (report.failure && report.failure->fault == rules::Fault::not_the_pdps_health &&
-      !context.request.subject)
+  const bool may_be_its_fault =
+      report.failure && report.failure->fault == rules::Fault::not_the_pdps_health;
+  if ((is_shadow || may_be_its_fault) && !context.request.subject)
     out.member_if_any("client_ip", context.request.client_ip);
   out.member_if_any("reason", report.reason);
   write_revision(report.policy_revision, out);

@@ -13,7 +13,8 @@ inline constexpr std::size_t longest_recorded = 512;
 /// The members that say who asked for what.
 void write_request(const rules::Request& request, json::Writer& out);
 
-std::string decision_record(const DecisionContext& context, const Report& report);
+std::string decision_record(const DecisionContext& context, const Report& report,
+                            bool is_shadow = false);
 
 /// How a request ended whose decision was recorded earlier.
 std::string execution_record(const DecisionContext& context, const Report& report);

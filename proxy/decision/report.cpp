@@ -24,7 +24,10 @@ Decision decision_on(Result result) {
         }
         decision.permit = std::move(allowed.permit);
       },
-      [&](rules::Denied& /*denied*/) { conclude(ResultName::denied, Disposition::denied, 403); },
+      [&](rules::Denied& /*denied*/) {
+        conclude(ResultName::denied, Disposition::denied,
+                 report.policy_response ? report.policy_response->status : 403);
+      },
       [&](rules::Pending& /*pending*/) {
         conclude(ResultName::pending, Disposition::pending, 409);
       },
@@ -35,6 +38,7 @@ Decision decision_on(Result result) {
         report.policy_revision = std::move(decided.policy_revision);
         report.local = std::move(decided.local);
         report.approved = std::move(decided.approved);
+        report.policy_response = std::move(decided.response);
         std::visit(on_verdict, decided.verdict);
       },
       [&](rules::CannotDetermine& failure) {

@@ -22,6 +22,7 @@ struct Report {
   std::optional<rules::CannotDetermine> failure;
   std::shared_ptr<const rules::LocalDecision> local;
   std::shared_ptr<const rules::ApprovedDecision> approved;
+  std::shared_ptr<const rules::PolicyResponse> policy_response;
   /// For operators; a rejection's is also the caller's.
   std::string detail;
 

@@ -11,13 +11,16 @@ namespace {
 using StatesByName = std::map<std::string, std::weak_ptr<OperationState>>;
 
 rules::Rules read_rules_file(const Settings& settings, formats::Problems& problems) {
-  if (!settings.rules_file) return {};
+  const bool asks_as_envoy = settings.pdp.protocol == rules::Protocol::envoy;
+  if (!settings.rules_file) return rules::Rules(asks_as_envoy);
   const rules::Deployment deployment{
       .has_identity = settings.identity.has_value(),
-      .upstream_learns_identity = settings.upstream.assertion || settings.upstream.trusts_headers,
-      .has_encryption_key = settings.store.encryption_key_file.has_value(),
+      .upstream_learns_identity =
+          settings.is_shadow || settings.upstream.assertion || settings.upstream.trusts_headers,
+      .has_encryption_key = settings.is_shadow || settings.store.encryption_key_file.has_value(),
       .has_snapshot = settings.snapshot.has_value(),
-      .buffered_total = settings.buffered_total};
+      .buffered_total = settings.buffered_total,
+      .asks_as_envoy = asks_as_envoy};
   return rules::read_rules(support::read_file(*settings.rules_file),
                            settings.rules_file->path.string(), deployment, problems);
 }

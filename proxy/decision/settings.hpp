@@ -31,6 +31,17 @@ struct Settings {
     return std::min(4 * mebibyte, memory / 18 / workers);
   }
 
+  /// From now on nothing can be forwarded or stored.
+  void become_shadow() {
+    is_shadow = true;
+    upstream = {};
+    store.sqlite.path.clear();
+    store.postgres_url_file.reset();
+    store.encryption_key_file.reset();
+    store.notifies = false;
+  }
+
+  bool is_shadow = false;
   std::size_t workers = 1;
   std::optional<formats::FileRef> rules_file;
   /// Applied to the rules as they are read. A drill points their URLs at its stand-ins with it.

@@ -11,7 +11,7 @@ Shared::Shared(Settings chosen, support::Reloader& reloader, formats::Problems& 
       memory(settings.memory, settings.memory / 64, settings.memory / 3),
       body_memory(settings.buffered_total, settings.buffered_body),
       local_in_flight(settings.pdp.max_in_flight) {
-  if (settings.snapshot) snapshots.emplace(*settings.snapshot, reloader, problems);
+  if (settings.snapshot) snapshots.emplace(*settings.snapshot, pdp.origin, reloader, problems);
   if (settings.identity) identity.emplace(*settings.identity, reloader, problems);
   if (settings.admin_identity) admin_identity.emplace(*settings.admin_identity, reloader, problems);
   if (settings.upstream.assertion)

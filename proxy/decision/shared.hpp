@@ -21,6 +21,10 @@ struct Shared {
   /// Nothing while no snapshot is active.
   [[nodiscard]] std::optional<rules::SnapshotFacts> snapshot_facts() const;
 
+  [[nodiscard]] bool needs_store() const {
+    return !settings.is_shadow && rule_set->get()->rules->needs_store();
+  }
+
   /// Of both ports.
   [[nodiscard]] std::vector<const identity::Issuer*> issuers_with_key_servers() const;
 

@@ -19,14 +19,19 @@ store::Review review_of(const pdp::Question& question, const rules::SnapshotFact
       .member("body", request.body);
   rules::write_captures(request.headers, asked.key("headers"));
   rules::write_captures(question.inputs, asked.key("inputs"));
+  if (request.sent_body)
+    asked.member(request.sent_body->name == "body" ? "text_body" : "raw_body",
+                 request.sent_body->value);
+  if (request.arrival) asked.member("principal", request.arrival->source.principal);
   asked.member("resource_id", question.resource_id).end_object();
 
   json::Writer first;
   first.begin_object()
       .member("decision_id", question.decision_id)
       .key("revision")
-      .number(snapshot.revision)
-      .end_object();
+      .number(snapshot.revision);
+  if (request.arrival) rules::write_arrival(*request.arrival, first.key("arrival"));
+  first.end_object();
   return {support::sha256(asked.view()), request.operation->name,
           request.subject ? caller_digest(*request.subject) : "", asked.str() + '\n' + first.str()};
 }
@@ -48,7 +53,10 @@ StoredQuestion::StoredQuestion(const store::Review& review,
   request.target.query = facts["query"].text;
   request.body = facts["body"].text;
   request.headers = rules::read_captures(facts["headers"]);
-  readable_ = !show_query(request, true);
+  if (facts["text_body"].is_set()) request.sent_body = {"body", facts["text_body"].text};
+  if (facts["raw_body"].is_set()) request.sent_body = {"rawBody", facts["raw_body"].text};
+  request.arrival = rules::read_arrival(first["arrival"]);
+  readable_ = !show_query(request, true) && (request.arrival || !request.operation->asks_as_envoy);
   inputs_ = rules::read_captures(facts["inputs"]);
   resource_id_ = facts["resource_id"].text;
   context.first_decision_id = first["decision_id"].text;

@@ -69,7 +69,7 @@ net::Task<bool> Execution::conclude(Report& report, http::Downstream* caller) {
       // A gateway behind this one does not know what happened either.
       failure_.emplace(status == 504 ? Failure::Kind::timeout : Failure::Kind::unreachable,
                        fmt::format("the upstream answered {}", status), true);
-    } else if (const Progress progress = co_await read_answer(body, caller);
+    } else if (const Progress progress = co_await read_answer(body, caller, report);
                progress != Progress::complete) {
       failure_.emplace(Failure::Kind::unreachable, "the response broke off", true);
     }
@@ -94,7 +94,7 @@ net::Task<bool> Execution::conclude(Report& report, http::Downstream* caller) {
   // Before the caller hears the end, so that a retry finds the request settled.
   co_await store_ending(std::move(ending), report);
 
-  if (caller != nullptr && !failure_ && listener_ == nullptr) begin_response(*caller);
+  if (caller != nullptr && !failure_ && listener_ == nullptr) begin_response(*caller, report);
   if (listener_ == nullptr) co_return false;
   if (failure_ || caller_is_gone_) {
     listener_->abort_response();
@@ -107,7 +107,8 @@ net::Task<bool> Execution::conclude(Report& report, http::Downstream* caller) {
 }
 
 // Leaves in `body` what the caller has not been sent. That is all of it, if it can be stored.
-net::Task<Progress> Execution::read_answer(std::string& body, http::Downstream* caller) {
+net::Task<Progress> Execution::read_answer(std::string& body, http::Downstream* caller,
+                                           const Report& report) {
   const Instant started = support::now();
   const std::optional<Duration> recheck = context_.request.operation->recheck;
   for (Instant last_heard = started;;) {
@@ -128,7 +129,7 @@ net::Task<Progress> Execution::read_answer(std::string& body, http::Downstream* 
         last_heard + longest_unheard * services_.shared.settings.upstream.timeouts.response)
       co_return Progress::invalid;
     if (!too_large_to_store_) continue;
-    if (caller != nullptr && listener_ == nullptr) begin_response(*caller);
+    if (caller != nullptr && listener_ == nullptr) begin_response(*caller, report);
     if (listener_ != nullptr && !caller_is_gone_) {
       listener_->write(body);
       const bool sent = co_await listener_->flush_all();
@@ -139,9 +140,9 @@ net::Task<Progress> Execution::read_answer(std::string& body, http::Downstream* 
   }
 }
 
-void Execution::begin_response(http::Downstream& caller) {
+void Execution::begin_response(http::Downstream& caller, const Report& report) {
   http::ResponseHead head = exchange_.response();
-  mark_response(head.headers, context_);
+  mark_response(head.headers, context_, report);
   head.headers.add("Holdfast-Request-Id", claim_.request_id);
   caller.begin_response(head);
   listener_ = &caller;

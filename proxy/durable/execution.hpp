@@ -36,8 +36,9 @@ class Execution {
   net::Task<bool> conclude(decision::Report& report, http::Downstream* caller);
 
  private:
-  net::Task<http::Progress> read_answer(std::string& body, http::Downstream* caller);
-  void begin_response(http::Downstream& caller);
+  net::Task<http::Progress> read_answer(std::string& body, http::Downstream* caller,
+                                        const decision::Report& report);
+  void begin_response(http::Downstream& caller, const decision::Report& report);
   net::Task<> store_ending(store::Ending ending, decision::Report& report);
 
   decision::Services& services_;

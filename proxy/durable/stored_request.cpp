@@ -3,6 +3,7 @@
 #include "formats/header_names.hpp"
 #include "proxy/decision/own_headers.hpp"
 #include "proxy/decision/pdp_input.hpp"
+#include "proxy/decision/shown_body.hpp"
 #include "proxy/decision/stored_identity.hpp"
 #include "proxy/support/digest.hpp"
 #include "rules/credentials.hpp"
@@ -56,6 +57,7 @@ std::string pack(const decision::LiveRequest& live, const decision::Shared& shar
       !operation.inputs.empty()) {
     facts.key("shows_more").boolean(true);
   }
+  if (request.arrival) rules::write_arrival(*request.arrival, facts.key("arrival"));
   if (!request.target.verbatim_path.empty()) facts.member("path", request.target.path);
   const std::string path = keeps_credentials ? request.target.upstream_path()
                                              : rules::path_without_credentials(request.target);
@@ -95,6 +97,7 @@ std::optional<decision::Result> StoredRequest::unpack(std::string_view packed) {
   if (facts["path"].is_set())
     request.target.verbatim_path = std::exchange(request.target.path, facts["path"].text);
   decision::read_identifiers(facts, request, context.stored_route->pattern);
+  request.arrival = rules::read_arrival(facts["arrival"]);
   context.trace_id = facts["trace_id"].text;
   if (!context.trace_id.empty())
     request.trace_headers.push_back({"traceparent", std::string(head_.headers["traceparent"])});
@@ -114,8 +117,11 @@ std::optional<decision::Result> StoredRequest::unpack(std::string_view packed) {
     rejection = decision::check_body_type(head_.headers["content-type"],
                                           !head_.headers["content-encoding"].empty(), request);
   }
-  if (!rejection) rejection = decision::show_body(body_, request);
-  if (lacks_something || rejection) return no_longer_askable();
+  if (!rejection) rejection = decision::show_body(head_.headers["content-type"], body_, request);
+  // It was stored for a policy of another kind, perhaps without the credentials that this reads.
+  const bool suits_another_policy = request.operation->asks_as_envoy && !request.arrival &&
+                                    context.attempt == pdp::Attempt::deferred;
+  if (lacks_something || suits_another_policy || rejection) return no_longer_askable();
   return std::nullopt;
 }
 

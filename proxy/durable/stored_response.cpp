@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "formats/header_names.hpp"
+#include "proxy/decision/arrival.hpp"
+#include "proxy/decision/own_headers.hpp"
 #include "proxy/decision/pdp_input.hpp"
 #include "rules/credentials.hpp"
 
@@ -50,7 +52,7 @@ decision::Ending answer_from_store(decision::Services& services, decision::LiveR
   }
   live.stored_memory = contents.memory;
   http::Response response = unpack_answer(*contents.response);
-  response.headers.add("Holdfast-Decision-Id", live.context.decision_id);
+  mark_response(response.headers, live.context, report);
   response.headers.add("Holdfast-Request-Id", contents.record.id);
   response.headers.add("Holdfast-Disposition", name(report.disposition));
   // The answer's own freshness would let a cache serve it without a current allow.
@@ -68,6 +70,7 @@ net::Task<decision::Ending> answer_if_allowed_now(decision::Services& services,
   rules::Request& question = original.context.request;
   question.subject = live.context.request.subject;
   question.client_ip = live.context.request.client_ip;
+  if (question.operation->asks_as_envoy) question.arrival = decision::arrival_of(live);
   if (!original.obstacle) original.obstacle = show_current_credentials(live, question);
   live.context.adopt_request(original.context);
   decision::Decision decided;

@@ -40,7 +40,7 @@ struct Sink::State {
         limit(settings.buffer),
         block(std::min(largest_block, limit / 4)),
         instance_member(R"(","instance":)" + json::Writer().string(support::instance_name()).str() +
-                        R"(,"seq":)") {}
+                        (settings.is_shadow ? R"(,"shadow":true)" : "") + R"(,"seq":)") {}
 
   void write_until_closed() {
     std::string taken;

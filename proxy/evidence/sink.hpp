@@ -15,6 +15,8 @@ struct Settings {
   /// Nothing means stdout.
   std::optional<formats::FileRef> file;
   std::size_t buffer = 8 * mebibyte;
+  /// Every record then says so.
+  bool is_shadow = false;
 };
 
 /// Numbers records, buffers them, and writes them in blocks from its own thread, so that a slow

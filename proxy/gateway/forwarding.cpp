@@ -76,7 +76,7 @@ net::Task<decision::Ending> Forwarding::run(rules::Permit permit) {
   report.status = response.status;
   report.outcome = rules::Outcome::completed;
   if (only_reads_) record_decision();
-  mark_response(response.headers, context);
+  mark_response(response.headers, context, report);
   http::Relay relay(exchange_, live_.caller, response);
   recorder.count(context, report);
   const End end = co_await relay.run(rechecks);

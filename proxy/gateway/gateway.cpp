@@ -33,6 +33,7 @@ net::Task<> Gateway::serve(http::Downstream& caller) {
       [&](Defer& defer) { return durable::defer(services_, live, defer.wait); },
       [&](Escalate& escalate) { return durable::escalate(services_, live, escalate.wait); },
       [&](Refuse& refusal) { return refuse(live, refusal); },
+      [&](Describe& /*describe*/) { return refuse(live, Refuse{}); },
       [&](ShowStatus& /*show*/) { return durable::serve_status_resource(services_, live); },
       [&](AnswerPreflight& /*answer*/) { return answer_preflight(caller.head()); },
   };
@@ -60,12 +61,18 @@ net::Task<Action> Gateway::authorize(LiveRequest& live) {
     if (std::holds_alternative<Intake::ForTheProxy>(admission)) co_return ShowStatus{};
     if (std::holds_alternative<Intake::Preflight>(admission)) co_return AnswerPreflight{};
     if (auto* result = std::get_if<decision::Result>(&admission))
-      co_return choose_action(live, decision::decision_on(std::move(*result)));
+      co_return action_for(live, decision::decision_on(std::move(*result)));
   }
   ++live.questions;
   decision::Decision decided =
       co_await services_.decider.decide(live.context, live.caller.waiter());
-  co_return choose_action(live, std::move(decided));
+  co_return action_for(live, std::move(decided));
+}
+
+Action Gateway::action_for(LiveRequest& live, decision::Decision decided) const {
+  Action action = choose_action(live, std::move(decided));
+  if (services_.shared.settings.is_shadow) return without_effect(live, std::move(action));
+  return action;
 }
 
 net::Task<Ending> Gateway::refuse(LiveRequest& live, Refuse refusal) {

@@ -21,6 +21,7 @@ class Gateway {
   net::Task<Action> authorize(decision::LiveRequest& live);
 
  private:
+  Action action_for(decision::LiveRequest& live, decision::Decision decided) const;
   net::Task<decision::Ending> refuse(decision::LiveRequest& live, Refuse refusal);
   decision::Ending after_expired_permit(decision::LiveRequest& live);
   decision::Ending after_error(decision::LiveRequest& live, const std::exception& error);

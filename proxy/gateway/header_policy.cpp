@@ -33,7 +33,9 @@ std::optional<net::Ip> parse_hop(std::string_view hop) {
 }  // namespace
 
 HeaderPolicy::HeaderPolicy(const decision::Settings& settings)
-    : trusted_proxies_(settings.trusted_proxies), never_(written_anew.begin(), written_anew.end()) {
+    : trusted_proxies_(settings.trusted_proxies),
+      guards_envoy_headers_(settings.pdp.protocol == rules::Protocol::envoy),
+      never_(written_anew.begin(), written_anew.end()) {
   never_.insert(never_.end(), http::method_overrides.begin(), http::method_overrides.end());
   never_.insert(never_.end(), http::routing_overrides.begin(), http::routing_overrides.end());
   if (const auto& assertion = settings.upstream.assertion;
@@ -56,7 +58,8 @@ bool HeaderPolicy::passes(std::string_view name, bool peer_is_trusted) const {
   for (const auto& [spelling, canonical] : identity_headers_) {
     if (folds_to(name, canonical)) return peer_is_trusted && equal_ignoring_case(name, spelling);
   }
-  if (http::folds_to_prefix(name, "x-forwarded-") || folds_to_any(name, said_by_proxies)) {
+  if (http::folds_to_prefix(name, "x-forwarded-") || folds_to_any(name, said_by_proxies) ||
+      (guards_envoy_headers_ && http::folds_to_prefix(name, "x-envoy-"))) {
     return peer_is_trusted && text::is_word(name, "-");
   }
   return !folds_to_any(name, acted_upon) || text::is_word(name, "-");

@@ -29,6 +29,8 @@ class HeaderPolicy {
 
  private:
   std::vector<net::Network> trusted_proxies_;
+  /// A policy for Envoy believes `X-Envoy-*`, which Envoy takes from no stranger.
+  bool guards_envoy_headers_;
   /// Folded.
   std::vector<std::string> never_;
   /// As they must be spelt, and folded.

@@ -1,10 +1,12 @@
 #include "proxy/gateway/intake.hpp"
 
+#include "proxy/decision/arrival.hpp"
 #include "proxy/decision/footprint.hpp"
 #include "proxy/decision/meaning.hpp"
 #include "proxy/decision/own_headers.hpp"
 #include "proxy/decision/pdp_input.hpp"
 #include "proxy/decision/recorded.hpp"
+#include "proxy/decision/shown_body.hpp"
 #include "proxy/gateway/cors.hpp"
 #include "proxy/gateway/request_line.hpp"
 #include "rules/method_override.hpp"
@@ -98,7 +100,9 @@ Refusal show_body(LiveRequest& live) {
   const std::size_t held = memory.size() + footprint::of_sending(body.size(), live.executes_once);
   if (!memory.resize(held + footprint::of_showing(request.operation->shown_body, body.size())))
     return result_of(http::no_memory);
-  if (Refusal refusal = decision::show_body(body, request)) return refusal;
+  if (Refusal refusal =
+          decision::show_body(live.caller.head().headers["content-type"], body, request))
+    return refusal;
   memory.shrink(held + footprint::of_question(request));
   return std::nullopt;
 }
@@ -115,22 +119,33 @@ Refusal choose_recorded(LiveRequest& live) {
   return std::nullopt;
 }
 
+/// A body that has been read whole goes on with its length, however it came.
+void frame_whole_body(LiveRequest& live) {
+  if (live.caller.head().body.follows && has_whole_body(live))
+    live.outgoing.body = http::BodyHint::of_size(live.caller.body().size());
+}
+
+Refusal show_headers(LiveRequest& live) {
+  rules::Request& request = live.context.request;
+  if (!request.operation->asks_as_envoy)
+    return decision::show_headers(http::all_fields(live.outgoing), request);
+  request.arrival = decision::arrival_of(live);
+  frame_whole_body(live);
+  http::Headers fields = http::all_fields(live.outgoing);
+  if (live.outgoing.body.follows && !live.outgoing.body.length)
+    fields.add("Transfer-Encoding", "chunked");
+  return decision::show_headers(fields, request);
+}
+
 Refusal show_contents(LiveRequest& live) {
   rules::Request& request = live.context.request;
   Refusal refusal;
-  if (request.operation->shows_headers())
-    refusal = decision::show_headers(http::all_fields(live.outgoing), request);
+  if (request.operation->shows_headers()) refusal = show_headers(live);
   if (!refusal) refusal = show_body(live);
   if (!refusal) refusal = choose_recorded(live);
   if (!refusal && live.executes_once && !decision::digest_contents(live))
     refusal = result_of(http::no_memory);
   return refusal;
-}
-
-/// A body that has been read whole goes on with its length, however it came.
-void frame_whole_body(LiveRequest& live) {
-  if (live.caller.head().body.follows && has_whole_body(live))
-    live.outgoing.body = http::BodyHint::of_size(live.caller.body().size());
 }
 
 }  // namespace

@@ -55,6 +55,7 @@ std::string_view detail_for_caller(const DecisionContext& context, const Report&
     case Disposition::executed:
     case Disposition::passed: return forwarding_detail(report);
     case Disposition::repeat: return repeat_detail(report);
+    case Disposition::would_execute:
     case Disposition::reviewed:
     case Disposition::deferred:
     case Disposition::escalated:
@@ -88,6 +89,13 @@ std::string_view detail_for_caller(const DecisionContext& context, const Report&
          "Nothing was done and nothing was kept, so you can try again later.";
 }
 
+std::string_view shadow_detail(const Report& report) {
+  return report.status == 202
+             ? "This is a shadow, so nothing was kept. The proxy would have kept this request."
+             : "This is a shadow, so nothing was sent. The proxy would have forwarded this "
+               "request.";
+}
+
 bool prefers_html(std::string_view accept) {
   if (accept.find("html") == std::string_view::npos) return false;
   double html = 0;
@@ -110,26 +118,29 @@ Members members_of(const DecisionContext& context, const Report& report,
                    std::string_view expires_at) {
   std::string_view cause = report.failure ? std::string_view(report.failure->cause) : "";
   if (report.status == 202) cause = report.kept_for;
-  Members members{{"id", report.request_id},
-                  {"state", report.state ? name(*report.state) : ""},
-                  {"expires_at", expires_at},
-                  {"authority", report.authority},
-                  {"decision_id", context.is_public() ? std::string_view() : context.decision_id},
-                  {"operation", context.request.operation->name},
-                  {"result", name(report.result)},
-                  {"disposition", name(report.disposition)},
-                  {"reason", report.reason},
-                  {"cause", cause},
-                  {"outcome", name(report.outcome)}};
+  Members members{
+      {"id", report.request_id},
+      {"state", report.state ? name(*report.state) : ""},
+      {"expires_at", expires_at},
+      {"authority", report.authority},
+      {"decision_id", context.is_public() ? std::string_view() : context.decision_id},
+      {"operation", context.request.operation->name},
+      {"result", name(report.result)},
+      {"disposition", name(report.disposition)},
+      // A policy for Envoy does not expect a caller to read it.
+      {"reason", context.request.operation->asks_as_envoy ? std::string_view() : report.reason},
+      {"cause", cause},
+      {"outcome", name(report.outcome)}};
   std::erase_if(members, [](const auto& member) { return member.second.empty(); });
   return members;
 }
 
-std::string as_json(int status, std::string_view detail, const Members& members) {
+std::string as_json(int status, std::string_view detail, const Members& members, bool is_shadow) {
   json::Writer out;
   out.begin_object().member("title", http::reason_phrase(status)).key("status").number(status);
   out.member("detail", detail);
   for (const auto& [name, value] : members) out.member(name, value);
+  if (is_shadow) out.key("shadow").boolean(true);
   return out.end_object().str() + '\n';
 }
 
@@ -147,6 +158,20 @@ std::string as_html(int status, std::string_view detail, const Members& members)
       "dd{{margin:0;overflow-wrap:anywhere}}</style>"
       "<h1>{1}</h1><p>{2}</p><dl>{3}</dl></html>\n",
       status, http::reason_phrase(status), text::html_escaped(detail), rows);
+}
+
+/// What the policy does not set stays Holdfast's own.
+void apply(const rules::PolicyResponse& wanted, http::Response& response) {
+  http::Headers added;
+  for (const auto& [name, value] : wanted.headers) added.add(name, value);
+  const bool has_type = added.count("content-type") > 0;
+  if (wanted.body || has_type || wanted.status == 304) {
+    response.body = wanted.status == 304 ? "" : wanted.body.value_or("");
+    response.headers.remove_if([](std::string_view name) { return name.starts_with("Content-"); });
+    if (!has_type) added.add("Content-Type", "text/plain; charset=utf-8");
+  }
+  response.headers.remove_if([&](std::string_view name) { return added.count(name) > 0; });
+  response.headers.add(added);
 }
 
 }  // namespace
@@ -174,7 +199,9 @@ http::Response own_response(const DecisionContext& context, const Report& report
     headers.add("Retry-After",
                 std::to_string(std::chrono::ceil<std::chrono::seconds>(wait).count()));
   }
-  const std::string_view detail = detail_for_caller(context, report);
+  const std::string_view detail = settings.is_shadow && report.status < 300
+                                      ? shadow_detail(report)
+                                      : detail_for_caller(context, report);
   const std::string expires_at = report.expires ? formats::timestamp(*report.expires) : "";
   const Members members = members_of(context, report, expires_at);
   if (prefers_html(request.headers["accept"])) {
@@ -183,9 +210,12 @@ http::Response own_response(const DecisionContext& context, const Report& report
     response.body = as_html(report.status, detail, members);
   } else {
     headers.add("Content-Type",
-                report.status == 202 ? "application/json" : "application/problem+json");
-    response.body = as_json(report.status, detail, members);
+                report.status < 300 ? "application/json" : "application/problem+json");
+    response.body = as_json(report.status, detail, members, settings.is_shadow);
   }
+  if (settings.is_shadow) headers.add("Holdfast-Shadow", "true");
+  if (report.disposition == Disposition::denied && report.policy_response)
+    apply(*report.policy_response, response);
   return response;
 }
 

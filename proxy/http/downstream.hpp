@@ -23,6 +23,8 @@ class Downstream : public Channel {
   [[nodiscard]] const std::optional<ProtocolError>& problem() const { return problem_; }
   [[nodiscard]] const RequestHead& head() const { return head_; }
   [[nodiscard]] const Peer& peer() const { return peer_; }
+  /// For facts about the connection that few requests need. Null if it came by none.
+  [[nodiscard]] virtual const net::Socket* socket() const { return nullptr; }
   [[nodiscard]] net::Waiter& waiter() const { return waiter_; }
   /// How long a body may stop moving.
   [[nodiscard]] Duration idle_timeout() const { return idle_timeout_; }

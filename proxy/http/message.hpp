@@ -14,6 +14,10 @@ namespace holdfast::http {
 
 enum class Version : std::uint8_t { http_1_0, http_1_1 };
 
+constexpr std::string_view name(Version version) {
+  return version == Version::http_1_0 ? "HTTP/1.0" : "HTTP/1.1";
+}
+
 /// What a head says about the body.
 struct BodyHint {
   /// Declared by the sender. The answer to a HEAD has one and no body.

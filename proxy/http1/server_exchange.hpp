@@ -38,6 +38,7 @@ class ServerExchange final : public StreamChannel<http::Downstream, true> {
     return has_sent_body() ? after_response_ : AfterResponse::abandon;
   }
 
+  [[nodiscard]] const net::Socket* socket() const override { return &session_.stream.socket; }
   void invite_body() override;
   void send_interim(const http::ResponseHead& response) override;
   void abort_response() override;

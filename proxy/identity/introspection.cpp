@@ -57,10 +57,11 @@ Identified Introspection::read(const http::Reply& reply) const {
   if (auto* rejection = std::get_if<rules::Rejection>(&found)) return std::move(*rejection);
   auto subject = std::make_shared<rules::Subject>(std::get<rules::Subject>(std::move(found)));
   // The server has judged the token by its own clock, so only the end matters here.
-  if (const std::optional<double> expiry = answer["exp"].number())
-    subject->expires = from_unix_seconds(*expiry);
-  if (subject->expires && support::wall_time() >= *subject->expires)
-    return unauthenticated("The token has expired.");
+  if (const std::optional<double> expiry = answer["exp"].number()) {
+    const WallTime expires = from_unix_seconds(*expiry);
+    if (support::wall_time() >= expires) return unauthenticated("The token has expired.");
+    subject->expires = expires;
+  }
   subject->issuer = introspection_issuer;
   subject->claims = json::Writer().value(answer).str();
   return subject;

@@ -43,6 +43,15 @@ net::Task<> KeyServer::keep_fresh() {
   }
 }
 
+net::Task<std::optional<std::string>> KeyServer::try_once(net::Waiter& waiter) {
+  const Instant asked = support::now();
+  Document key_set = co_await fetch_key_set(waiter);
+  if (std::optional<Fault> fault = adopt(std::move(key_set), asked))
+    co_return std::move(fault->detail);
+  if (keys_->get()->empty()) co_return "it has no RSA, EC or Ed25519 signing key";
+  co_return std::nullopt;
+}
+
 net::Task<bool> KeyServer::refetch(net::Waiter& waiter) {
   std::uint64_t round = 0;
   {

@@ -33,6 +33,9 @@ class KeyServer {
   /// Joins or starts a fetch, if the rate limit allows. True if the latest one succeeded.
   net::Task<bool> refetch(net::Waiter& waiter);
 
+  /// One fetch by itself, for a check. What is wrong, if anything.
+  net::Task<std::optional<std::string>> try_once(net::Waiter& waiter);
+
   [[nodiscard]] std::uint64_t failures() const { return failures_; }
 
  private:

@@ -114,6 +114,16 @@ Status Socket::after_tls_error(int result) {
   return fail("TLS: " + reason);
 }
 
+Address Socket::own_address() const {
+  ErrorCode ignored;
+  return Address(socket_.local_endpoint(ignored));
+}
+
+Address Socket::peer_address() const {
+  ErrorCode ignored;
+  return Address(socket_.remote_endpoint(ignored));
+}
+
 std::optional<PeerCertificate> Socket::peer_certificate() const {
   if (!tls_) return std::nullopt;
   return net::peer_certificate(*tls_);

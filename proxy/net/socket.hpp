@@ -57,6 +57,10 @@ class Socket {
 
   [[nodiscard]] bool uses_tls() const { return tls_ != nullptr; }
   [[nodiscard]] std::optional<PeerCertificate> peer_certificate() const;
+  [[nodiscard]] Principals principals() const { return tls_ ? principals_of(*tls_) : Principals(); }
+  /// These two ask the kernel.
+  [[nodiscard]] Address own_address() const;
+  [[nodiscard]] Address peer_address() const;
 
   /// Whether a read may find something. If not, the waiter will be woken when one may.
   [[nodiscard]] bool may_be_readable();

@@ -66,25 +66,42 @@ void trust(SSL_CTX* context, const formats::FileRef& file) {
   }
 }
 
-std::string name_of(const X509* certificate) {
+std::vector<std::string> alternative_names(const X509* certificate, int wanted_type) {
   const support::Owned<GENERAL_NAMES, GENERAL_NAMES_free> names(static_cast<GENERAL_NAMES*>(
       X509_get_ext_d2i(certificate, NID_subject_alt_name, nullptr, nullptr)));
-  std::vector<std::string> uris;
+  std::vector<std::string> found;
   for (int i = 0; i < sk_GENERAL_NAME_num(names.get()); ++i) {
     int type = 0;
     const auto* value = static_cast<const ASN1_STRING*>(
         GENERAL_NAME_get0_value(sk_GENERAL_NAME_value(names.get(), i), &type));
-    if (type != GEN_URI) continue;
+    if (type != wanted_type) continue;
     const unsigned char* bytes = ASN1_STRING_get0_data(value);
-    uris.emplace_back(bytes, bytes + ASN1_STRING_length(value));
+    found.emplace_back(bytes, bytes + ASN1_STRING_length(value));
   }
-  if (!uris.empty()) return uris.size() == 1 ? uris.front() : "";
+  return found;
+}
 
+std::string subject_of(const X509* certificate) {
   const support::Bio written(BIO_new(BIO_s_mem()));
   X509_NAME_print_ex(written.get(), X509_get_subject_name(certificate), 0, XN_FLAG_RFC2253);
   std::string subject(BIO_ctrl_pending(written.get()), '\0');
   BIO_read(written.get(), subject.data(), static_cast<int>(subject.size()));
   return subject;
+}
+
+std::string name_of(const X509* certificate) {
+  const std::vector<std::string> uris = alternative_names(certificate, GEN_URI);
+  if (uris.empty()) return subject_of(certificate);
+  return uris.size() == 1 ? uris.front() : "";
+}
+
+std::string principal_of(const X509* certificate) {
+  if (certificate == nullptr) return "";
+  for (const int type : {GEN_URI, GEN_DNS}) {
+    const std::vector<std::string> names = alternative_names(certificate, type);
+    if (!names.empty()) return names.front();
+  }
+  return subject_of(certificate);
 }
 
 }  // namespace
@@ -155,6 +172,12 @@ std::optional<PeerCertificate> peer_certificate(const SSL& session) {
   ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &not_after);
   return PeerCertificate{name_of(certificate),
                          from_unix_seconds(static_cast<double>(timegm(&not_after)))};
+}
+
+Principals principals_of(const SSL& session) {
+  const bool is_verified = SSL_get_verify_result(&session) == X509_V_OK;
+  return {principal_of(SSL_get_certificate(&session)),
+          principal_of(is_verified ? SSL_get0_peer_certificate(&session) : nullptr)};
 }
 
 }  // namespace holdfast::net

@@ -50,4 +50,13 @@ class TlsContext {
 
 std::optional<PeerCertificate> peer_certificate(const SSL& session);
 
+/// The names of a connection's two ends as Envoy reads them: the first URI in a certificate, else
+/// its first DNS name, else its subject. Empty for an end that showed no valid certificate.
+struct Principals {
+  std::string own;
+  std::string peer;
+};
+
+Principals principals_of(const SSL& session);
+
 }  // namespace holdfast::net

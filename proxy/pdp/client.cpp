@@ -11,12 +11,11 @@ namespace cause = rules::cause;
 using rules::CannotDetermine;
 using rules::Fault;
 
-/// Without strict mode, a failed `http.send` is silently undefined, and `not revoked` allows.
 std::string decision_target(const Settings& settings) {
   const std::string& target = settings.endpoint.url.target;
-  if (settings.protocol != rules::Protocol::opa) return target;
+  if (!is_opa(settings.protocol)) return target;
   return target + (target.find('?') == std::string::npos ? '?' : '&') +
-         "strict-builtin-errors=true&provenance=true";
+         std::string(rules::opa_options(settings.strict_errors));
 }
 
 CannotDetermine cause_of(const http::Failure& failure) {
@@ -54,8 +53,7 @@ struct Client::Asking {
   Limiter::Slot& slot;
   net::Waiter& waiter;
   Instant started;
-  bool insists;
-  std::span<const std::string> policy_headers;
+  const Question& question;
   std::size_t retries = 0;
   /// These two are about the last attempt.
   bool was_crowded = false;
@@ -73,14 +71,14 @@ net::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
     co_return CannotDetermine(cause::pdp_overloaded, Fault::not_the_pdps_health,
                               "live questions go first");
   Limiter::Slot slot(shared_.limiter, asker.caller, circuit.lane, waiter);
-  Asking asking{circuit, pass, slot, waiter, started, question.insists, question.policy_headers};
+  Asking asking{circuit, pass, slot, waiter, started, question};
   if (slot.had_to_wait()) {
     std::optional<CannotDetermine> unasked = co_await await_turn(asking);
     if (unasked) co_return std::move(*unasked);
   }
 
   json::Writer body;
-  write_question(question, settings, body);
+  write_question(question, settings.protocol, settings.authzen, body);
   http::Call call{"POST", target_, {}, body.view()};
   call.memory = question.memory;
   call.headers = {{"X-Request-ID", question.decision_id},
@@ -95,6 +93,7 @@ net::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
     const Instant deadline =
         std::min(started + settings.total_timeout, sent + settings.attempt_timeout);
     const http::Fetched fetched = co_await http_.fetch(call, waiter, deadline);
+    if (shared_.observer) shared_.observer(call.body, fetched);
     rules::Result result = read(asking, fetched, sent);
     const auto* failure = std::get_if<CannotDetermine>(&result);
     if (failure == nullptr) co_return result;
@@ -111,7 +110,7 @@ net::Task<std::optional<CannotDetermine>> Client::await_turn(Asking& asking) {
   const Instant deadline = asking.started + settings.total_timeout -
                            std::min(settings.attempt_timeout, settings.total_timeout / 2);
   const bool has_turn = co_await asking.slot.await_turn(deadline);
-  if (asking.pass.is_void() && !asking.insists) co_return refuse();
+  if (asking.pass.is_void() && !asking.question.insists) co_return refuse();
   if (has_turn) co_return std::nullopt;
   asking.slot.release();
   rules::Health health = rules::Health::not_asked;
@@ -144,7 +143,8 @@ rules::Result Client::read(Asking& asking, const http::Fetched& fetched, Instant
   const std::string_view type =
       head.headers.count("content-type") == 1 ? head.headers["content-type"] : "";
   rules::Result result = rules::AnswerReader(settings.protocol, received, settings.required_bundles)
-                             .with_policy_headers(asking.policy_headers)
+                             .with_policy_headers(asking.question.policy_headers)
+                             .with_provenance(asking.question.wants_provenance)
                              .read({head.status, type, body});
   if (std::holds_alternative<rules::Decided>(result)) {
     asking.pass.settle(rules::Finding::answered, nullptr, received);

@@ -33,6 +33,8 @@ struct Shared {
   metrics::PerWorker<metrics::Histogram> durations;
   std::mutex budget_mutex;
   rules::RetryBudget budget;
+  /// If set, it is shown each question and what came of it.
+  std::function<void(std::string_view, const http::Fetched&)> observer;
 };
 
 /// Asks the PDP from one worker, under the timeouts, the retry budget, the concurrency limit and

@@ -12,14 +12,7 @@ using rules::Health;
 /// OPA fails `/health?bundles` until it has loaded every bundle that it is configured with.
 std::optional<formats::Url> probe_url(const Settings& settings) {
   if (!settings.health.is_on) return std::nullopt;
-  if (settings.health.url) return settings.health.url;
-  formats::Url url = settings.endpoint.url;
-  const std::string path = url.target.substr(0, url.target.find('?'));
-  const std::size_t api =
-      path.find(path.find("/v1/data") != std::string::npos ? "/v1/data" : "/v1/");
-  if (settings.protocol != rules::Protocol::opa || api == std::string::npos) return std::nullopt;
-  url.target = path.substr(0, api) + "/health?bundles";
-  return url;
+  return settings.health.url ? settings.health.url : settings.opa_url("/health?bundles");
 }
 
 }  // namespace
@@ -97,7 +90,7 @@ net::Task<Health> Probe::send() {
   const std::string detail = fmt::format("{} answered {}", target, status);
   if (health == Health::cannot_tell) warn_once(detail);
   if (health != Health::failing) co_return health;
-  const bool lacks_bundle = status == 500 && settings_.protocol == rules::Protocol::opa;
+  const bool lacks_bundle = status == 500 && is_opa(settings_.protocol);
   co_return fail(lacks_bundle ? rules::cause::not_ready : rules::status_failure(status, "").cause,
                  detail);
 }

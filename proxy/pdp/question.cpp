@@ -1,6 +1,7 @@
 #include "proxy/pdp/question.hpp"
 
 #include "formats/timestamp.hpp"
+#include "proxy/pdp/envoy_question.hpp"
 #include "rules/rules.hpp"
 
 namespace holdfast::pdp {
@@ -36,6 +37,30 @@ void write_context_members(const Question& question, json::Writer& out) {
   out.member("attempt", name(question.attempt));
   if (const auto& accepted = question.request.accepted_at)
     out.member("accepted_at", formats::timestamp(*accepted));
+}
+
+void write_identifiers(const rules::Request& request, json::Writer& out) {
+  out.member("operation", request.operation->name);
+  if (request.subject) {
+    out.key("subject").begin_object().member("id", request.subject->id);
+    write_credential(*request.subject, out);
+    out.end_object();
+  }
+  rules::write_captures(request.resource, out.key("resource"));
+}
+
+void write_inputs_and_context(const Question& question, json::Writer& out) {
+  write_inputs(question, out);
+  out.key("context").begin_object();
+  write_context_members(question, out);
+  out.end_object();
+}
+
+void write_opa(const Question& question, json::Writer& out) {
+  write_identifiers(question.request, out.begin_object().key("input").begin_object());
+  write_request(question.request, out);
+  write_inputs_and_context(question, out);
+  out.end_object().end_object();
 }
 
 void write_authzen_subject(const rules::Request& request, const AuthzenSettings& settings,
@@ -92,27 +117,17 @@ std::string_view name(Attempt attempt) {
   return "live";
 }
 
-void write_opa_question(const Question& question, json::Writer& out) {
-  const rules::Request& request = question.request;
-  out.begin_object().key("input").begin_object().member("operation", request.operation->name);
-  if (request.subject) {
-    out.key("subject").begin_object().member("id", request.subject->id);
-    write_credential(*request.subject, out);
-    out.end_object();
-  }
-  rules::write_captures(request.resource, out.key("resource"));
-  write_request(request, out);
-  write_inputs(question, out);
-  out.key("context").begin_object();
-  write_context_members(question, out);
-  out.end_object().end_object().end_object();
+void write_own_facts(const Question& question, json::Writer& out) {
+  write_identifiers(question.request, out);
+  write_inputs_and_context(question, out);
 }
 
-void write_question(const Question& question, const Settings& settings, json::Writer& out) {
-  if (settings.protocol == rules::Protocol::opa) {
-    write_opa_question(question, out);
-  } else {
-    write_authzen(question, settings.authzen, out);
+void write_question(const Question& question, rules::Protocol protocol,
+                    const AuthzenSettings& authzen, json::Writer& out) {
+  switch (protocol) {
+    case rules::Protocol::opa: return write_opa(question, out);
+    case rules::Protocol::authzen: return write_authzen(question, authzen, out);
+    case rules::Protocol::envoy: return write_envoy_question(question, out);
   }
 }
 

@@ -35,11 +35,13 @@ struct Question {
   std::span<const std::string> policy_headers{};
   /// Charged for a large answer, if set.
   support::FairQuota::Share* memory = nullptr;
+  bool wants_provenance = false;
 };
 
-void write_question(const Question& question, const Settings& settings, json::Writer& out);
+void write_question(const Question& question, rules::Protocol protocol,
+                    const AuthzenSettings& authzen, json::Writer& out);
 
-/// A snapshot is asked in this form, whatever the PDP speaks.
-void write_opa_question(const Question& question, json::Writer& out);
+/// The members of OPA's input that come from Holdfast and not from the request itself.
+void write_own_facts(const Question& question, json::Writer& out);
 
 }  // namespace holdfast::pdp

@@ -28,8 +28,27 @@ struct HealthSettings {
 };
 
 struct Settings {
+  /// The URL of another route of the same OPA, such as `/health`. Nothing if `endpoint` does not
+  /// show where that is.
+  [[nodiscard]] std::optional<formats::Url> opa_url(std::string_view route) const {
+    formats::Url url = endpoint.url;
+    const std::string path = url.target.substr(0, url.target.find('?'));
+    const std::size_t api =
+        path.find(path.find("/v1/data") != std::string::npos ? "/v1/data" : "/v1/");
+    if (!is_opa(protocol) || api == std::string::npos) return std::nullopt;
+    url.target = path.substr(0, api).append(route);
+    return url;
+  }
+
+  /// A snapshot is always OPA, whatever the PDP is.
+  [[nodiscard]] rules::Protocol local_protocol() const {
+    return is_opa(protocol) ? protocol : rules::Protocol::opa;
+  }
+
   rules::Protocol protocol = rules::Protocol::opa;
   formats::Endpoint endpoint;
+  /// Without it, a failed `http.send` is silently undefined, and `not revoked` allows.
+  bool strict_errors = true;
   Duration attempt_timeout = std::chrono::milliseconds(800);
   Duration total_timeout = std::chrono::seconds(2);
   std::size_t retries = 1;

@@ -93,7 +93,7 @@ net::Task<> Reviewer::review(const store::Review& kept, net::Waiter& waiter) {
     co_return;
   const decision::StoredQuestion revived(kept, services_.decider.worker_rules());
   const decision::DecisionContext& context = revived.context;
-  const std::optional<pdp::Question> question = revived.question();
+  std::optional<pdp::Question> question = revived.question();
   rules::Result result = durable::unreadable();
   if (question) {
     result = co_await services_.decider.ask_pdp(context, *question, waiter);

@@ -4,6 +4,7 @@
 #include <archive_entry.h>
 #include <fmt/core.h>
 
+#include <filesystem>
 #include "formats/text.hpp"
 #include "proxy/support/c_library.hpp"
 
@@ -43,22 +44,20 @@ std::string inflated(std::string_view bytes) {
 
 std::string name_of(archive_entry* entry) {
   const char* written = archive_entry_pathname(entry);
-  std::string_view name = written != nullptr ? written : "";
-  if (name.starts_with('/')) name.remove_prefix(1);
-  bool is_plain = !name.empty() && text::is_utf8(name) && !text::has_control(name);
-  for (std::string_view rest = name; !rest.empty();) {
-    const std::string_view part = text::take_until(rest, '/');
-    is_plain = is_plain && !part.empty() && part != "." && part != "..";
-  }
-  if (!is_plain || archive_entry_filetype(entry) != AE_IFREG ||
-      archive_entry_hardlink(entry) != nullptr) {
+  const std::string name = normal_name(written != nullptr ? written : "");
+  if (name.empty() || !text::is_utf8(name) || text::has_control(name) ||
+      archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry) != nullptr) {
     throw Refused(
         fmt::format("'{:.200}' is not a regular file with a plain name", text::printable(name)));
   }
-  return std::string(name);
+  return name;
 }
 
 }  // namespace
+
+std::string normal_name(std::string_view name) {
+  return std::filesystem::path(name).relative_path().lexically_normal();
+}
 
 Files unpack(std::string_view archive) {
   const std::string tar = inflated(archive);
@@ -72,6 +71,7 @@ Files unpack(std::string_view archive) {
   for (int status = 0; (status = archive_read_next_header(reader.get(), &entry)) != ARCHIVE_EOF;) {
     // A name that is not ASCII draws a warning, and is kept as its bytes.
     if (status != ARCHIVE_OK && status != ARCHIVE_WARN) refuse_as_broken(reader.get());
+    if (archive_entry_filetype(entry) == AE_IFDIR) continue;
     const std::string name = name_of(entry);
     // A sparse file can claim any size.
     const la_int64_t size = archive_entry_size(entry);

@@ -19,10 +19,14 @@ class Refused : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Contents by name, without a leading slash.
+/// Without a leading `/` or `./`. `opa build -b ../policy` makes names that start with `..`, which
+/// do no harm, since no file is ever written under its name.
+std::string normal_name(std::string_view name);
+
+/// Contents by `normal_name`.
 using Files = std::map<std::string, std::string, std::less<>>;
 
-/// Reads a gzipped tar of regular files into memory; nothing touches the disk. Throws Refused.
+/// Reads the regular files of a gzipped tar into memory; nothing touches the disk. Throws Refused.
 Files unpack(std::string_view archive);
 
 std::string pack(const Files& files);

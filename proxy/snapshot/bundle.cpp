@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "formats/text.hpp"
+#include "proxy/support/clock.hpp"
 #include "proxy/support/digest.hpp"
 
 namespace holdfast::snapshot {
@@ -90,8 +91,7 @@ json::Value signed_claims(Files& files, const identity::KeySet& keys, std::strin
 std::map<std::string, std::string> signed_hashes(const json::Value& claims) {
   std::map<std::string, std::string> hashes;
   for (const json::Value& file : claims["files"].children) {
-    std::string_view name = file["name"].text;
-    if (name.starts_with('/')) name.remove_prefix(1);
+    const std::string name = normal_name(file["name"].text);
     if (file["algorithm"].text != "SHA-256" || !hashes.emplace(name, file["hash"].text).second) {
       throw Refused("its signature must list each file once, with SHA-256");
     }
@@ -99,17 +99,50 @@ std::map<std::string, std::string> signed_hashes(const json::Value& claims) {
   return hashes;
 }
 
-std::int64_t revision_in(const json::Value& manifest) {
+void read_revision(const json::Value& manifest, Bundle& bundle) {
+  constexpr std::size_t longest_label = 1024;
   const std::string_view written = manifest["revision"].string().value_or("");
-  const auto revision = text::to_number<std::int64_t>(written);
-  if (!revision || *revision < 0 || std::to_string(*revision) != written) {
+  const std::optional<std::int64_t> sequence = sequence_in(manifest);
+  const std::optional<std::int64_t> revision = sequence ? sequence : whole_number(written);
+  if (!revision) {
     throw Refused(fmt::format(
-        "its revision, '{:.80}', is not a whole number; build it with --revision", written));
+        "its revision, '{:.80}', is not a whole number; build it with one as --revision, or as "
+        "metadata.sequence in its manifest",
+        written));
   }
-  return *revision;
+  if (written.size() > longest_label)
+    throw Refused(fmt::format("its revision is over {} bytes long", longest_label));
+  bundle.revision = *revision;
+  if (sequence) bundle.label = written;
 }
 
 }  // namespace
+
+std::optional<std::int64_t> whole_number(std::string_view written) {
+  const auto number = text::to_number<std::int64_t>(written);
+  return number && *number >= 0 && std::to_string(*number) == written ? number : std::nullopt;
+}
+
+std::optional<std::int64_t> sequence_in(const json::Value& manifest) {
+  return whole_number(manifest["metadata"]["sequence"].text);
+}
+
+void Bundle::check_scope(const std::optional<std::string>& wanted) const {
+  if (!wanted || scope == wanted) return;
+  throw Refused(scope.empty()
+                    ? fmt::format("it is signed with no scope, and snapshot.scope is '{}'", *wanted)
+                    : fmt::format("it is signed for the scope '{:.80}', and snapshot.scope is '{}'",
+                                  scope, *wanted));
+}
+
+// A signature does not prove freshness: a stuck mirror could confirm an old bundle for ever.
+void check_signed_age(std::optional<WallTime> signed_at, std::optional<Duration> limit) {
+  if (!limit) return;
+  if (!signed_at)
+    throw Refused("snapshot.max_signed_age is set, and it does not say when it was signed");
+  if (std::chrono::abs(support::wall_time() - *signed_at) > *limit)
+    throw Refused("it was not signed within snapshot.max_signed_age of now");
+}
 
 Bundle Bundle::verify(std::string_view archive, const identity::KeySet& keys,
                       std::string_view algorithm) {
@@ -126,7 +159,10 @@ Bundle Bundle::verify(std::string_view archive, const identity::KeySet& keys,
           fmt::format("it holds {}, which is neither Rego, data.json nor the manifest", name));
     }
     const auto expected = hashes.extract(name);
-    if (!expected) throw Refused(fmt::format("its signature does not cover {}", name));
+    if (!expected) {
+      throw Refused(fmt::format("its signature does not cover {}{}", name,
+                                name.starts_with("../") ? ", which is not a plain name" : ""));
+    }
     if (is_json_file(name)) {
       json::Value document = parse_file(name, bytes);
       bytes.clear();
@@ -142,7 +178,8 @@ Bundle Bundle::verify(std::string_view archive, const identity::KeySet& keys,
   if (found == bundle.files.end()) throw Refused("it has no manifest; build it with --revision");
 
   const json::Value manifest = parse_file(manifest_name, found->second);
-  bundle.revision = revision_in(manifest);
+  read_revision(manifest, bundle);
+  bundle.scope = claims["scope"].text;
   bundle.digest = "sha256:" + support::sha256(archive);
   bundle.content = support::sha256(content);
   const json::Value& issued =

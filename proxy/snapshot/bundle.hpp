@@ -5,6 +5,7 @@
 
 #include "proxy/identity/key_set.hpp"
 #include "proxy/snapshot/archive.hpp"
+#include "rules/local_gate.hpp"
 
 namespace holdfast::snapshot {
 
@@ -15,7 +16,18 @@ struct Bundle {
   static Bundle verify(std::string_view archive, const identity::KeySet& keys,
                        std::string_view algorithm);
 
+  [[nodiscard]] rules::SnapshotFacts facts() const {
+    return {revision, digest, std::nullopt, label};
+  }
+
+  /// Throws Refused if a scope is `wanted` and it was signed for another, or for none.
+  void check_scope(const std::optional<std::string>& wanted) const;
+
+  /// The manifest's `metadata.sequence`, or else its revision.
   std::int64_t revision = 0;
+  /// The manifest's revision, if it has a sequence.
+  std::optional<std::string> label;
+  std::string scope;
   /// Of the archive.
   std::string digest;
   /// A digest of the policy and its data, which signing them again does not change.
@@ -25,5 +37,12 @@ struct Bundle {
   /// Exactly what was hashed. OPA gets these, and never sees the archive.
   Files files;
 };
+
+/// Throws Refused.
+void check_signed_age(std::optional<WallTime> signed_at, std::optional<Duration> limit);
+
+/// Nothing unless `written` is the one spelling of a number from zero up.
+std::optional<std::int64_t> whole_number(std::string_view written);
+std::optional<std::int64_t> sequence_in(const json::Value& manifest);
 
 }  // namespace holdfast::snapshot

@@ -60,8 +60,15 @@ Memory BundleDirectory::recall() const {
     throw support::BadFile(file,
                            "is damaged, or is from a newer Holdfast; remove it to start afresh");
   }
-  Memory memory{number("revision").value_or(-1), saved["content"].text, saved["digest"].text,
-                std::nullopt, number("pdp_revision").value_or(-1)};
+  Memory memory{number("revision").value_or(-1),
+                saved["content"].text,
+                saved["digest"].text,
+                std::nullopt,
+                {}};
+  memory.pdp.revision = number("pdp_revision").value_or(-1);
+  memory.pdp.unplaced = saved["pdp_label"].string();
+  memory.pdp.stated_are_text = saved["pdp_states_text"].boolean().value_or(false);
+  memory.pdp.bundles_are_text = saved["pdp_bundles_have_text"].boolean().value_or(false);
   std::int64_t elapsed = wall_milliseconds() - number("saved_at_ms").value_or(0);
   const std::optional<std::int64_t> age = number("age_ms");
   if (!age || elapsed < 0) return memory;
@@ -79,7 +86,10 @@ void BundleDirectory::remember(const Memory& memory) const {
   out.member("content", memory.content)
       .member("digest", memory.digest)
       .key("pdp_revision")
-      .number(memory.pdp_revision);
+      .number(memory.pdp.revision);
+  if (memory.pdp.unplaced) out.member("pdp_label", *memory.pdp.unplaced);
+  out.key("pdp_states_text").boolean(memory.pdp.stated_are_text);
+  out.key("pdp_bundles_have_text").boolean(memory.pdp.bundles_are_text);
   if (memory.age) out.key("age_ms").number(memory.age->count());
   out.key("saved_at_ms")
       .number(wall_milliseconds())

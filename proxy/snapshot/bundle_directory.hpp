@@ -11,6 +11,17 @@
 
 namespace holdfast::snapshot {
 
+/// What is known of the policy that the PDP runs.
+struct PdpPolicy {
+  /// In the snapshot's numbering, or -1.
+  std::int64_t revision = -1;
+  /// A revision that the PDP answered with, and then could not be asked about.
+  std::optional<std::string> unplaced;
+  /// Once one has not been a number, one that is all digits is still a hash.
+  bool stated_are_text = false;
+  bool bundles_are_text = false;
+};
+
 /// What must outlast a restart, besides the bundle.
 struct Memory {
   /// The highest revision that was ever accepted, and its content.
@@ -20,8 +31,7 @@ struct Memory {
   std::string digest;
   /// Since it was last confirmed current.
   std::optional<Duration> age;
-  /// The revision that the PDP was last seen answering with.
-  std::int64_t pdp_revision = -1;
+  PdpPolicy pdp;
 };
 
 /// The snapshot's folder, which one process has to itself. Its calls throw BadFile.

@@ -2,12 +2,15 @@
 
 #include "proxy/http1/pool.hpp"
 
+#include <fmt/core.h>
 #include "rules/answer.hpp"
 
 namespace holdfast::snapshot {
 
 Evaluator::Evaluator(const Settings& settings)
-    : target_("/v1/data/" + settings.query + "?strict-builtin-errors=true&provenance=true") {}
+    : protocol_(settings.protocol),
+      target_(fmt::format("/v1/data/{}?{}", settings.query,
+                          rules::opa_options(settings.strict_errors))) {}
 
 net::Task<rules::Result> Evaluator::ask(const Active& active, const rules::GatePass& pass,
                                         std::string_view question,
@@ -27,7 +30,7 @@ net::Task<rules::Result> Evaluator::ask(const Active& active, const rules::GateP
   }
   const auto& reply = std::get<http::Reply>(fetched);
   const rules::Answer answer{reply.head.status, reply.head.headers["content-type"], reply.body};
-  co_return rules::AnswerReader(pass, support::now())
+  co_return rules::AnswerReader(pass, support::now(), protocol_)
       .with_policy_headers(policy_headers)
       .read(answer);
 }

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include <span>
 #include "proxy/http/client.hpp"
 #include "proxy/snapshot/snapshots.hpp"
 #include "rules/result.hpp"
@@ -19,6 +20,7 @@ class Evaluator {
                                Instant deadline);
 
  private:
+  rules::Protocol protocol_;
   std::string target_;
   std::shared_ptr<http::Client> client_;
   std::string client_socket_;

@@ -11,9 +11,23 @@
 #include <fstream>
 
 #include "formats/text.hpp"
+#include "proxy/http/client.hpp"
+#include "proxy/http1/pool.hpp"
 #include "proxy/snapshot/archive.hpp"
 
 namespace holdfast::snapshot {
+
+namespace {
+
+bool serves(const http::Fetched& fetched, std::string_view revision) {
+  const auto* reply = std::get_if<http::Reply>(&fetched);
+  if (reply == nullptr) return false;
+  const json::Value answer = json::parse_or_absent(reply->body);
+  const std::vector<json::Value>& bundles = answer["provenance"]["bundles"].children;
+  return bundles.size() == 1 && bundles.front()["revision"].text == revision;
+}
+
+}  // namespace
 
 std::filesystem::path find_opa() {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing in this program changes the environment.
@@ -80,6 +94,18 @@ http::Origin OpaProcess::origin() const {
 bool OpaProcess::is_running() {
   if (pid_ > 0 && ::waitpid(pid_, nullptr, WNOHANG) != 0) pid_ = -1;
   return pid_ > 0;
+}
+
+net::Task<> OpaProcess::await_ready(std::string revision, net::Waiter& waiter) {
+  http::Client client(http1::make_pool(origin()));
+  const http::Call call{"GET", "/v1/data/system/holdfast?provenance=true"};
+  const Instant deadline = support::now() + std::chrono::seconds(60);
+  while (is_running() && support::now() < deadline && !net::Loop::current().finishing()) {
+    const http::Fetched fetched = co_await client.fetch(call, waiter, deadline);
+    if (serves(fetched, revision)) co_return;
+    co_await waiter.pause_until(support::now() + Duration(10));
+  }
+  throw Refused("OPA cannot load it: " + output());
 }
 
 std::string OpaProcess::output() const {

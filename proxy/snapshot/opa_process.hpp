@@ -6,6 +6,7 @@
 #include <string>
 
 #include "proxy/http/origin.hpp"
+#include "proxy/net/waiter.hpp"
 #include "proxy/support/descriptor.hpp"
 
 namespace holdfast::snapshot {
@@ -25,6 +26,9 @@ class OpaProcess {
 
   [[nodiscard]] http::Origin origin() const;
   bool is_running();
+
+  /// Waits until it serves the bundle with that revision. Throws Refused.
+  net::Task<> await_ready(std::string revision, net::Waiter& waiter);
 
   /// The start of what it has printed.
   [[nodiscard]] std::string output() const;

@@ -5,6 +5,7 @@
 
 #include "formats/endpoint.hpp"
 #include "formats/units.hpp"
+#include "rules/answer.hpp"
 
 namespace holdfast::snapshot {
 
@@ -18,6 +19,15 @@ struct Settings {
   formats::FileRef directory;
   /// How long ago the publisher may have signed a bundle, by the bundle's own word.
   std::optional<Duration> max_signed_age;
+  /// Which of the PDP's bundles it mirrors. If empty, the one that holds `query`.
+  std::string bundle;
+  std::optional<std::string> scope;
+
+  /// These come from the PDP's settings, so that both are asked alike.
+  rules::Protocol protocol = rules::Protocol::opa;
+  bool strict_errors = true;
+  /// Where the PDP shows its bundles' manifests, if it is OPA.
+  std::optional<formats::Url> pdp_manifests;
 };
 
 }  // namespace holdfast::snapshot

@@ -1,7 +1,6 @@
 #include "proxy/snapshot/snapshot_sync.hpp"
 
-#include "proxy/http1/pool.hpp"
-
+#include "proxy/snapshot/bundle_server.hpp"
 #include "proxy/support/digest.hpp"
 #include "proxy/support/files.hpp"
 #include "proxy/support/log.hpp"
@@ -12,29 +11,16 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto look_interval = 100ms;
-constexpr auto fetch_timeout = 30s;
-constexpr auto launch_timeout = 60s;
 constexpr auto first_retry = 1s;
 
 bool is_finishing() {
   return net::Loop::current().finishing();
 }
 
-/// Whether OPA is up and says that it serves this revision.
-bool serves(const http::Fetched& fetched, std::int64_t revision) {
-  const auto* reply = std::get_if<http::Reply>(&fetched);
-  if (reply == nullptr) return false;
-  const json::Value answer = json::parse_or_absent(reply->body);
-  const std::vector<json::Value>& bundles = answer["provenance"]["bundles"].children;
-  return bundles.size() == 1 && bundles.front()["revision"].text == std::to_string(revision);
-}
-
 }  // namespace
 
 SnapshotSync::SnapshotSync(Snapshots& snapshots, std::function<bool()> is_needed)
-    : snapshots_(snapshots),
-      is_needed_(std::move(is_needed)),
-      client_(http1::make_pool(snapshots.server)) {
+    : snapshots_(snapshots), is_needed_(std::move(is_needed)), guard_(snapshots) {
   has_restored_ = !is_needed_();
   if (has_restored_) return;
   if (find_opa().empty())
@@ -55,6 +41,7 @@ void SnapshotSync::start() {
 void SnapshotSync::open_directory() {
   BundleDirectory directory(snapshots_.settings.directory);
   memory_ = directory.recall();
+  guard_.recall(memory_.pdp);
   if (memory_.age) confirmed_ = support::now() - *memory_.age;
   directory_.emplace(std::move(directory));
 }
@@ -80,8 +67,34 @@ net::Task<> SnapshotSync::sync_regularly() {
       next_sync = started + (opa_ ? snapshots_.settings.interval
                                   : std::min<Duration>(snapshots_.settings.interval, 5s));
     }
+    co_await watch_the_pdp(waiter);
     co_await waiter.pause_until(support::now() + look_interval);
   }
+}
+
+// At once, while the PDP that gave the answer can still be asked about it.
+net::Task<> SnapshotSync::watch_the_pdp(net::Waiter& waiter) {
+  if (!opa_) co_return;
+  const rules::SnapshotFacts active = facts();
+  for (const rules::Provenance& seen : snapshots_.sightings.take())
+    co_await guard_.consider(seen, active, waiter);
+}
+
+rules::SnapshotFacts SnapshotSync::facts() const {
+  return {memory_.revision, memory_.digest, std::nullopt, label_};
+}
+
+Bundle SnapshotSync::verify(std::string_view archive) {
+  const Settings& settings = snapshots_.settings;
+  Bundle bundle = Bundle::verify(archive, *snapshots_.keys->get(), settings.algorithm);
+  bundle.check_scope(settings.scope);
+  if (!settings.scope && !bundle.scope.empty() &&
+      bundle.digest != std::exchange(last_unscoped_, bundle.digest)) {
+    log::warning(
+        "the snapshot is signed for the scope '{:.80}', and any scope is taken; set snapshot.scope",
+        bundle.scope);
+  }
+  return bundle;
 }
 
 // A restart verifies the stored bundle again, and renews nothing.
@@ -89,12 +102,17 @@ net::Task<> SnapshotSync::restore(net::Waiter& waiter) {
   if (memory_.digest.empty() || !directory_) co_return;
   try {
     const std::uint64_t keys_version = snapshots_.keys->version();
-    const Bundle bundle = Bundle::verify(directory_->bundle(memory_.digest),
-                                         *snapshots_.keys->get(), snapshots_.settings.algorithm);
+    const Bundle bundle = verify(directory_->bundle(memory_.digest));
+    // An earlier release went by its revision, although it has a sequence.
+    if (bundle.digest == memory_.digest && bundle.label == std::to_string(memory_.revision) &&
+        std::exchange(memory_.revision, bundle.revision) != bundle.revision)
+      guard_.recall({});
     if (bundle.digest != memory_.digest || bundle.revision != memory_.revision)
       throw Refused("it is not the one that was stored");
     const std::string packed = pack(bundle.files);
-    std::shared_ptr<OpaProcess> opa = co_await launch(packed, bundle.revision, waiter);
+    const std::string revision = bundle.facts().revision_text();
+    std::shared_ptr<OpaProcess> opa = co_await launch(packed, revision, waiter);
+    label_ = bundle.label;
     packed_ = packed;
     signed_at_ = bundle.signed_at;
     keys_version_ = keys_version;
@@ -106,44 +124,40 @@ net::Task<> SnapshotSync::restore(net::Waiter& waiter) {
 }
 
 net::Task<> SnapshotSync::sync(net::Waiter& waiter) {
+  const std::optional<Duration> max_signed_age = snapshots_.settings.max_signed_age;
   const Instant asked = support::now();
-  const Instant deadline = asked + fetch_timeout;
-  const http::Call call{"GET",
-                        snapshots_.server.url.target,
-                        {{"Accept", "*/*"}, {"Cache-Control", "no-cache"}},
-                        "",
-                        largest_archive};
-  const http::Fetched fetched = co_await client_.fetch(call, waiter, deadline);
-  if (const auto* failure = std::get_if<http::Failure>(&fetched))
-    throw Refused("it cannot be fetched: " + failure->detail);
-  const auto& reply = std::get<http::Reply>(fetched);
-  if (reply.head.status != 200)
-    throw Refused(fmt::format("its server answered {}", reply.head.status));
-
   const std::uint64_t keys_version = snapshots_.keys->version();
-  if (opa_ && keys_version == keys_version_ &&
-      "sha256:" + support::sha256(reply.body) == memory_.digest) {
-    check_signed_age(signed_at_);
-    co_return confirm(asked);
+  const bool is_verified = opa_ && keys_version == keys_version_;
+  const std::string etag = is_verified ? etag_ : "";
+  const Download download = co_await download_bundle(snapshots_, etag, waiter);
+  if (!download.archive ||
+      (is_verified && "sha256:" + support::sha256(*download.archive) == memory_.digest)) {
+    etag_ = download.etag;
+    check_signed_age(signed_at_, max_signed_age);
+    co_return co_await confirm(asked, waiter);
   }
-  const Bundle bundle =
-      Bundle::verify(reply.body, *snapshots_.keys->get(), snapshots_.settings.algorithm);
+  const Bundle bundle = verify(*download.archive);
   check_order(bundle);
-  check_signed_age(bundle.signed_at);
+  check_signed_age(bundle.signed_at, max_signed_age);
   const std::string packed = pack(bundle.files);
+  const std::string revision = bundle.facts().revision_text();
   // The new evaluator is answering before the old one is let go, so there is no gap.
-  std::shared_ptr<OpaProcess> opa = co_await launch(packed, bundle.revision, waiter);
+  std::shared_ptr<OpaProcess> opa = co_await launch(packed, revision, waiter);
   if (!directory_) co_return;
-  directory_->store_bundle(bundle.digest, reply.body);
+  directory_->store_bundle(bundle.digest, *download.archive);
+  if (bundle.revision > memory_.revision) guard_.note_progress();
   memory_.revision = bundle.revision;
   memory_.content = bundle.content;
   memory_.digest = bundle.digest;
+  label_ = bundle.label;
+  etag_ = download.etag;
   packed_ = packed;
   signed_at_ = bundle.signed_at;
   keys_version_ = keys_version;
   publish(std::move(opa));
-  log::info("snapshot {} is active", bundle.revision);
-  confirm(asked);
+  log::info("snapshot {}{} is active", bundle.revision,
+            label_ ? fmt::format(" ({:.80})", *label_) : "");
+  co_await confirm(asked, waiter);
 }
 
 void SnapshotSync::check_order(const Bundle& bundle) const {
@@ -157,23 +171,10 @@ void SnapshotSync::check_order(const Bundle& bundle) const {
   }
 }
 
-// A signature does not prove freshness: a stuck mirror could confirm an old bundle for ever.
-void SnapshotSync::check_signed_age(std::optional<WallTime> signed_at) const {
-  const std::optional<Duration> limit = snapshots_.settings.max_signed_age;
-  if (!limit) return;
-  if (!signed_at)
-    throw Refused("snapshot.max_signed_age is set, and it does not say when it was signed");
-  if (std::chrono::abs(support::wall_time() - *signed_at) > *limit) {
-    throw Refused("it was not signed within snapshot.max_signed_age of now");
-  }
-}
-
-void SnapshotSync::confirm(Instant asked) {
-  memory_.pdp_revision = snapshots_.take_witnessed().value_or(memory_.pdp_revision);
-  if (memory_.pdp_revision > memory_.revision) {
-    throw Refused(fmt::format("it is revision {}, and the PDP answers with {}", memory_.revision,
-                              memory_.pdp_revision));
-  }
+net::Task<> SnapshotSync::confirm(Instant asked, net::Waiter& waiter) {
+  co_await watch_the_pdp(waiter);
+  const rules::SnapshotFacts active = facts();
+  co_await guard_.check(active, waiter);
   confirmed_ = asked;
   publish(opa_);
   if (!std::exchange(last_complaint_, {}).empty())
@@ -181,21 +182,14 @@ void SnapshotSync::confirm(Instant asked) {
 }
 
 net::Task<std::shared_ptr<OpaProcess>> SnapshotSync::launch(const std::string& packed,
-                                                            std::int64_t revision,
+                                                            std::string revision,
                                                             net::Waiter& waiter) {
   if (!directory_) throw Refused("its folder is not open");
   const std::string name = fmt::format("opa-{}", ++launches_);
   directory_->write(directory_->run_folder() / (name + ".tar.gz"), packed);
   auto opa = std::make_shared<OpaProcess>(directory_->run_folder(), name);
-  http::Client client(http1::make_pool(opa->origin()));
-  const http::Call call{"GET", "/v1/data/system/holdfast?provenance=true"};
-  const Instant deadline = support::now() + launch_timeout;
-  while (opa->is_running() && support::now() < deadline && !is_finishing()) {
-    const http::Fetched fetched = co_await client.fetch(call, waiter, deadline);
-    if (serves(fetched, revision)) co_return opa;
-    co_await waiter.pause_until(support::now() + 10ms);
-  }
-  throw Refused("OPA cannot load it: " + opa->output());
+  co_await opa->await_ready(revision, waiter);
+  co_return opa;
 }
 
 net::Task<> SnapshotSync::supervise() {
@@ -208,8 +202,9 @@ net::Task<> SnapshotSync::supervise() {
       log::warning("the local evaluator stopped, and is being restarted");
       next_restart = support::now() + first_retry;
       const std::string packed = packed_;
+      const std::string revision = facts().revision_text();
       try {
-        std::shared_ptr<OpaProcess> opa = co_await launch(packed, memory_.revision, waiter);
+        std::shared_ptr<OpaProcess> opa = co_await launch(packed, revision, waiter);
         if (opa_ == dead) publish(std::move(opa));
       } catch (const std::runtime_error& error) {
         complain("the local evaluator was not restarted", error.what());
@@ -223,14 +218,15 @@ void SnapshotSync::publish(std::shared_ptr<OpaProcess> opa) {
   if (!opa && !opa_) return;
   if (opa_ && opa_ != opa) retiring_.push_back(opa_);
   opa_ = std::move(opa);
-  snapshots_.active.set(opa_ ? std::make_shared<Active>(Active{memory_.revision, memory_.digest,
-                                                               confirmed_, opa_->origin(), opa_})
-                             : nullptr);
+  snapshots_.active.set(
+      opa_ ? std::make_shared<Active>(
+                 Active{memory_.revision, memory_.digest, confirmed_, opa_->origin(), opa_, label_})
+           : nullptr);
 }
 
 void SnapshotSync::remember() {
   if (!directory_ || memory_.digest.empty()) return;
-  memory_.pdp_revision = std::max(memory_.pdp_revision, snapshots_.last_witnessed());
+  memory_.pdp = guard_.known();
   memory_.age.reset();
   if (confirmed_) memory_.age = std::chrono::ceil<Duration>(support::now() - *confirmed_);
   try {

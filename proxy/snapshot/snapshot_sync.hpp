@@ -3,9 +3,9 @@
 #include <functional>
 #include <vector>
 
-#include "proxy/http/client.hpp"
 #include "proxy/snapshot/bundle.hpp"
 #include "proxy/snapshot/bundle_directory.hpp"
+#include "proxy/snapshot/mirror_guard.hpp"
 #include "proxy/snapshot/opa_process.hpp"
 #include "proxy/snapshot/snapshots.hpp"
 
@@ -36,9 +36,11 @@ class SnapshotSync {
   net::Task<> restore(net::Waiter& waiter);
   net::Task<> sync(net::Waiter& waiter);
   void check_order(const Bundle& bundle) const;
-  void check_signed_age(std::optional<WallTime> signed_at) const;
-  void confirm(Instant asked);
-  net::Task<std::shared_ptr<OpaProcess>> launch(const std::string& packed, std::int64_t revision,
+  [[nodiscard]] Bundle verify(std::string_view archive);
+  [[nodiscard]] rules::SnapshotFacts facts() const;
+  net::Task<> watch_the_pdp(net::Waiter& waiter);
+  net::Task<> confirm(Instant asked, net::Waiter& waiter);
+  net::Task<std::shared_ptr<OpaProcess>> launch(const std::string& packed, std::string revision,
                                                 net::Waiter& waiter);
   void publish(std::shared_ptr<OpaProcess> opa);
   void remember();
@@ -46,9 +48,9 @@ class SnapshotSync {
 
   Snapshots& snapshots_;
   std::function<bool()> is_needed_;
-  http::Client client_;
+  MirrorGuard guard_;
   std::optional<BundleDirectory> directory_;
-  /// Its `age` is not kept up to date; `confirmed_` stands for it.
+  /// Its `age` and `pdp` are not kept up to date; `confirmed_` and `guard_` stand for them.
   Memory memory_;
   std::optional<Instant> confirmed_;
   /// Of the active snapshot: the files that OPA gets, when it was signed, and which keys verified
@@ -56,12 +58,16 @@ class SnapshotSync {
   std::string packed_;
   std::optional<WallTime> signed_at_;
   std::uint64_t keys_version_ = 0;
+  std::optional<std::string> label_;
+  std::string etag_;
   std::shared_ptr<OpaProcess> opa_;
   /// Replaced, but still answering.
   std::vector<std::shared_ptr<OpaProcess>> retiring_;
   std::uint64_t launches_ = 0;
   std::atomic<std::uint64_t> sync_failures_ = 0;
   std::string last_complaint_;
+  /// The digest of the last bundle whose scope was warned of.
+  std::string last_unscoped_;
   std::atomic<bool> has_restored_ = false;
 };
 

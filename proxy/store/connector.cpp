@@ -4,6 +4,7 @@
 #include "proxy/store/postgres_url.hpp"
 #include "proxy/store/schema.hpp"
 #include "proxy/store/upkeep.hpp"
+#include "proxy/support/clock.hpp"
 
 namespace holdfast::store {
 
@@ -27,6 +28,15 @@ Connector::Connector(Settings chosen, support::Reloader& reloader, formats::Prob
 bool Connector::may_hold_requests() const {
   std::error_code ignored;
   return postgres_url_ || std::filesystem::exists(settings.sqlite.path, ignored);
+}
+
+void Connector::check() const {
+  const Instant deadline = support::now() + std::chrono::minutes(1);
+  if (!postgres_url_) return check_sqlite(settings.sqlite.path, deadline);
+  const std::unique_ptr<Database> database =
+      connect_to_postgres(*postgres_url_->get(), settings.timeout);
+  database->set_deadline(deadline);
+  check_postgres(*database);
 }
 
 std::unique_ptr<Database> Connector::connect(Instant deadline) {

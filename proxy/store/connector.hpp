@@ -23,6 +23,9 @@ class Connector {
   /// A connection to a database whose schema is up to date. Safe from any thread. Throws Error.
   std::unique_ptr<Database> connect(Instant deadline);
 
+  /// Throws Error unless `connect` could work. It creates, migrates and locks nothing.
+  void check() const;
+
   [[nodiscard]] std::shared_ptr<const Keyring> keyring() const { return keyring_->get(); }
 
   const Settings settings;

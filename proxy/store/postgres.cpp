@@ -4,6 +4,7 @@
 
 #include "formats/text.hpp"
 #include "proxy/store/postgres_pipeline.hpp"
+#include "proxy/store/schema.hpp"
 #include "proxy/support/base64.hpp"
 #include "proxy/support/clock.hpp"
 #include "proxy/support/log.hpp"
@@ -195,6 +196,21 @@ class Postgres final : public Database {
 
 std::unique_ptr<Database> connect_to_postgres(const PostgresUrl& url, Duration timeout) {
   return std::make_unique<Postgres>(url, timeout);
+}
+
+void check_postgres(Database& database) {
+  const auto require = [&](std::string_view condition, const char* complaint) {
+    if (database.query(fmt::format("SELECT 1 WHERE {}", condition), {}).empty())
+      throw Error(Error::Kind::refused, complaint);
+  };
+  require("current_setting('transaction_read_only') = 'off'", "the server is read-only");
+  if (schema_version(database) == 0) {
+    require("has_schema_privilege(current_schema(), 'CREATE')",
+            "this user may not create tables in any schema on its search path");
+  } else {
+    require("has_table_privilege('holdfast_requests', 'INSERT')",
+            "this user may not write to the store's tables");
+  }
 }
 
 }  // namespace holdfast::store

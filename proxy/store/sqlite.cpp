@@ -175,6 +175,16 @@ void inspect(const std::filesystem::path& path, Instant deadline) {
 
 }  // namespace
 
+void check_sqlite(const std::filesystem::path& path, Instant deadline) {
+  const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
+  if (::access(folder.c_str(), W_OK) != 0)
+    throw Error(Kind::refused, "its folder cannot be written: " + support::error_text(errno));
+  if (!std::filesystem::exists(path)) return;
+  if (::access(path.c_str(), W_OK) != 0)
+    throw Error(Kind::refused, "it cannot be written: " + support::error_text(errno));
+  inspect(path, deadline);
+}
+
 SqliteFile::SqliteFile(std::filesystem::path path, Instant deadline)
     : path_(std::move(path)),
       lock_(::open(path_.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)) {

@@ -23,4 +23,7 @@ class SqliteFile {
   support::Descriptor lock_;
 };
 
+/// Throws Error unless a store could be opened or created there. It changes and locks nothing.
+void check_sqlite(const std::filesystem::path& path, Instant deadline);
+
 }  // namespace holdfast::store

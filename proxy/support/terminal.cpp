@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "formats/json_writer.hpp"
 #include "formats/text.hpp"
 
 namespace holdfast::terminal {
@@ -35,6 +36,21 @@ std::size_t width(const Cell& cell) {
     return (static_cast<unsigned char>(c) & 0xc0U) != 0x80;
   };
   return std::ranges::count_if(text::printable(cell.text), starts_character);
+}
+
+void print_members(const json::Value& object, const std::string& indent) {
+  for (const json::Value& member : object.children) {
+    const auto is_object = [](const json::Value& value) { return value.is(json::Kind::object); };
+    const std::string key = indent + json::Writer().string(member.key).str() + ": ";
+    const char* comma = &member == &object.children.back() ? "" : ",";
+    if (!is_object(member) || std::ranges::none_of(member.children, is_object)) {
+      print_line({key, json::Writer().value(member).str(), comma});
+      continue;
+    }
+    print_line({key, "{"});
+    print_members(member, indent + "  ");
+    print_line({indent, "}", comma});
+  }
 }
 
 }  // namespace
@@ -67,6 +83,22 @@ void print_table(const Row& heading, const std::vector<Row>& rows, std::string_v
   std::ranges::for_each(rows, measure);
   if (!heading.empty()) print(heading, true);
   for (const Row& row : rows) print(row, false);
+}
+
+void print_some(const Row& heading, std::vector<Row> rows) {
+  constexpr std::size_t most_shown = 20;
+  if (rows.empty()) return;
+  const std::size_t hidden = rows.size() - std::min(rows.size(), most_shown);
+  rows.resize(rows.size() - hidden);
+  print_line();
+  print_table(heading, rows, "  ");
+  if (hidden > 0) print_line({fmt::format("  and {} more; --json lists them all", hidden)});
+}
+
+void print_indented(const json::Value& object) {
+  print_line({"{"});
+  print_members(object, "  ");
+  print_line({"}"});
 }
 
 // JSON itself escapes only the controls below a space.

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/json.hpp"
 #include "formats/problems.hpp"
 
 /// What commands print. Every text is escaped on its way out, so none can steer the terminal.
@@ -27,7 +28,11 @@ using Row = std::vector<Cell>;
 void print_line(const Row& parts = {});
 /// Aligns the columns. An empty `heading` is left out.
 void print_table(const Row& heading, const std::vector<Row>& rows, std::string_view indent = "");
+/// After a blank line, the first few rows, and a note that `--json` has them all.
+void print_some(const Row& heading, std::vector<Row> rows);
 void print_json(std::string_view json);
+/// For a person: an object that holds objects has a line for each member.
+void print_indented(const json::Value& object);
 /// One line on stderr.
 void complain(std::string_view message);
 /// Each on a line of stderr.

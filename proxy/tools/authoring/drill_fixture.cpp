@@ -3,11 +3,9 @@
 #include <openssl/ec.h>
 #include <openssl/pem.h>
 
-#include <cstdlib>
 #include <fstream>
 
 #include "proxy/support/base64.hpp"
-#include "proxy/support/descriptor.hpp"
 #include "proxy/support/digest.hpp"
 #include "proxy/support/openssl.hpp"
 #include "proxy/support/random.hpp"
@@ -15,9 +13,6 @@
 namespace holdfast::authoring {
 
 DrillFixture::DrillFixture() : api_key_(support::random_id()) {
-  std::string name = (std::filesystem::temp_directory_path() / "holdfast-drill-XXXXXX").string();
-  if (::mkdtemp(name.data()) == nullptr) support::throw_errno("cannot make the folder " + name);
-  folder_ = name;
   write("api-keys.yaml", support::sha256(api_key_) + ": {subject: drill, tenant: drill}\n");
   write("store.key", support::to_base64(support::raw_sha256(support::random_id())));
   const support::Owned<EVP_PKEY, EVP_PKEY_free> key(EVP_EC_gen("P-256"));
@@ -26,13 +21,8 @@ DrillFixture::DrillFixture() : api_key_(support::random_id()) {
     throw std::runtime_error("cannot make a key: " + support::take_openssl_error());
 }
 
-DrillFixture::~DrillFixture() {
-  std::error_code ignored;
-  std::filesystem::remove_all(folder_, ignored);
-}
-
 void DrillFixture::write(std::string_view name, std::string_view content) const {
-  std::ofstream(folder_ / name) << content;
+  std::ofstream(folder_.path() / name) << content;
 }
 
 decision::Settings DrillFixture::settings() const {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <filesystem>
 #include <string_view>
 
 #include "proxy/decision/settings.hpp"
+#include "proxy/support/temporary_folder.hpp"
 
 namespace holdfast::authoring {
 
@@ -11,12 +11,9 @@ namespace holdfast::authoring {
 class DrillFixture {
  public:
   DrillFixture();
-  DrillFixture(const DrillFixture&) = delete;
-  DrillFixture& operator=(const DrillFixture&) = delete;
-  ~DrillFixture();
 
   [[nodiscard]] formats::FileRef file(std::string_view name) const {
-    return {folder_ / name, {"drill"}};
+    return {folder_.path() / name, {"drill"}};
   }
   /// With identity, an encrypted store and a snapshot, but no URL.
   [[nodiscard]] decision::Settings settings() const;
@@ -25,7 +22,7 @@ class DrillFixture {
  private:
   void write(std::string_view name, std::string_view content) const;
 
-  std::filesystem::path folder_;
+  support::TemporaryFolder folder_;
   std::string api_key_;
 };
 

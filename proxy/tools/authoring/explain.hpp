@@ -2,17 +2,18 @@
 
 #include <string>
 
+#include "proxy/pdp/settings.hpp"
+#include "rules/rules.hpp"
+
 namespace holdfast::authoring {
 
 struct ExplainOptions {
-  std::string rules_file;
   std::string method;
   std::string target;
-  bool authzen = false;
   bool json = false;
 };
 
 /// Prints what the rules make of one request. The exit code is 1 if they refuse it unasked.
-int explain(const ExplainOptions& options);
+int explain(const rules::Rules& rules, const pdp::Settings& pdp, const ExplainOptions& options);
 
 }  // namespace holdfast::authoring

@@ -66,7 +66,7 @@ class Rehearsal {
 
   std::vector<Observed> run() && {
     evidence::Sink sink({.file = fixture_.file("evidence.jsonl")});
-    store::Store store(shared_.store, sink, shared_.rule_set->get()->rules->needs_store());
+    store::Store store(shared_.store, sink, shared_.needs_store());
     decision::Services services(shared_, sink, store, 0);
     gateway::Gateway gateway(services);
     Service proxy(loopback, [&](http::Downstream& caller) { return gateway.serve(caller); });

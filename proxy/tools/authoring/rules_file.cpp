@@ -3,16 +3,16 @@
 #include <fmt/core.h>
 
 #include "proxy/support/files.hpp"
-#include "rules/rules_yaml.hpp"
 
 namespace holdfast::authoring {
 
-rules::Rules load_rules(const std::string& file, formats::Problems& problems) {
+rules::Rules load_rules(const std::string& file, formats::Problems& problems,
+                        rules::Deployment deployment) {
   try {
-    return rules::read_rules(support::read_file({file, {"--rules"}}), file, {}, problems);
+    return rules::read_rules(support::read_file({file, {"--rules"}}), file, deployment, problems);
   } catch (const support::BadFile& bad) {
     problems.add(bad.named_at(), bad.what());
-    return {};
+    return rules::Rules();
   }
 }
 

@@ -157,15 +157,18 @@ void print_status(const json::Value& status) {
   print_operations(status["operations"]);
   print_line();
   const json::Value& snapshot = status["snapshot"];
+  const std::string label = snapshot["label"].is_set() ? " (" + snapshot["label"].text + ")" : "";
   const std::string age = snapshot["age_seconds"].is_set()
                               ? "confirmed " + length(snapshot["age_seconds"]) + " ago"
                               : "not confirmed";
   print_facts(
       {{"Service", status["service"].text},
+       {"Mode", status["mode"].text == "shadow" ? "shadow: nothing is forwarded or kept" : ""},
        {"Replica", status["instance"].text},
        {"Rules", status["rules_version"].text},
-       {"Snapshot",
-        snapshot.is_set() ? fmt::format("revision {}, {}", snapshot["revision"].text, age) : ""}});
+       {"Snapshot", snapshot.is_set()
+                        ? fmt::format("revision {}{}, {}", snapshot["revision"].text, label, age)
+                        : ""}});
 }
 
 void print_requests(const json::Value& page) {

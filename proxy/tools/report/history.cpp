@@ -25,7 +25,9 @@ bool History::add(const json::Value& record) {
   const std::string_view event = record["event"].string().value_or("");
   if (!time || event.empty()) return false;
 
-  if (event == "decision") {
+  if (record["shadow"].boolean() == true) {
+    shadow.add(record);
+  } else if (event == "decision") {
     add_decision(record, *time);
   } else if (event == "request_state") {
     add_state(record, *time);

@@ -8,6 +8,7 @@
 
 #include "formats/json.hpp"
 #include "formats/units.hpp"
+#include "proxy/tools/report/shadow.hpp"
 #include "rules/request_state.hpp"
 
 namespace holdfast::report {
@@ -60,6 +61,8 @@ struct History {
     bool is_degraded = false;
   };
 
+  /// A shadow did nothing, so its records tell of no outage.
+  ShadowSummary shadow;
   std::map<std::string, Incident> incidents;
   std::map<Kind, Failures> failures;
   std::map<std::string, Request> requests;

@@ -4,14 +4,15 @@
 
 #include "formats/json_writer.hpp"
 #include "formats/text.hpp"
+#include "proxy/support/lines.hpp"
 #include "proxy/support/terminal.hpp"
-#include "proxy/tools/report/lines.hpp"
 #include "proxy/tools/report/outages.hpp"
 
 namespace holdfast::report {
 namespace {
 
 using terminal::print_line;
+using terminal::print_some;
 using terminal::print_table;
 using terminal::Row;
 using terminal::Tone;
@@ -73,17 +74,6 @@ std::string listed(const auto& counts) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-/// Prints the first few, since `--json` has them all.
-void print_some(const Row& heading, std::vector<Row> rows) {
-  constexpr std::size_t most_shown = 20;
-  if (rows.empty()) return;
-  const std::size_t hidden = rows.size() - std::min(rows.size(), most_shown);
-  rows.resize(rows.size() - hidden);
-  print_line();
-  print_table(heading, rows, "  ");
-  if (hidden > 0) print_line({fmt::format("  and {} more; --json lists them all", hidden)});
-}
-
 void print_outage(const Outage& outage, std::size_t number) {
   const std::string incident =
       outage.incident_id.empty() ? "no incident" : "incident " + outage.incident_id;
@@ -137,7 +127,7 @@ int report(const Options& options) {
   std::int64_t records = 0;
   std::int64_t unreadable = 0;
   for (const std::string& file : options.files) {
-    for_each_line(file, [&](std::string_view line) {
+    support::for_each_line(file, [&](std::string_view line) {
       if (text::trimmed(line).empty()) return;
       // A log collector may have put its own prefix, or an editor a BOM, before the record.
       line.remove_prefix(std::min(line.find('{'), line.size()));
@@ -160,9 +150,12 @@ int report(const Options& options) {
         .key("outages")
         .begin_array();
     for (const Outage& outage : outages) write_outage(outage, out);
-    terminal::print_json(out.end_array().end_object().view());
+    out.end_array();
+    if (!history.shadow.empty()) history.shadow.write(out.key("shadow"));
+    terminal::print_json(out.end_object().view());
     return 0;
   }
+  if (!history.shadow.empty()) history.shadow.print();
   for (std::size_t i = 0; i < outages.size(); ++i) print_outage(outages[i], i + 1);
   print_line(
       {text::counted(std::ssize(outages), "outage"), " in ", text::counted(records, "record"), ".",

@@ -4,10 +4,10 @@
 #include <string>
 #include <string_view>
 
-namespace holdfast::report {
+namespace holdfast::support {
 
 /// Calls `visit` with each line of a file, or of stdin for `-`, and shows progress on stderr if
-/// that is a terminal. A line too long to be a record is cut short. Throws std::runtime_error.
+/// that is a terminal. A line over 4 MiB is cut short. Throws std::runtime_error.
 void for_each_line(const std::string& file, const std::function<void(std::string_view)>& visit);
 
-}  // namespace holdfast::report
+}  // namespace holdfast::support

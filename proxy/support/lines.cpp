@@ -1,4 +1,4 @@
-#include "proxy/tools/report/lines.hpp"
+#include "proxy/support/lines.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -8,7 +8,7 @@
 #include "proxy/support/clock.hpp"
 #include "proxy/support/descriptor.hpp"
 
-namespace holdfast::report {
+namespace holdfast::support {
 namespace {
 
 using namespace std::chrono_literals;
@@ -29,8 +29,8 @@ class Progress {
 
   void add(std::size_t bytes) {
     done_ += bytes;
-    if (support::now() < next_ || ::isatty(STDERR_FILENO) != 1) return;
-    next_ = support::now() + 200ms;
+    if (now() < next_ || ::isatty(STDERR_FILENO) != 1) return;
+    next_ = now() + 200ms;
     shown_ = true;
     fmt::print(stderr, "\rReading: {} MiB{}", done_ / mebibyte,
                total_ >= done_ ? fmt::format(", {}%", done_ * 100 / total_) : "");
@@ -39,21 +39,21 @@ class Progress {
  private:
   std::size_t total_ = 0;
   std::size_t done_ = 0;
-  Instant next_ = support::now() + 200ms;
+  Instant next_ = now() + 200ms;
   bool shown_ = false;
 };
 
 }  // namespace
 
 void for_each_line(const std::string& file, const std::function<void(std::string_view)>& visit) {
-  const support::Descriptor input(file == "-" ? ::dup(STDIN_FILENO)
-                                              : ::open(file.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!input) support::throw_errno("cannot read " + file);
+  const Descriptor input(file == "-" ? ::dup(STDIN_FILENO)
+                                     : ::open(file.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!input) throw_errno("cannot read " + file);
   Progress progress(input.get());
   std::string block(256 * kibibyte, '\0');
   std::string line;
   while (const ssize_t size = ::read(input.get(), block.data(), block.size())) {
-    if (size < 0) support::throw_errno("cannot read " + file);
+    if (size < 0) throw_errno("cannot read " + file);
     progress.add(size);
     for (std::string_view rest(block.data(), size); !rest.empty();) {
       const bool ends = rest.find('\n') != std::string_view::npos;
@@ -66,4 +66,4 @@ void for_each_line(const std::string& file, const std::function<void(std::string
   visit(line);
 }
 
-}  // namespace holdfast::report
+}  // namespace holdfast::support

@@ -1,0 +1,106 @@
+#include "proxy/pdp/envoy_question.hpp"
+
+#include "proxy/support/clock.hpp"
+#include "rules/rules.hpp"
+
+// As in protobuf's JSON, a text or a number that is empty or zero is left out.
+namespace holdfast::pdp {
+namespace {
+
+void write_unless_zero(std::string_view name, std::int64_t number, json::Writer& out) {
+  if (number != 0) out.key(name).number(number);
+}
+
+void write_peer(const rules::SocketEnd& end, json::Writer& out) {
+  out.begin_object();
+  if (!end.ip.empty()) {
+    out.key("address").begin_object().key("socketAddress").begin_object().member("address", end.ip);
+    write_unless_zero("portValue", end.port, out);
+    out.end_object().end_object();
+  }
+  out.member_if_any("principal", end.principal).end_object();
+}
+
+void write_time(WallTime time, json::Writer& out) {
+  const auto whole = std::chrono::floor<std::chrono::seconds>(time);
+  out.begin_object().key("seconds").number(whole.time_since_epoch().count());
+  write_unless_zero("nanos", std::chrono::nanoseconds(time - whole).count(), out);
+  out.end_object();
+}
+
+std::string_view header_of(const rules::Request& request, std::string_view name) {
+  const auto found = std::ranges::find(request.headers, name, &rules::Capture::name);
+  return found == request.headers.end() ? std::string_view() : found->value;
+}
+
+/// Envoy gives -1 for a length that it does not know.
+std::int64_t size_of_body(const rules::Request& request) {
+  if (!header_of(request, "transfer-encoding").empty()) return -1;
+  return text::to_number<std::int64_t>(header_of(request, "content-length")).value_or(0);
+}
+
+void write_http(const Question& question, json::Writer& out) {
+  const rules::Request& request = question.request;
+  const rules::Arrival& arrival = *request.arrival;
+  const std::string path = request.target.path + percent::as_ascii(request.target.query);
+  const std::string_view host = header_of(request, "host");
+  out.begin_object().member("id", question.decision_id).member("method", request.method);
+  out.member("path", path).member_if_any("host", host).member("scheme", arrival.scheme);
+  out.member("protocol", arrival.protocol);
+  write_unless_zero("size", size_of_body(request), out);
+  if (request.sent_body) out.key(request.sent_body->name).raw(request.sent_body->value);
+
+  out.key("headers").begin_object().member(":authority", host).member(":method", request.method);
+  out.member(":path", path).member(":scheme", arrival.scheme);
+  for (const auto& [name, value] : request.headers) {
+    if (name != "host") out.member(name, value);
+  }
+  out.end_object().end_object();
+}
+
+void write_attributes(const Question& question, json::Writer& out) {
+  const rules::Request& request = question.request;
+  const rules::Arrival& arrival = *request.arrival;
+  write_peer(arrival.source, out.begin_object().key("source"));
+  write_peer(arrival.destination, out.key("destination"));
+  // A review is about what has run. Any other question is about what would run now.
+  write_time(question.attempt == Attempt::review ? arrival.time : support::wall_time(),
+             out.key("request").begin_object().key("time"));
+  write_http(question, out.key("http"));
+  out.end_object();
+  if (const auto& extensions = request.operation->context_extensions; !extensions.empty())
+    rules::write_captures(extensions, out.key("contextExtensions"));
+  out.key("metadataContext").begin_object().key("filterMetadata").begin_object();
+  write_own_facts(question, out.key("holdfast").begin_object());
+  out.end_object().end_object().end_object().end_object();
+}
+
+/// The plugin decodes before it splits, so `%2F` ends a segment.
+void write_parsed_path(std::string_view path, json::Writer& out) {
+  const std::string decoded = percent::decoded(path).value_or("");
+  std::string_view rest = decoded;
+  rest.remove_prefix(std::min(rest.size(), rest.find_first_not_of('/')));
+  out.begin_array();
+  for (bool more = true; more;) {
+    more = rest.find('/') != std::string_view::npos;
+    out.string(text::take_until(rest, '/'));
+  }
+  out.end_array();
+}
+
+}  // namespace
+
+void write_envoy_question(const Question& question, json::Writer& out) {
+  const rules::Request& request = question.request;
+  write_attributes(question, out.begin_object().key("input").begin_object().key("attributes"));
+  write_parsed_path(request.target.path, out.key("parsed_path"));
+  rules::write_fields(request.query, out.key("parsed_query"));
+  out.key("parsed_body").raw(request.body.empty() ? "null" : std::string_view(request.body));
+  // A body that does not fit is refused, never cut.
+  out.key("truncated_body").boolean(false);
+  out.key("version").raw(R"({"ext_authz":"v3","encoding":"protojson"})");
+  out.member_if_any("source_principal", request.arrival->source.principal);
+  out.end_object().end_object();
+}
+
+}  // namespace holdfast::pdp

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "formats/json_writer.hpp"
+
+namespace holdfast::report {
+
+/// Who a shadow would not have let through, and why.
+class ShadowSummary {
+ public:
+  /// Takes one of a shadow's records.
+  void add(const json::Value& record);
+
+  [[nodiscard]] bool empty() const { return decisions_ == 0; }
+  void write(json::Writer& out) const;
+  void print() const;
+
+ private:
+  struct Kind {
+    std::string subject;
+    /// Only for a caller with no subject.
+    std::string client_ip;
+    std::string operation;
+    std::string method;
+    std::int64_t status = 0;
+    std::string disposition;
+    std::string why;
+
+    auto operator<=>(const Kind&) const = default;
+  };
+  struct Refusals {
+    std::int64_t count = 0;
+    /// These two are of the first one read. Only a request with no operation has a path.
+    std::string decision_id;
+    std::string path;
+  };
+  using Entry = std::pair<const Kind, Refusals>;
+
+  [[nodiscard]] std::vector<const Entry*> most_frequent_first() const;
+
+  std::int64_t decisions_ = 0;
+  std::int64_t would_execute_ = 0;
+  /// Refusals that found no room in `refusals_`.
+  std::int64_t unlisted_ = 0;
+  std::map<Kind, Refusals> refusals_;
+};
+
+}  // namespace holdfast::report
