@@ -82,8 +82,19 @@ Objection check_parameters(std::string_view raw, std::string_view segment, bool 
   return text::is_utf8(raw) ? check_text(*decoded) : not_utf8;
 }
 
+std::string without_credentials(std::string_view path) {
+  std::string out;
+  while (!path.empty()) {
+    const std::string_view part = path.substr(0, path.find_first_of(";/", 1));
+    if (part.front() != ';' || !is_credential(part.substr(0, part.find('=')))) out += part;
+    path.remove_prefix(part.size());
+  }
+  return out;
+}
+
 /// `tail` is what follows the prefix that `target` holds.
-Objection read_opaque_tail(std::string_view raw, std::string_view tail, Target& target) {
+Objection read_opaque_tail(std::string_view raw, std::string_view tail,
+                           const PathSettings& settings, Target& target) {
   if (raw.substr(0, raw.size() - tail.size()) != target.path)
     return "Under opaque_paths, the part before the tail must be sent in its canonical spelling.";
   if (tail.empty()) return std::nullopt;
@@ -95,6 +106,8 @@ Objection read_opaque_tail(std::string_view raw, std::string_view tail, Target& 
     return "The path has a dot segment, which opaque_paths cannot allow.";
   if (looks_empty(tail.substr(1)))
     return "Some servers would take this opaque tail for no tail at all.";
+  if (settings.keeps_parameters && without_credentials(tail) != tail)
+    return "An opaque tail is data, and is recorded, so it cannot have a session's path parameter.";
   target.verbatim_path = raw;
   target.has_opaque_tail = true;
   target.path += '/';
@@ -126,7 +139,7 @@ class PathReader {
       rest_.remove_prefix(segment.size() + 1);
       if (const Objection objection = add(segment)) return objection;
     }
-    return read_opaque_tail(raw_, rest_, target_);
+    return read_opaque_tail(raw_, rest_, settings_, target_);
   }
 
  private:
@@ -220,15 +233,8 @@ std::variant<Target, Rejection> canonical_target(std::string_view target,
 }
 
 std::string path_without_credentials(const Target& target) {
-  std::string_view rest = target.upstream_path();
-  if (target.has_opaque_tail) return std::string(rest);
-  std::string out;
-  while (!rest.empty()) {
-    const std::string_view part = rest.substr(0, rest.find_first_of(";/", 1));
-    if (part.front() != ';' || !is_credential(part.substr(0, part.find('=')))) out += part;
-    rest.remove_prefix(part.size());
-  }
-  return out;
+  return target.has_opaque_tail ? target.upstream_path()
+                                : without_credentials(target.upstream_path());
 }
 
 std::string path_for_record(std::string_view target) {

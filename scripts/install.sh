@@ -11,6 +11,7 @@ TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev curl libpcre2-8-0 pgb
 LINT_PACKAGES=(clang-format-19 clang-tidy-19 shellcheck black python3-mypy python3-pyflakes node-typescript)
 OPA_VERSION=1.17.0
 GARAGE_VERSION=2.2.0
+CERBOS_VERSION=0.51.0
 
 # Debian's own Python, which is the one that sees Debian's Python packages.
 PYTHON=/usr/bin/python3
@@ -99,4 +100,15 @@ need_garage() {
   have garage || from_conda garage "garage=$GARAGE_VERSION" && return
   echo "The tests need garage on the PATH. Or install micromamba or conda, to have it fetched." >&2
   return 1
+}
+
+# A PDP that speaks AuthZEN. Its makers publish the program itself as an npm package.
+need_cerbos() {
+  have cerbos && return
+  have npm || need_packages npm
+  echo "Installing cerbos $CERBOS_VERSION with npm" >&2
+  mkdir -p "$TOOLS/bin"
+  npm install --silent --ignore-scripts --no-audit --no-fund --no-update-notifier \
+    --prefix "$TOOLS/cerbos" "cerbos@$CERBOS_VERSION"
+  ln -sf "$(find "$TOOLS"/cerbos/node_modules/@cerbos -type f -name 'cerbos*')" "$TOOLS/bin/cerbos"
 }

@@ -44,7 +44,7 @@ void write_contents(const durable::StoredRequest& kept, bool in_full, json::Writ
 
   out.begin_object()
       .member("method", request.method)
-      .member("path", request.target.upstream_path());
+      .member("path", rules::path_without_credentials(request.target));
   rules::write_captures(request.resource, out.key("resource"));
   if (in_full) {
     out.member("query", text::printable(request.target.query));

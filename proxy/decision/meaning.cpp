@@ -55,6 +55,13 @@ std::optional<std::string_view> boundary_of(const formats::MediaType& type) {
   return boundaries[0];
 }
 
+std::size_t footprint_of_canonical(std::size_t body, const http::Headers& headers) {
+  const formats::MediaType type(headers["content-type"]);
+  if (headers.count("content-encoding") > 0 || boundary_of(type)) return 2 * body;
+  return type.is_json() || type.is_form() ? footprint::of_showing(rules::BodyFormat::json, body)
+                                          : 0;
+}
+
 /// Nothing if it has only the one spelling.
 std::optional<std::string> canonical_body(const std::string& body, const http::Headers& headers) {
   if (headers.count("content-encoding") > 0) return without_gzip_time(body);
@@ -79,7 +86,7 @@ bool digest_contents(LiveRequest& live) {
   if (live.idempotency_key.empty() && !boundary_of(formats::MediaType(headers["content-type"])))
     return true;
   Share parsed(live.caller.memory().account());
-  if (!parsed.take(footprint::of_showing(rules::BodyFormat::json, body.size()))) return false;
+  if (!parsed.take(footprint_of_canonical(body.size(), headers))) return false;
 
   const std::optional<std::string> canonical = canonical_body(body, headers);
   const std::string& path = request.target.has_opaque_tail

@@ -63,8 +63,9 @@ store::Record new_record(const LiveRequest& live, const Shared& shared) {
   record.caller = caller_digest(*request.subject);
   if (!live.body_sha256.empty()) {
     record.fingerprint =
-        digest_of({live.outgoing.method, request.target.upstream_path(), request.target.query,
-                   head.headers["content-type"], live.body_sha256, request.subject->tenant});
+        digest_of({live.outgoing.method, rules::path_without_credentials(request.target),
+                   request.target.query, head.headers["content-type"], live.body_sha256,
+                   request.subject->tenant});
   }
   record.meaning = live.meaning;
   record.idempotency_key = live.idempotency_key;

@@ -74,6 +74,24 @@ net::Task<bool> Execution::conclude(Report& report, http::Downstream* caller) {
       failure_.emplace(Failure::Kind::unreachable, "the response broke off", true);
     }
   }
+  describe_ending(is_declined, body, ending, report);
+  // Before the caller hears the end, so that a retry finds the request settled.
+  co_await store_ending(std::move(ending), report);
+
+  if (caller != nullptr && !failure_ && listener_ == nullptr) begin_response(*caller, report);
+  if (listener_ == nullptr) co_return false;
+  if (failure_ || caller_is_gone_) {
+    listener_->abort_response();
+  } else {
+    listener_->write(body);
+    listener_->end_body();
+    co_await listener_->flush_all();
+  }
+  co_return true;
+}
+
+void Execution::describe_ending(bool is_declined, std::string_view body, store::Ending& ending,
+                                Report& report) const {
   if (is_declined) {
     ending.kind = Kind::not_performed;
     ending.reason = "upstream.not-performed";
@@ -91,19 +109,6 @@ net::Task<bool> Execution::conclude(Report& report, http::Downstream* caller) {
     report.outcome = rules::Outcome::completed;
     if (!too_large_to_store_) ending.response = pack_answer(exchange_.response(), body);
   }
-  // Before the caller hears the end, so that a retry finds the request settled.
-  co_await store_ending(std::move(ending), report);
-
-  if (caller != nullptr && !failure_ && listener_ == nullptr) begin_response(*caller, report);
-  if (listener_ == nullptr) co_return false;
-  if (failure_ || caller_is_gone_) {
-    listener_->abort_response();
-  } else {
-    listener_->write(body);
-    listener_->end_body();
-    co_await listener_->flush_all();
-  }
-  co_return true;
 }
 
 // Leaves in `body` what the caller has not been sent. That is all of it, if it can be stored.

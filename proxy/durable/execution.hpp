@@ -38,6 +38,8 @@ class Execution {
  private:
   net::Task<http::Progress> read_answer(std::string& body, http::Downstream* caller,
                                         const decision::Report& report);
+  void describe_ending(bool is_declined, std::string_view body, store::Ending& ending,
+                       decision::Report& report) const;
   void begin_response(http::Downstream& caller, const decision::Report& report);
   net::Task<> store_ending(store::Ending ending, decision::Report& report);
 

@@ -4,7 +4,6 @@
 #include "proxy/durable/stored_request.hpp"
 #include "proxy/durable/stored_response.hpp"
 #include "proxy/store/repeats.hpp"
-#include "proxy/support/random.hpp"
 
 namespace holdfast::durable {
 namespace {
@@ -36,7 +35,10 @@ net::Task<Ending> answer_completed(Services& services, LiveRequest& live,
     co_return answer_from_store(services, live, contents);
   // Among all its headers, a retry nearly always has one that differs, such as a trace's.
   if (contents.response && !first.obstacle && live.context.request.operation->shows_all_headers) {
-    live.context.decision_id = support::random_id();
+    // The retry's own allow has a record too, although it is not what shows the answer.
+    live.report.disposition = rules::Disposition::repeat;
+    services.recorder.decision(live.context, live.report);
+    live.context.renew_id();
     co_return co_await answer_if_allowed_now(services, live, first, contents);
   }
   contents.response.reset();

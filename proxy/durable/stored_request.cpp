@@ -59,6 +59,7 @@ std::string pack(const decision::LiveRequest& live, const decision::Shared& shar
   }
   if (request.arrival) rules::write_arrival(*request.arrival, facts.key("arrival"));
   if (!request.target.verbatim_path.empty()) facts.member("path", request.target.path);
+  if (request.target.has_opaque_tail) facts.key("opaque").boolean(true);
   const std::string path = keeps_credentials ? request.target.upstream_path()
                                              : rules::path_without_credentials(request.target);
   const bool needs_body = for_replay || operation.shown_body != rules::BodyFormat::not_shown;
@@ -96,6 +97,7 @@ std::optional<decision::Result> StoredRequest::unpack(std::string_view packed) {
   request.target.query = target.substr(request.target.path.size());
   if (facts["path"].is_set())
     request.target.verbatim_path = std::exchange(request.target.path, facts["path"].text);
+  request.target.has_opaque_tail = facts["opaque"].is_set();
   decision::read_identifiers(facts, request, context.stored_route->pattern);
   request.arrival = rules::read_arrival(facts["arrival"]);
   context.trace_id = facts["trace_id"].text;

@@ -9,6 +9,7 @@
 #include "proxy/decision/shown_body.hpp"
 #include "proxy/gateway/cors.hpp"
 #include "proxy/gateway/request_line.hpp"
+#include "proxy/http/cookies.hpp"
 #include "rules/method_override.hpp"
 
 namespace holdfast::gateway {
@@ -57,18 +58,26 @@ Refusal charge_to_caller(LiveRequest& live) {
   return std::nullopt;
 }
 
+/// One that executes once only because it is kept in an outage can do without, since an anonymous
+/// request is never kept.
+bool needs_subject(const LiveRequest& live, const std::optional<identity::Settings>& identity) {
+  const rules::Operation& operation = *live.context.request.operation;
+  if (!operation.execution.once) return false;
+  if (!operation.outage.keeps() || operation.execution.require_idempotency_key) return true;
+  // It may be the retry of one that was kept before its session lapsed.
+  const http::Headers& headers = live.caller.head().headers;
+  return identity && identity->session && headers.count("idempotency-key") > 0 &&
+         !http::cookie_values(headers, identity->session->cookie).empty();
+}
+
 /// Everything about the question that can be checked before the body is read.
-Refusal show_head(LiveRequest& live) {
+Refusal show_head(LiveRequest& live, const std::optional<identity::Settings>& identity) {
   const http::RequestHead& head = live.caller.head();
   rules::Request& request = live.context.request;
-  const rules::Operation& operation = *request.operation;
-  // One that is kept only in an outage can do without, since an anonymous request is never kept.
-  const bool needs_claim =
-      operation.execution.once &&
-      (!operation.outage.keeps() || operation.execution.require_idempotency_key);
-  if (needs_claim && !request.subject)
+  if (!request.subject && needs_subject(live, identity))
     return Rejection{401,
                      "This operation executes once for each caller, so it needs a credential."};
+  if (identity) identity::remove_unused_cookies(head, *identity, live.outgoing.headers);
   Refusal refusal = decision::show_query(request, live.context.rules().shows_latin1_query);
   if (!refusal && live.executes_once) refusal = prepare_to_store(live);
   if (!refusal && head.body.follows) {
@@ -179,18 +188,15 @@ net::Task<Intake::Admission> Intake::admit(LiveRequest& live) {
   }
   if (refusal) co_return std::move(*refusal);
   if (auto permit = rules.route(request, is_preflight(head))) {
-    if (Refusal greedy = charge_to_caller(live)) co_return std::move(*greedy);
     frame_whole_body(live);
-    co_return passed(std::move(*permit));
+    co_return charge_to_caller(live).value_or(passed(std::move(*permit)));
   }
 
   if (authenticator_ && !request.subject) refusal = co_await identify(live);
   if (!refusal) refusal = charge_to_caller(live);
   if (refusal) co_return std::move(*refusal);
-  if (const auto& identity = shared_.settings.identity)
-    identity::remove_unused_cookies(head, *identity, live.outgoing.headers);
   const RepeatCheck check = plan_repeat_check(live, shared_, store_);
-  refusal = show_head(live);
+  refusal = show_head(live, shared_.settings.identity);
   if (!refusal && check != RepeatCheck::none) refusal = co_await look_for_repeat(live, check);
   if (!refusal && needs_whole_body(live)) refusal = co_await read_body(live, body_limit(request));
   if (!refusal) refusal = show_contents(live);

@@ -25,7 +25,8 @@ std::vector<std::string_view> cookie_values(const Headers& headers, std::string_
   std::vector<std::string_view> values;
   for_each_cookie(headers,
                   [&](std::string_view own, std::string_view value, std::string_view /*pair*/) {
-                    if (own == name && !value.empty()) values.push_back(value);
+                    if (text::equal_ignoring_case(own, name) && !value.empty())
+                      values.push_back(value);
                   });
   std::ranges::sort(values);
   values.erase(std::ranges::unique(values).begin(), values.end());
@@ -37,7 +38,8 @@ void remove_cookie(Headers& headers, std::string_view name) {
   std::string others;
   for_each_cookie(headers,
                   [&](std::string_view own, std::string_view /*value*/, std::string_view pair) {
-                    if (own != name) text::append(others, others.empty() ? "" : "; ", pair);
+                    if (!text::equal_ignoring_case(own, name))
+                      text::append(others, others.empty() ? "" : "; ", pair);
                   });
   headers.remove_if(
       [](std::string_view field) { return text::equal_ignoring_case(field, "cookie"); });

@@ -5,6 +5,7 @@
 
 #include "proxy/http/headers.hpp"
 
+/// Names match in any case, since some frameworks read them so.
 namespace holdfast::http {
 
 /// The distinct values, as sent, of the cookies called `name`. Empty ones are left out.

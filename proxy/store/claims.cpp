@@ -115,6 +115,8 @@ Claimed claim(Transaction& transaction, const Claim& claim, Order order,
     return Claimed::after_older_ones;
   }
   record->execution_id = claim.execution_id;
+  // An earlier attempt's "not performed" says nothing of this one.
+  record->upstream_status.reset();
   record->owner = support::instance_name();
   record->due_at = transaction.now + ticks(transaction.settings.lease);
   transaction.record(evidence);

@@ -177,7 +177,8 @@ void change_state(Transaction& transaction, Record& record, State next, std::str
   record.reason = std::move(reason);
   record.failures = 0;
   record.precedence = Precedence::none;
-  record.warn_at.reset();
+  // One that is executing may yet wait again.
+  if (!is_waiting(next) && next != State::executing) record.warn_at.reset();
   record.was_kept = record.was_kept || next == State::indeterminate;
   if (is_finished(next)) {
     record.finished_at = transaction.now;

@@ -43,7 +43,7 @@ bool sweep(Transaction& transaction) {
   for (Record& record : expiring) {
     record.warn_at.reset();
     save(transaction, record);
-    notify(transaction, record, "expiring");
+    if (is_waiting(record.state)) notify(transaction, record, "expiring");
   }
 
   const std::vector<Record> old = first_by("finished_at <= $2", "finished_at",

@@ -189,7 +189,7 @@ def test_the_example_keeps_a_request_through_an_outage_and_a_restart(
     proxy, ada = start_sidecar(sidecar), {"X-API-Key": "a"}
     start("exports", "app", app_port)
     assert (proxy.get("/healthz").status, proxy.get("/exports", ada).status) == (200, 503)
-    kept = proxy.ask("POST", "/exports", ada, "")
+    kept = proxy.ask("POST", "/exports", {**ada, "Prefer": "respond-async"}, "")
     assert kept.status == 202
     proxy.kill()
     start("exports-pdp", "opa", pdp_port)

@@ -17,15 +17,17 @@ void holdfast::fuzz(std::string_view input) {
                            !result["indeterminate"].is_set());
   const bool authzen_allows =
       document["decision"].boolean() == true && !document["context"]["error"].is_set();
-  for (const auto protocol : {rules::Protocol::opa, rules::Protocol::authzen}) {
+  const bool envoy_allows = result.boolean() == true || result["allowed"].boolean() == true;
+  for (const auto& [protocol, allows] : {std::pair(rules::Protocol::opa, opa_allows),
+                                         std::pair(rules::Protocol::authzen, authzen_allows),
+                                         std::pair(rules::Protocol::envoy, envoy_allows)}) {
     for (const int status : {200, 500}) {
       const rules::Result read =
           rules::AnswerReader(protocol, Instant()).read({status, "application/json", input});
       const auto* decided = std::get_if<rules::Decided>(&read);
       if (decided == nullptr) continue;
       require(status == 200 && text::is_utf8(decided->reason));
-      require(!std::holds_alternative<rules::Allowed>(decided->verdict) ||
-              (protocol == rules::Protocol::opa ? opa_allows : authzen_allows));
+      require(!std::holds_alternative<rules::Allowed>(decided->verdict) || allows);
     }
   }
 }

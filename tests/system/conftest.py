@@ -110,6 +110,8 @@ def start(folder, cleanup, pdp, upstream):
 
     def start_proxy(rules=None, name="proxy", process=None, rules_file="rules.yaml", **changes):
         config = merged(usual, changes)
+        if config.get("mode") == "shadow":
+            del config["upstream"]
         if rules is not None:
             replace(folder / rules_file, {"version": "test/1", **rules})
             config["rules"] = rules_file

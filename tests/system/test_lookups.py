@@ -134,6 +134,29 @@ def test_the_service_cannot_take_the_session_of_another_user_than_the_tokens(
     assert cookies == [("other", "theme=dark"), ("analyst-7", "theme=dark; sessionid=good")]
 
 
+def test_a_cookie_is_the_session_in_any_letter_case(start, folder, server, upstream):
+    identity = {**credentials.secret_identity(folder), **server.session(), "anonymous": True}
+    proxy, cookie = start(identity=identity), {"Cookie": "SessionID=good"}
+    assert proxy.get("/a", {**credentials.bearer(sub="other"), **cookie}).status == 200
+    assert proxy.get("/a", cookie).status == 200
+    cookies = [(request["holdfast-subject"], request["cookie"]) for request in upstream.requests]
+    assert cookies == [("other", None), ("analyst-7", "SessionID=good")]
+
+
+def test_a_retry_whose_session_has_lapsed_does_not_run_as_a_guests(
+    start_keeping, server, pdp, upstream
+):
+    proxy = start_keeping(identity={**server.session(max_age="0s"), "anonymous": True})
+    headers = {**presenting("session"), "Idempotency-Key": "k"}
+    pdp.fail()
+    assert proxy.ask("POST", "/exports/1", headers, "").status == 202
+    server.known.clear()
+    pdp.recover()
+    assert proxy.ask("POST", "/exports/1", headers, "").status == 401
+    wait_for(lambda: proxy.evidence("request_state", state="completed"))
+    assert upstream.seen == ["POST /exports/1"]
+
+
 @both
 def test_requests_with_one_credential_share_one_call(start, server, upstream, kind):
     proxy = start(identity=getattr(server, kind)())

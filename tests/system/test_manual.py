@@ -39,7 +39,7 @@ EXAMPLES = {
 
 
 def is_rules(example):
-    return example.startswith("version:")
+    return bool(re.search("^version:", example, re.MULTILINE))
 
 
 def write_what_examples_name(folder, page):
@@ -60,7 +60,7 @@ def test_an_example_passes_check(folder, name):
         replace(folder / "api-keys.yaml", example)
         example = "identity: {api_keys_file: api-keys.yaml}\n"
     for key, url in REQUIRED.items():
-        if not is_rules(example) and not re.search(f"^{key}:", example, re.MULTILINE):
+        if not is_rules(example) and not re.search(f"^({key}:|mode: shadow)", example, re.M):
             example += f'{key}: {{url: "{url}"}}\n'
     replace(folder / "example.yaml", example)
     option = "--rules" if is_rules(example) else "--config"

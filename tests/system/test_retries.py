@@ -8,7 +8,7 @@ import pytest
 import requests
 from support import admin, credentials, keeping, wire
 from support.keeping import await_state, look, post
-from support.server import send_and_close
+from support.server import Gate, send_and_close
 from support.waiting import wait_for
 
 DECLINING = {"execution": {"not_performed": [429, 502]}}
@@ -154,3 +154,31 @@ def test_a_librarys_second_upload_is_a_repeat(start_keeping, pdp, upstream, key)
     pdp.recover()
     wait_for(lambda: keeping.kept(proxy, "completed") == (1 if key else 2))
     assert [b"1,2" in request.body for request in upstream.requests].count(True) == 1
+
+
+def test_not_performed_is_not_said_of_a_later_attempt(start_keeping, pdp, upstream):
+    gate = Gate()
+    upstream.behave = lambda request: gate(request) if upstream.seen[1:] else wire.response(429)
+    proxy = start_keeping(keeping.rules(**DECLINING))
+    pdp.fail()
+    request_id = keeping.defer(proxy)
+    pdp.recover()
+    wait_for(lambda: len(upstream.seen) == 2)
+    found = look(proxy, request_id).json
+    gate.open()
+    assert (found["state"], found["upstream_status"]) == ("executing", None)
+
+
+def test_a_request_that_waits_again_still_warns_of_its_expiry(
+    start_keeping, serve, folder, pdp, upstream
+):
+    receiver = serve()
+    (folder / "webhook.secret").write_text(keeping.encryption_key("w"))
+    upstream.behave = wire.response(429, "", {"Retry-After": "60"})
+    rules = keeping.rules({"max_deferral": "8s"}, **DECLINING)
+    proxy = start_keeping(rules, notify={"url": receiver.url, "secret_file": "webhook.secret"})
+    pdp.fail()
+    keeping.defer(proxy)
+    pdp.recover()
+    wait_for(lambda: any(call.json["type"] == "request.expiring" for call in receiver.requests))
+    assert len(upstream.seen) == 1

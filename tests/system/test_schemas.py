@@ -104,7 +104,8 @@ def test_the_examples_and_the_manuals_validate():
     options = set()
     for example in examples():
         options.add(option := "--rules" if "version" in example else "--config")
-        assert faults(option, merged(SMALLEST[option], example)) == [], example
+        whole = example if example.get("mode") == "shadow" else merged(SMALLEST[option], example)
+        assert faults(option, whole) == [], example
     assert options == set(SCHEMAS)
 
 
@@ -151,6 +152,8 @@ RIGHT = [
     (rules, "{opaque_paths: '/{bucket}/{key...}', cors: {origins: 'capacitor://localhost'}}"),
     (rules, "{defaults: {send: {headers: all}, max_body: 1KiB}, policy_headers: x-tier}"),
     (operation, "{record: {query: email}, execution: {once: true, not_performed: 429}}"),
+    (config, "{mode: proxy, pdp: {protocol: envoy, strict_errors: true}}"),
+    (operation, "{send: {body: auto}, envoy: {context_extensions: {tier: gold}}}"),
     (operation, "outage:"),
     (operation, "{match: [get /a, '/b/{rest...}:x'], send: {headers: accept}}"),
     (operation, f"outage: {{treatment: {ESCALATE}, credentials: keep}}"),
@@ -160,6 +163,8 @@ RIGHT = [
 ]
 WRONG = [
     (config, "upstream: "),
+    (config, "mode: shadow"),
+    (config, "pdp: {protocol: envoy, authzen: {subject_type: user}}"),
     (config, "listen: 8080"),
     (config, "workers: 0"),
     (config, "pdp: {url: localhost}"),

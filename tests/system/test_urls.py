@@ -210,3 +210,20 @@ def test_an_overridden_request_is_kept_as_its_own_method(start_keeping, pdp, ups
     for request_id in kept:
         await_state(proxy, request_id, "completed")
     assert sorted(upstream.seen) == ["DELETE /exports/1", "POST /exports/1"]
+
+
+def test_a_session_id_is_never_taken_for_part_of_an_opaque_tail(start, upstream):
+    proxy = start({"opaque_paths": ["/files/{key...}"], "path_parameters": "keep"})
+    refused = proxy.get("/files/a.pdf;jsessionid=7F3A9C")
+    assert (refused.status, proxy.get("/files/a;b=c").status) == (400, 200)
+    assert upstream.seen == ["GET /files/a;b=c"] and "7F3A9C" not in str(proxy.record(refused))
+
+
+def test_a_retry_under_another_session_id_is_a_repeat(start_keeping, pdp, upstream):
+    proxy = start_keeping({**keeping.rules(), "path_parameters": "keep"})
+    pdp.fail()
+    spellings = ["/exports/1;jsessionid=A", "/exports/1;jsessionid=B", "/exports/1"]
+    (request_id,) = {keeping.defer(proxy, path) for path in spellings}
+    pdp.recover()
+    keeping.await_state(proxy, request_id, "completed")
+    assert upstream.seen == ["POST /exports/1"]

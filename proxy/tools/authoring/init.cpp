@@ -69,7 +69,7 @@ void print(const Translation& translation) {
   if (!translation.omissions.empty())
     fmt::print("\n# Not translated, so each is unclassified unless a route above matches it:\n");
   for (const auto& [what, why] : translation.omissions)
-    fmt::print("#   {}\n", text::printable(what + ": " + why));
+    fmt::print("#   {}: {}\n", text::printable(what), text::printable(why));
 }
 
 /// One line for each fault, however many routes it spoils.

@@ -15,7 +15,16 @@ from .opa import POLICY
 
 
 def build(
-    revision, facts=None, key=None, algorithm="RS256", signed=True, policy=None, metadata=None
+    revision,
+    facts=None,
+    key=None,
+    algorithm="RS256",
+    signed=True,
+    policy=None,
+    metadata=None,
+    roots=None,
+    scope=None,
+    built_from=".",
 ):
     with tempfile.TemporaryDirectory(prefix="holdfast-") as path:
         folder = Path(path)
@@ -23,11 +32,16 @@ def build(
         source.mkdir()
         (source / "policy.rego").write_text(policy or POLICY.read_text())
         (source / "data.json").write_text(json.dumps({"facts": facts or {}}))
-        (source / ".manifest").write_text(json.dumps({"metadata": metadata or {}}))
+        (source / ".manifest").write_text(
+            json.dumps({"metadata": metadata or {}, "roots": roots or [""]})
+        )
         (folder / "key.pem").write_bytes(private_pem(key or private_key()))
-        command = ["opa", "build", "-b", ".", "-r", str(revision), "-o", folder / "out"]
+        command = ["opa", "build", "-b", built_from, "-r", str(revision), "-o", folder / "out"]
         if signed:
             command += ["--signing-key", folder / "key.pem", "--signing-alg", algorithm]
+        if scope:
+            (folder / "claims.json").write_text(json.dumps({"scope": scope}))
+            command += ["--claims-file", folder / "claims.json"]
         subprocess.run(command, cwd=source, check=True)
         return (folder / "out").read_bytes()
 
