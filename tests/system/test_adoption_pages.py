@@ -44,7 +44,8 @@ class Page:
         (folder / "examples").symlink_to(ROOT / "examples")
 
     def blocks(self, language):
-        return re.findall(rf"^```{language}\n(.*?)^```$", self.text, re.DOTALL | re.MULTILINE)
+        fences = re.findall(r"^```(\w*)\n(.*?)^```$", self.text, re.DOTALL | re.MULTILINE)
+        return [block for named, block in fences if named == language]
 
     def next_command(self, status=0):
         program, *arguments = self.commands.pop(0)

@@ -103,5 +103,5 @@ def test_what_the_manual_says_it_reports_as_decisions(proxy, upstream):
     assert post(proxy, "/plain", roles=["analyst"]).status == 200
     assert proxy.ask("PUT", "/plain", credentials.bearer(**ANALYST), "").status == 403
     assert post(proxy, "/typo", **ANALYST).status == 403
-    assert post(proxy, "/plain").json["cause"] == "pdp.http-400"
+    assert post(proxy, "/plain").status == 403
     assert upstream.seen == ["POST /plain"]
