@@ -33,4 +33,12 @@ bool MediaType::is_utf8() const {
   });
 }
 
+bool MediaType::extends_ascii() const {
+  return std::ranges::all_of(parameter("charset"), [](std::string_view charset) {
+    const std::string name = text::lowered(charset);
+    return name == "utf-8" || name == "utf8" || name == "us-ascii" ||
+           name.starts_with("iso-8859-") || name.starts_with("windows-125");
+  });
+}
+
 }  // namespace holdfast::formats

@@ -23,6 +23,8 @@ class MediaType {
   [[nodiscard]] bool is_form() const { return essence_ == "application/x-www-form-urlencoded"; }
   /// Whether the charset is UTF-8 or is left unsaid.
   [[nodiscard]] bool is_utf8() const;
+  /// Whether, in its charset, each ASCII character is that one byte.
+  [[nodiscard]] bool extends_ascii() const;
 
  private:
   std::string essence_;

@@ -174,8 +174,7 @@ Result AnswerReader::read_envoy_result(const json::Value& result, const json::Va
     return failure;
   }
   auto& effects = std::get<EnvoyEffects>(reading);
-  const std::string_view body = *allowed ? "" : result["body"].string().value_or("");
-  Decided decision{Denied{}, clipped(result["reason"].string().value_or(body)),
+  Decided decision{Denied{}, clipped(result["reason"].string().value_or("")),
                    bundle_revision(answer)};
   decision.response = std::move(effects.response);
   if (!*allowed) return decision;

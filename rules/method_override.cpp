@@ -161,14 +161,9 @@ bool may_override_method(std::string_view content_type) {
 
 std::variant<std::string_view, Rejection> overriding_method(std::string_view content_type,
                                                             std::string_view body) {
-  for (const std::string_view charset : formats::MediaType(content_type).parameter("charset")) {
-    const std::string name = text::lowered(charset);
-    if (name != "utf-8" && name != "utf8" && name != "us-ascii" && !name.starts_with("iso-8859-") &&
-        !name.starts_with("windows-125")) {
-      return Rejection{415,
-                       "The body must be searched for _method, so its charset must extend ASCII."};
-    }
-  }
+  if (!formats::MediaType(content_type).extends_ascii())
+    return Rejection{415,
+                     "The body must be searched for _method, so its charset must extend ASCII."};
   const Overrides values = body_overrides(content_type, body);
   if (!values || values->size() > 1) {
     return Rejection{400,

@@ -140,6 +140,7 @@ class Rules {
   [[nodiscard]] const Operation* find(std::string_view name) const;
 
   [[nodiscard]] const EscalationAuthority* find_authority(std::string_view name) const;
+  [[nodiscard]] bool asks_as_envoy() const { return operations[unclassified].asks_as_envoy; }
   [[nodiscard]] bool needs_store() const;
   [[nodiscard]] bool needs_snapshot() const;
   [[nodiscard]] const std::vector<Route>& routes() const { return routes_; }

@@ -26,7 +26,7 @@ void DecisionContext::set_stored_operation(const std::string& name) {
   stored_route = std::make_shared<StoredRoute>();
   rules::Operation& former = stored_route->former_operation;
   former.name = name;
-  former.asks_as_envoy = former.shows_all_headers = rules().operations.front().asks_as_envoy;
+  former.asks_as_envoy = former.shows_all_headers = rules().asks_as_envoy();
   request.operation = rules().find(name);
   if (request.operation == nullptr) request.operation = &former;
 }

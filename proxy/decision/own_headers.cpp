@@ -3,13 +3,21 @@
 #include "formats/header_names.hpp"
 
 namespace holdfast::decision {
+namespace {
+
+void remove_listed(http::Headers& headers, const std::vector<std::string>& folded_names) {
+  if (folded_names.empty()) return;
+  headers.remove_if([&](std::string_view name) { return http::folds_to_any(name, folded_names); });
+}
+
+}  // namespace
 
 void add_authority(http::Headers& request, const rules::Permit& permit,
                    const DecisionContext& context, const Shared& shared) {
+  if (context.rules().asks_as_envoy()) remove_listed(request, context.rules().policy_headers);
   if (permit.authority() == rules::Authority::public_route) return;
   const std::string_view authority = name(permit.authority());
-  if (const auto& withheld = permit.withheld_headers(); !withheld.empty())
-    request.remove_if([&](std::string_view name) { return http::folds_to_any(name, withheld); });
+  remove_listed(request, permit.withheld_headers());
   for (const auto& [header, value] : permit.headers()) request.add(header, value);
   if (shared.asserter) {
     const std::string& header = shared.asserter->header();
@@ -27,9 +35,7 @@ void add_authority(http::Headers& request, const rules::Permit& permit,
 }
 
 void remove_policy_headers(http::Headers& request, const rules::Rules& rules) {
-  if (rules.policy_headers.empty()) return;
-  request.remove_if(
-      [&](std::string_view name) { return http::folds_to_any(name, rules.policy_headers); });
+  if (!rules.asks_as_envoy()) remove_listed(request, rules.policy_headers);
 }
 
 void mark_response(http::Headers& response, const DecisionContext& context, const Report& report) {

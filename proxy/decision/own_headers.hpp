@@ -11,7 +11,8 @@ namespace holdfast::decision {
 void add_authority(http::Headers& request, const rules::Permit& permit,
                    const DecisionContext& context, const Shared& shared);
 
-/// Only an allow may set those, so no request brings its own.
+/// Only an allow may set those, so no request brings its own. A policy for Envoy expects to read
+/// the caller's, so `add_authority` removes them then.
 void remove_policy_headers(http::Headers& request, const rules::Rules& rules);
 
 /// Replaces any that the upstream sent with the decision's id, and adds the policy's headers.

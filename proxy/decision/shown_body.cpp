@@ -55,7 +55,10 @@ std::optional<Rejection> show_multipart(std::string_view content_type, std::stri
     if (!text::is_utf8(name)) return Rejection{400, "A part's name is not valid UTF-8."};
     out.key(name).begin_array();
     for (const formats::FormPart* part : same) {
-      if (!formats::MediaType(part->content_type).is_json()) {
+      const formats::MediaType type(part->content_type);
+      if (type.is_json() ? !type.is_utf8() : !type.extends_ascii())
+        return Rejection{415, "The policy must read each part, so its charset must be UTF-8."};
+      if (!type.is_json()) {
         out.string(text::utf8_or_latin1(std::string(part->content)));
       } else if (auto rejection = check_json(part->content, "A part")) {
         return rejection;

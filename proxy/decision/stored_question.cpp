@@ -56,7 +56,8 @@ StoredQuestion::StoredQuestion(const store::Review& review,
   if (facts["text_body"].is_set()) request.sent_body = {"body", facts["text_body"].text};
   if (facts["raw_body"].is_set()) request.sent_body = {"rawBody", facts["raw_body"].text};
   request.arrival = rules::read_arrival(first["arrival"]);
-  readable_ = !show_query(request, true) && (request.arrival || !request.operation->asks_as_envoy);
+  suits_another_policy = request.operation->asks_as_envoy && !request.arrival;
+  readable_ = !show_query(request, true) && !suits_another_policy;
   inputs_ = rules::read_captures(facts["inputs"]);
   resource_id_ = facts["resource_id"].text;
   context.first_decision_id = first["decision_id"].text;

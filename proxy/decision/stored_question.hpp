@@ -22,6 +22,8 @@ class StoredQuestion {
   /// Its `first_decision_id` is that of the first local allow.
   DecisionContext context;
   std::string snapshot_revision;
+  /// It was stored without what a policy for Envoy reads.
+  bool suits_another_policy = false;
 
  private:
   std::vector<rules::Capture> inputs_;

@@ -97,6 +97,8 @@ net::Task<> Reviewer::review(const store::Review& kept, net::Waiter& waiter) {
   rules::Result result = durable::unreadable();
   if (question) {
     result = co_await services_.decider.ask_pdp(context, *question, waiter);
+  } else if (revived.suits_another_policy) {
+    result = durable::no_longer_askable();
   } else {
     log::error("a question for review cannot be decrypted: {}", kept.operation);
   }

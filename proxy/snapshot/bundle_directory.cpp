@@ -67,6 +67,7 @@ Memory BundleDirectory::recall() const {
                 {}};
   memory.pdp.revision = number("pdp_revision").value_or(-1);
   memory.pdp.unplaced = saved["pdp_label"].string();
+  memory.pdp.shares_numbering = saved["pdp_shares_numbering"].boolean().value_or(false);
   memory.pdp.stated_are_text = saved["pdp_states_text"].boolean().value_or(false);
   memory.pdp.bundles_are_text = saved["pdp_bundles_have_text"].boolean().value_or(false);
   std::int64_t elapsed = wall_milliseconds() - number("saved_at_ms").value_or(0);
@@ -88,6 +89,7 @@ void BundleDirectory::remember(const Memory& memory) const {
       .key("pdp_revision")
       .number(memory.pdp.revision);
   if (memory.pdp.unplaced) out.member("pdp_label", *memory.pdp.unplaced);
+  out.key("pdp_shares_numbering").boolean(memory.pdp.shares_numbering);
   out.key("pdp_states_text").boolean(memory.pdp.stated_are_text);
   out.key("pdp_bundles_have_text").boolean(memory.pdp.bundles_are_text);
   if (memory.age) out.key("age_ms").number(memory.age->count());

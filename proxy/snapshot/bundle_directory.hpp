@@ -20,6 +20,8 @@ struct PdpPolicy {
   /// Once one has not been a number, one that is all digits is still a hash.
   bool stated_are_text = false;
   bool bundles_are_text = false;
+  /// Its bundle has been seen with the snapshot's own revision.
+  bool shares_numbering = false;
 };
 
 /// What must outlast a restart, besides the bundle.

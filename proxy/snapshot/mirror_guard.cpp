@@ -54,11 +54,16 @@ net::Task<> MirrorGuard::consider(rules::Provenance seen, rules::SnapshotFacts s
 
 void MirrorGuard::compare_numbers(const rules::Provenance& seen, std::int64_t own) {
   const rules::Capture* mirrored = mirrored_in(seen);
-  if (mirrored != nullptr && whole_number(mirrored->value) == own) shares_numbering_ = true;
+  const auto of_bundle = mirrored != nullptr ? whole_number(mirrored->value) : std::nullopt;
+  if (of_bundle == own) known_.shares_numbering = true;
   // A policy may state a revision because its bundle's is of another kind, such as a time.
   if (snapshots_.settings.bundle.empty() && place(seen.stated, own, known_.stated_are_text) &&
-      (mirrored == nullptr || !shares_numbering_))
-    return;
+      !(of_bundle && known_.shares_numbering)) {
+    if (of_bundle <= own) return;
+    return give_up(
+        "the PDP's bundle has a higher revision than its policy states; if the bundle's "
+        "is the one to compare, set snapshot.bundle");
+  }
   if (mirrored != nullptr && place(mirrored->value, own, known_.bundles_are_text)) return;
   if (mirrored == nullptr && seen.bundles.size() > 1)
     return give_up("the PDP has several bundles; name the mirrored one in snapshot.bundle");

@@ -49,8 +49,6 @@ class MirrorGuard {
   std::string bundle_ = snapshots_.settings.bundle;
   /// The manifests are not read again for a decision that says the same.
   std::optional<rules::Provenance> last_looked_up_;
-  /// The PDP's bundle has been seen with the snapshot's own revision.
-  bool shares_numbering_ = false;
   std::string obstacle_;
   std::set<std::string> reported_;
 };

@@ -61,7 +61,7 @@ def test_each_format_gives_the_same_groups(explain, kind):
     ]
     parameters, query = found["refused"]["groups"]
     assert "path_parameters" in parameters["name"] and "non_utf8_query" in query["name"]
-    assert parameters["samples"] == ["GET /cart;jsessionid=…?page=2&access_token=…"]
+    assert parameters["samples"] == ["GET /cart;jsessionid=…?page=…&access_token=…"]
 
 
 def test_it_agrees_with_the_proxy(explain, start, upstream):
@@ -91,7 +91,9 @@ def test_endless_kinds_of_path_make_a_bounded_report(explain):
     assert (len(groups), sum(group["count"] for group in groups)) == (4001, 10_000)
 
 
-@pytest.mark.parametrize("content", [gzip.compress(b"GET /a\n" * 99), "GET /a\n".encode("utf-16")])
+@pytest.mark.parametrize(
+    "content", [gzip.compress(b"GET /a\n" * 99, mtime=0), "GET /a\n".encode("utf-16")]
+)
 def test_a_file_that_is_no_log_is_named_as_that(explain, content):
     result = explain(content)
     assert result.returncode == 1 and "as uncompressed UTF-8" in result.stderr

@@ -107,6 +107,10 @@ def test_among_several_bundles_only_the_mirrored_one_counts(
     run_bundles(policy=build(50, roots=ROOTS, signed=False), users=users("7"))
     assert read(proxy).status == 200
     wait_for(lambda: "the PDP answers with 50" in proxy.log)
+    proxy.stop()
+    proxy.start()
+    await_snapshot(proxy, 41)
+    assert read(proxy).status == 200
     assert_ages_out(proxy, pdp, upstream)
     assert CANNOT_TELL not in proxy.log
 

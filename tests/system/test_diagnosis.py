@@ -71,7 +71,18 @@ def test_ask_explains_a_401_a_403_and_a_503(ask, run, pdp):
 
 def test_ask_shows_headers_but_not_credentials(ask, folder, pdp):
     rules = {"defaults": {"send": {"headers": "all"}}}
-    found = ask("-H", "X-Tenant: eu", "-H", "Cookie: id=0123456789", "GET", "/a", rules=rules)
+    found = ask(
+        "-H",
+        "X-Tenant: eu",
+        "-H",
+        "Cookie: id=0123456789",
+        "-H",
+        "X-Token: short",
+        "GET",
+        "/a?password=0123456789x",
+        rules=rules,
+    )
+    assert "0123456789" not in str(found) and "short" not in str(found)
     headers = found["question"]["input"]["request"]["headers"]
     assert (headers["x-tenant"], headers["authorization"], headers["cookie"]) == (
         "eu",
@@ -159,6 +170,18 @@ def test_it_finds_a_deny_list_for_envoy_under_the_wrong_protocol(online, folder,
     url = f"unix:{opa.address}:/v1/data/envoy/authz/allow"
     assert set(online(pdp={"url": url})) == {"pdp.protocol"}
     assert online(pdp={"url": url, "protocol": "envoy"}, rules={"public": "/a"}) == {}
+
+
+def test_it_finds_what_a_policy_for_envoy_lacks(online, run, folder, cleanup, monkeypatch):
+    monkeypatch.setenv("JWT_SECRET", credentials.SECRET)
+    opa = Opa(folder, ROOT / "examples/envoy.rego")
+    cleanup.callback(opa.stop)
+    pdp = {"url": f"unix:{opa.address}:/v1/data/envoy/authz/allow", "protocol": "envoy"}
+    assert (
+        "policy_headers"
+        in online(pdp=pdp, rules={"public": "/a"}, claims={"aud": "orders"})["pdp.url"]
+    )
+    assert "no rule sends one" in run("check", "--online", pdp=pdp, rules={"public": "/a"}).stderr
 
 
 def test_it_finds_a_wrong_audience_and_key_server(online, key_server):

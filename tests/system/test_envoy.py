@@ -160,6 +160,12 @@ def test_a_body_is_parsed_by_its_type(start, envoy, pdp, upstream, content_type,
     [
         ("/?a=%zz", "text/plain", "", 400),
         ("/", "application/json", "{", 400),
+        (
+            "/",
+            MULTIPART,
+            multipart("name=a\r\nContent-Type: text/plain; charset=utf-16le\r\n\r\n1"),
+            415,
+        ),
         ("/", "application/json, text/plain", "{}", 415),
         ("/", MULTIPART, multipart('name="a"; name="b"\r\n\r\n1'), 400),
         ("/", MULTIPART, multipart("name=a; name*=UTF-8''b\r\n\r\n1"), 400),
@@ -189,7 +195,7 @@ def test_a_body_that_is_not_sent_streams_with_an_unknown_size(start, envoy, pdp,
 
 
 @pytest.mark.parametrize("headers", [{"x-user": ["a", "b"]}, [{"X-User": "a"}, {"x-user": "b"}]])
-def test_an_allow_changes_headers_in_both_directions(start, envoy, upstream, headers):
+def test_an_allow_changes_headers_in_both_directions(start, envoy, pdp, upstream, headers):
     result = {
         "allowed": True,
         "headers": headers,
@@ -203,6 +209,7 @@ def test_an_allow_changes_headers_in_both_directions(start, envoy, upstream, hea
     sent = {**answering(result), **bearer(), "X-User": "forged", "X_Drop": "1"}
     response = start({"policy_headers": ["x-user"]}, pdp=envoy).get("/", sent)
     (request,) = upstream.requests
+    assert pdp.questions[0]["attributes"]["request"]["http"]["headers"]["x-user"] == "forged"
     assert (response.body, response["x-checked"]) == (b"ok", "yes")
     assert (request.all("x-user"), request["authorization"], request["x_drop"]) == (
         ["a", "b"],
@@ -229,7 +236,13 @@ def test_a_denial_reaches_the_caller_as_written(start, envoy, upstream, extra, s
     assert response["location"] == ("/in" if status == 302 else None)
     assert response["content-type"].startswith("text/html" if status == 429 else "text/plain")
     record = proxy.record(response)
-    assert (record["result"], record["status"]) == ("denied", status)
+    assert (record["result"], record["status"], "reason" in record) == ("denied", status, False)
+
+
+def test_no_caller_sets_a_policy_header_even_on_a_public_route(start, envoy, upstream):
+    proxy = start({"policy_headers": ["x-user"], "public": "/open"}, pdp=envoy)
+    assert [proxy.get(path, {"X_User": "forged"}).status for path in ("/open", "/a")] == [200, 200]
+    assert [request["x_user"] for request in upstream.requests] == [None, None]
 
 
 def test_a_reason_is_for_the_evidence_alone(start, envoy):

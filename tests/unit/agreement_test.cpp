@@ -122,7 +122,9 @@ RC_GTEST_PROP(ServersAgree, UnderALatin1Query, ()) {
   const Rules rules = rules_with("non_utf8_query: latin1");
   const std::string query =
       any_text({"&", "&", "=", "a", "%61", "%E9", "\xe9", "%c3", "%a9", "%da", "%", "%26", "/.."});
+  const Operation operation;
   Request request;
+  request.operation = &operation;
   request.target = std::get<Target>(canonical_target("/secret?" + query, rules.paths));
   RC_ASSERT(!decision::show_query(request, rules.shows_latin1_query));
   RC_ASSERT(operation_for(rules, request.target.segments) == "secret");

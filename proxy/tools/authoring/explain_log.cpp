@@ -9,7 +9,6 @@
 #include "proxy/support/terminal.hpp"
 #include "proxy/tools/authoring/access_log.hpp"
 #include "proxy/tools/authoring/interpretation.hpp"
-#include "rules/credentials.hpp"
 
 namespace holdfast::authoring {
 namespace {
@@ -23,13 +22,16 @@ std::string fit_to_show(std::string_view raw) {
 }
 
 /// Logs often hold tokens and session ids, and this report is made to be passed around.
-std::string without_secrets(std::string_view target) {
+std::string without_values(std::string_view target) {
+  const std::size_t host = target.find("//");
+  if (!target.starts_with('/') && host != std::string_view::npos)
+    target.remove_prefix(std::min(target.size(), target.find_first_of("/?", host + 2)));
   std::string out;
   while (!target.empty() && out.size() < longest_shown) {
     const std::string_view part = target.substr(0, target.find_first_of("?&;", 1));
     const std::string_view name = part.substr(0, part.find('='));
-    const bool is_secret = !out.empty() && name != part && rules::is_credential(name);
-    text::append(out, is_secret ? name : part, is_secret ? "=…" : "");
+    const bool has_value = !part.starts_with('/') && name != part;
+    text::append(out, has_value ? name : part, has_value ? "=…" : "");
     target.remove_prefix(part.size());
   }
   return out;
@@ -92,8 +94,8 @@ struct Section {
 
 void keep_sample(Group& group, const Interpretation& found, std::string_view becomes = "") {
   if (group.samples.size() == most_samples) return;
-  std::string sample = fit_to_show(found.request.method + " " + without_secrets(found.target));
-  if (!becomes.empty()) sample += " -> " + fit_to_show(without_secrets(becomes));
+  std::string sample = fit_to_show(found.request.method + " " + without_values(found.target));
+  if (!becomes.empty()) sample += " -> " + fit_to_show(without_values(becomes));
   if (std::ranges::count(group.samples, sample) == 0) group.samples.push_back(std::move(sample));
 }
 

@@ -6,6 +6,7 @@
 #include "proxy/support/log.hpp"
 #include "proxy/support/terminal.hpp"
 #include "proxy/tools/authoring/rules_file.hpp"
+#include "proxy/tools/diagnosis/redaction.hpp"
 
 namespace holdfast::diagnosis {
 namespace {
@@ -28,11 +29,12 @@ net::Task<> try_request(decision::Services& services, const RequestOptions& opti
     net::spawn(issuer->server->keep_fresh());
   net::Waiter waiter;
   TypedRequest caller(options, waiter);
+  Redaction redaction;
   services.shared.pdp.observer = [&](std::string_view question, const http::Fetched& fetched) {
     const auto* reply = std::get_if<http::Reply>(&fetched);
-    trial.question = caller.without_secrets(std::string(question));
+    trial.question = redaction.of(question);
     trial.answer_status = reply != nullptr ? reply->head.status : 0;
-    trial.answer = reply != nullptr ? caller.without_secrets(reply->body) : "";
+    trial.answer = reply != nullptr ? redaction.of(reply->body) : "";
   };
   gateway::Gateway gateway(services);
   decision::LiveRequest live(caller, services.decider.worker_rules(), services.shared);
@@ -42,7 +44,7 @@ net::Task<> try_request(decision::Services& services, const RequestOptions& opti
     throw std::runtime_error("Holdfast answers under /.holdfast/ itself, from its store");
   trial.context = live.context;
   trial.report = live.report;
-  trial.report.reason = caller.without_secrets(live.report.reason);
+  trial.report.reason = redaction.of(live.report.reason);
 }
 
 std::string_view cause_of(const decision::Report& report) {
@@ -58,7 +60,7 @@ void print_json(const rules::Request& request, const Trial& trial) {
   out.key("status").number(report.status).member_or_null("result", name(report.result));
   out.member("disposition", name(report.disposition)).member_or_null("reason", report.reason);
   out.member_or_null("cause", cause_of(report)).member_or_null("detail", report.detail);
-  out.key("question").raw(trial.question.empty() ? "null" : trial.question);
+  out.key("question").value(json::parse_or_absent(trial.question));
   out.key("answer_status")
       .raw(trial.answer_status == 0 ? "null" : std::to_string(trial.answer_status));
   const json::Value answer = json::parse_or_absent(trial.answer);

@@ -78,7 +78,7 @@ net::Task<> check_network(decision::Shared& shared, const std::string& token_fil
   identity::SubjectPtr subject;
   if (shared.identity && !token_file.empty()) {
     subject = co_await check_token(*shared.identity, token_file, checks);
-  } else if (!token_file.empty()) {
+  } else if (!token_file.empty() && shared.settings.pdp.protocol != rules::Protocol::envoy) {
     checks.push_back({"--token-file", Verdict::warning, "no 'identity' is configured to read it"});
   } else if (shared.identity &&
              (!shared.identity->issuers.empty() || shared.identity->introspection)) {
@@ -86,7 +86,8 @@ net::Task<> check_network(decision::Shared& shared, const std::string& token_fil
         {"identity", Verdict::warning,
          "only a real token can show a wrong issuer or audience; give one with --token-file"});
   }
-  co_await check_policy(shared, subject, checks);
+  const std::string authorization = token_file.empty() ? "" : bearer_in(token_file);
+  co_await check_policy(shared, subject, authorization, checks);
 }
 
 Check check_store(const store::Connector& store) {

@@ -36,7 +36,8 @@ Check judge(std::string setting, const rules::Result& result) {
 
 class PolicyChecks {
  public:
-  PolicyChecks(decision::Shared& shared, identity::SubjectPtr subject, Checks& checks)
+  PolicyChecks(decision::Shared& shared, identity::SubjectPtr subject,
+               const std::string& authorization, Checks& checks)
       : shared_(shared), rule_set_(shared.rule_set->get()), checks_(checks) {
     request_.method = "GET";
     request_.target.path = "/";
@@ -45,6 +46,7 @@ class PolicyChecks {
     request_.client_ip = "127.0.0.1";
     if (request_.operation->asks_as_envoy) {
       request_.headers.push_back({"host", "localhost"});
+      if (!authorization.empty()) request_.headers.push_back({"authorization", authorization});
       request_.arrival = std::make_shared<rules::Arrival>(
           rules::Arrival{{request_.client_ip, 0, ""}, {}, "http", "HTTP/1.1", {}});
     }
@@ -91,7 +93,7 @@ class PolicyChecks {
   net::Task<> check_protocol() {
     const pdp::Settings& settings = shared_.settings.pdp;
     const std::optional<formats::Url> url = settings.opa_url("/v1/policies");
-    if (!url || settings.protocol != rules::Protocol::opa) co_return;
+    if (!url) co_return;
     http::Client client(http1::make_pool(shared_.pdp.origin));
     http::Call call{"GET", url->target};
     call.largest_reply = 32 * mebibyte;
@@ -101,7 +103,18 @@ class PolicyChecks {
     const auto mentions = [&](std::string_view field) {
       return reply->body.find(field) != std::string::npos;
     };
-    if (reply == nullptr || !(mentions("input.attributes") || mentions("input.parsed_path")))
+    if (reply == nullptr) co_return;
+    const auto sends_body = [](const rules::Operation& each) {
+      return each.shown_body != rules::BodyFormat::not_shown;
+    };
+    if (settings.protocol == rules::Protocol::envoy &&
+        (mentions("parsed_body") || mentions("http.body")) &&
+        std::ranges::none_of(rule_set_->rules->operations, sends_body)) {
+      checks_.push_back({"send.body", Verdict::warning,
+                         "the PDP has policy that reads the body, and no rule sends one"});
+    }
+    if (settings.protocol != rules::Protocol::opa ||
+        !(mentions("input.attributes") || mentions("input.parsed_path")))
       co_return;
     const bool has_own =
         mentions("input.operation") || mentions("input.request") || mentions("input.subject");
@@ -181,8 +194,9 @@ class PolicyChecks {
 
 }  // namespace
 
-net::Task<> check_policy(decision::Shared& shared, identity::SubjectPtr subject, Checks& checks) {
-  PolicyChecks policy(shared, std::move(subject), checks);
+net::Task<> check_policy(decision::Shared& shared, identity::SubjectPtr subject,
+                         std::string authorization, Checks& checks) {
+  PolicyChecks policy(shared, std::move(subject), authorization, checks);
   co_await policy.run();
 }
 

@@ -2,10 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "formats/json_writer.hpp"
 #include "proxy/support/files.hpp"
 #include "proxy/tools/authoring/interpretation.hpp"
-#include "rules/credentials.hpp"
 
 namespace holdfast::diagnosis {
 namespace {
@@ -13,15 +11,6 @@ namespace {
 const http::Peer& this_machine() {
   static const http::Peer peer{net::parse_ip("127.0.0.1"), "127.0.0.1", false, std::nullopt};
   return peer;
-}
-
-std::string bearer_in(const std::string& file) {
-  const std::string written = support::read_secret({file, {"--token-file"}});
-  std::string_view token = text::trimmed(written);
-  if (text::lowered(token).starts_with("bearer ")) text::take_until(token, ' ');
-  if (!text::survives_as_header(token))
-    throw std::runtime_error(fmt::format("{} must hold one token, on one line", file));
-  return "Bearer " + std::string(token);
 }
 
 http::Headers headers_of(const RequestOptions& options, const std::string& body) {
@@ -49,6 +38,15 @@ http::Headers headers_of(const RequestOptions& options, const std::string& body)
 
 }  // namespace
 
+std::string bearer_in(const std::string& file) {
+  const std::string written = support::read_secret({file, {"--token-file"}});
+  std::string_view token = text::trimmed(written);
+  if (text::lowered(token).starts_with("bearer ")) text::take_until(token, ' ');
+  if (!text::survives_as_header(token))
+    throw std::runtime_error(fmt::format("{} must hold one token, on one line", file));
+  return "Bearer " + std::string(token);
+}
+
 TypedRequest::TypedRequest(const RequestOptions& options, net::Waiter& waiter)
     : Downstream(waiter, this_machine(), std::chrono::minutes(1)),
       content_(options.body.starts_with('@') ? support::read_file({options.body.substr(1), {"-d"}})
@@ -62,23 +60,6 @@ TypedRequest::TypedRequest(const RequestOptions& options, net::Waiter& waiter)
   } else {
     set_request(std::get<http::RequestHead>(std::move(head)), std::nullopt);
   }
-}
-
-std::string TypedRequest::without_secrets(std::string text) const {
-  // A shorter one could be any word of the text.
-  constexpr std::size_t shortest_secret = 8;
-  constexpr std::string_view mask = "REDACTED";
-  for (auto [name, secret] : head().headers) {
-    if (text::equal_ignoring_case(name, "authorization"))
-      secret.remove_prefix(secret.find(' ') + 1);
-    if (!rules::is_credential(name) || secret.size() < shortest_secret || !text::is_utf8(secret))
-      continue;
-    const std::string quoted = json::Writer().string(secret).str();
-    const std::string escaped = quoted.substr(1, quoted.size() - 2);
-    for (std::size_t at = 0; (at = text.find(escaped, at)) != std::string::npos; at += mask.size())
-      text.replace(at, escaped.size(), mask);
-  }
-  return text;
 }
 
 }  // namespace holdfast::diagnosis

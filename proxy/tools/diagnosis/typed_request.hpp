@@ -18,14 +18,14 @@ struct RequestOptions {
   std::string token_file;
 };
 
+/// The value of `Authorization` for the token in that file. Throws std::runtime_error.
+std::string bearer_in(const std::string& file);
+
 /// That request, as if it had come from this machine. Its response goes nowhere.
 class TypedRequest final : public http::Downstream {
  public:
   /// Throws std::runtime_error.
   TypedRequest(const RequestOptions& options, net::Waiter& waiter);
-
-  /// `text` without the credentials that this request has.
-  [[nodiscard]] std::string without_secrets(std::string text) const;
 
   net::Status receive(Poll /*poll*/) override { return net::Status::closed; }
   std::string_view next_piece() override { return std::exchange(unread_, {}); }
