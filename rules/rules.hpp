@@ -109,6 +109,8 @@ struct Operation {
   ExecutionRule execution;
   OutageRule outage;
   std::optional<Duration> recheck;
+  /// Nothing on the wire tells a unary gRPC call from a stream.
+  bool is_unary_grpc = false;
   AuthzenMapping authzen;
   /// Whether the policy was written for opa-envoy-plugin.
   bool asks_as_envoy = false;

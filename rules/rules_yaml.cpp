@@ -105,7 +105,7 @@ class RulesReader {
     }
     const yaml::Mapping keys =
         entry.value.mapping({"match", "send", "record", "max_body", "inputs", "execution", "outage",
-                             "recheck", "authzen", "envoy"});
+                             "recheck", "authzen", "envoy", "grpc"});
     const yaml::Value match = keys.require("match", "GET /reports/{id}");
     if (match && match.items().empty()) match.complain("needs a pattern, like GET /reports/{id}");
     const std::vector<Pattern> patterns = add_routes(match, operation.index);
@@ -120,6 +120,7 @@ class RulesReader {
     read_execution(keys["execution"], patterns, operation);
     if (operation.execution.once || operation.outage.local) check_storable(entry.value, operation);
     check_max_body(keys["max_body"], operation);
+    operation.is_unary_grpc = keys["grpc"].choice({"unary"}).has_value();
     operation.recheck = keys["recheck"].duration();
     rules_.operations.push_back(std::move(operation));
   }

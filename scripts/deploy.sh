@@ -3,7 +3,7 @@
 
 KUBERNETES_PACKAGES=(kubernetes-helm=4.2.0 kubernetes-server=1.34.3 kubernetes-client=1.34.3
   etcd=3.4.16)
-KUBERNETES_PROGRAMS=(helm kube-apiserver kubectl etcd)
+KUBERNETES_PROGRAMS=(helm kube-apiserver kubectl etcd etcdctl)
 
 need_deploy_tools() {
   need_packages dpkg-dev file python3-yaml systemd

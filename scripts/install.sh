@@ -7,8 +7,8 @@ BUILD_PACKAGES=(g++ cmake ninja-build ccache pkg-config libboost1.81-dev libcli1
 TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev curl libpcre2-8-0 pgbouncer postgresql python3
   python3-cryptography python3-jwt python3-psycopg2 python3-pytest python3-pytest-xdist
   python3-websockets python3-jsonschema python3-yaml python3-selenium chromium chromium-driver
-  openssl git python3-boto3 python3-requests python3-grpcio python3-h2 python3-protobuf
-  nghttp2-client)
+  openssl git python3-boto3 python3-requests python3-grpcio python3-h2
+  nghttp2-client nghttp2-server)
 LINT_PACKAGES=(clang-format-19 clang-tidy-19 shellcheck black python3-mypy python3-pyflakes node-typescript)
 OPA_VERSION=1.17.0
 GARAGE_VERSION=2.2.0

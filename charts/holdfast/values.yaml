@@ -47,6 +47,7 @@ service:
   name: ""                  # the workload's
   type: ClusterIP
   port: 80
+  appProtocol: ""           # http or https; kubernetes.io/h2c if config.upstream.protocol is http2
   annotations: {}
 
 # Each list of peers is a NetworkPolicy's `from`.

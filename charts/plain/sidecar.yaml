@@ -113,7 +113,7 @@ spec:
   type: ClusterIP
   selector: {app.kubernetes.io/name: myapp}
   ports:
-    - {name: http, port: 80, targetPort: 8480}
+    - {name: http, appProtocol: http, port: 80, targetPort: 8480}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

@@ -49,6 +49,7 @@ void write_contents(const durable::StoredRequest& kept, bool in_full, json::Writ
   if (in_full) {
     out.member("query", text::printable(request.target.query));
     http::Headers fields = http::all_fields(kept.outgoing_head());
+    fields.add(kept.trailers());
     fields.remove_if(rules::is_credential);
     out.member("content_type", text::printable(fields["content-type"]));
     out.key("headers").begin_array();

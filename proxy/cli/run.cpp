@@ -49,6 +49,7 @@ class Supervisor {
         api_(setup.config.roles, setup.gateway, sink_, store_, recovery_),
         admin_({setup.gateway, sink_, setup.reloader, callers_, store_, recovery_, snapshot_sync_},
                api_) {
+    callers_.limit_requests(setup.config.requests);
     net::on_fatal_error([this] { sink_.await_written(2s); });
     if (!setup.gateway.snapshots) return;
     snapshot_sync_.emplace(*setup.gateway.snapshots, [&setup] {

@@ -2,14 +2,17 @@
 
 #include "proxy/gateway/gateway.hpp"
 #include "proxy/http1/server.hpp"
+#include "proxy/http2/server.hpp"
 
 namespace holdfast::cli {
 
 struct Workers::Worker {
   Worker(Setup& setup, evidence::Sink& sink, store::Store& store, std::size_t index)
       : services(setup.gateway, sink, store, index),
-        server(setup.config.server, setup.gateway.memory, setup.main_tls,
-               [this](http::Downstream& caller) { return gateway.serve(caller); }) {}
+        server(
+            setup.config.server, setup.gateway.memory, setup.main_tls,
+            [this](http::Downstream& caller) { return gateway.serve(caller); },
+            setup.config.http2 ? http2::serve : nullptr) {}
 
   /// First, so that it outlives the sockets. It is joined before anything is destroyed.
   net::LoopThread thread;

@@ -67,23 +67,27 @@ std::size_t excess(std::size_t chosen, std::size_t usual) {
 }
 
 void read_limits(const yaml::Value& value, Config& config) {
-  const yaml::Mapping keys =
-      value.mapping({"head", "fields", "head_timeout", "idle_timeout", "connections",
-                     "buffered_body", "buffered_total", "memory", "stored_response", "stored_total",
-                     "kept", "kept_per_subject", "reviews", "reviews_per_subject"});
+  const yaml::Mapping keys = value.mapping(
+      {"head", "fields", "head_timeout", "idle_timeout", "connections", "buffered_body",
+       "buffered_total", "memory", "stored_response", "stored_total", "kept", "kept_per_subject",
+       "reviews", "reviews_per_subject", "streams", "requests"});
   decision::Settings& gateway = config.gateway;
   yaml::assign(config.server.head.bytes, keys["head"].size(256, mebibyte));
   yaml::assign(config.server.head.fields, keys["fields"].count(1, 10'000));
   yaml::assign(config.server.head_timeout, keys["head_timeout"].duration());
   yaml::assign(config.server.idle_timeout, keys["idle_timeout"].duration());
   yaml::assign(config.connections, keys["connections"].count(1, a_million));
+  config.requests = std::max(config.requests, config.connections);
+  yaml::assign(config.requests, keys["requests"].count(1, a_million));
+  yaml::assign(config.server.streams, keys["streams"].count(1, 10'000));
   yaml::assign(gateway.buffered_body, keys["buffered_body"].size(1, gibibyte));
   gateway.buffered_total = std::max(gateway.buffered_total, gateway.buffered_body);
   yaml::assign(gateway.buffered_total, keys["buffered_total"].size(1, 64 * gibibyte));
   // Whoever raises the limits that it covers gets the memory for them.
   const Config usual;
-  gateway.memory += 2 * excess(gateway.buffered_total, usual.gateway.buffered_total) +
-                    24 * kibibyte * excess(config.connections, usual.connections);
+  gateway.memory +=
+      2 * excess(gateway.buffered_total, usual.gateway.buffered_total) +
+      24 * kibibyte * excess(std::max(config.connections, config.requests), usual.connections);
   yaml::assign(gateway.memory, keys["memory"].size(mebibyte, 1024 * gibibyte));
   yaml::assign(gateway.store.stored_total,
                keys["stored_total"].size(64 * kibibyte, 1024 * gibibyte));
@@ -126,11 +130,13 @@ void read_admin(const yaml::Value& value, Config& config) {
 
 void read_root(const yaml::Value& root, Config& config) {
   const yaml::Mapping keys =
-      root.mapping({"mode", "listen", "tls", "workers", "service", "rules", "trusted_proxies",
-                    "upstream", "pdp", "identity", "store", "recovery", "snapshot", "evidence",
-                    "notify", "admin", "shutdown", "limits"});
+      root.mapping({"mode", "listen", "tls", "http2", "workers", "service", "rules",
+                    "trusted_proxies", "upstream", "pdp", "identity", "store", "recovery",
+                    "snapshot", "evidence", "notify", "admin", "shutdown", "limits"});
   decision::Settings& gateway = config.gateway;
   read_listening(keys, config.main);
+  yaml::assign(config.http2, keys["http2"].boolean());
+  if (config.main.tls) config.main.tls->offers_http2 = config.http2;
   read_workers(keys["workers"], gateway.workers);
   gateway.rules_file = keys["rules"].file();
   gateway.trusted_proxies = read_networks(keys["trusted_proxies"]);

@@ -6,7 +6,7 @@
 #include "proxy/admin/api.hpp"
 #include "proxy/decision/settings.hpp"
 #include "proxy/evidence/sink.hpp"
-#include "proxy/http1/limits.hpp"
+#include "proxy/http/limits.hpp"
 #include "proxy/net/tls.hpp"
 #include "proxy/recovery/notifier.hpp"
 
@@ -27,8 +27,10 @@ struct Config {
   evidence::Settings evidence;
   std::optional<recovery::NotifySettings> notify;
   admin::Settings roles;
-  http1::ServerLimits server;
+  http::ServerLimits server;
+  bool http2 = true;
   std::size_t connections = 10'000;
+  std::size_t requests = 10'000;
   Duration shutdown_delay{0};
   Duration shutdown_drain = std::chrono::seconds(25);
 };

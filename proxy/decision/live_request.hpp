@@ -5,6 +5,7 @@
 #include "proxy/decision/report.hpp"
 #include "proxy/decision/shared.hpp"
 #include "proxy/http/downstream.hpp"
+#include "proxy/http/rpc.hpp"
 #include "proxy/store/store.hpp"
 
 namespace holdfast::decision {
@@ -12,12 +13,24 @@ namespace holdfast::decision {
 /// A request whose caller is waiting for the response.
 struct LiveRequest {
   LiveRequest(http::Downstream& from, std::shared_ptr<WorkerRuleSet> worker_rules, Shared& shared)
-      : caller(from), context(std::move(worker_rules)), body_memory({&shared.body_memory}) {}
+      : caller(from),
+        context(std::move(worker_rules)),
+        rpc(http::rpc_of(from.head().headers)),
+        body_memory({&shared.body_memory}) {}
+
+  /// Whether its body is a stream of messages, which may never end.
+  [[nodiscard]] bool may_be_rpc_stream() const {
+    return rpc == http::Rpc::connect_stream ||
+           (rpc != http::Rpc::none && !context.request.operation->is_unary_grpc);
+  }
+  /// Call just before it is sent. Passes on what is left of the caller's own timeout.
+  [[nodiscard]] std::optional<http::Failure> check_still_wanted();
 
   [[nodiscard]] store::Client store_client() const { return {caller.waiter(), context.caller}; }
 
   http::Downstream& caller;
   DecisionContext context;
+  http::Rpc rpc;
   /// The head as the upstream would get it, without the authority.
   http::RequestHead outgoing;
   Share body_memory;

@@ -21,8 +21,7 @@ void add_authority(http::Headers& request, const rules::Permit& permit,
   for (const auto& [header, value] : permit.headers()) request.add(header, value);
   if (shared.asserter) {
     const std::string& header = shared.asserter->header();
-    request.remove_if(
-        [&](std::string_view name) { return text::equal_ignoring_case(name, header); });
+    request.remove(header);
     request.add(header,
                 shared.asserter->assertion(context.request, context.decision_id, authority));
   }

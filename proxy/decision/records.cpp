@@ -30,6 +30,7 @@ std::string with_ending(const DecisionContext& context, const Report& report, js
   out.member_if_any("detail", text::clipped(report.detail, 2 * longest_recorded))
       .member_if_any("outcome", name(report.outcome));
   if (report.status != 0) out.key("status").number(report.status);
+  if (report.grpc_status) out.key("grpc_status").number(static_cast<int>(*report.grpc_status));
   return out.member_if_any("trace_id", context.trace_id).end_object().str();
 }
 

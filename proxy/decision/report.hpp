@@ -5,6 +5,7 @@
 
 #include "proxy/decision/decision_context.hpp"
 #include "proxy/http/failure.hpp"
+#include "proxy/http/grpc.hpp"
 #include "proxy/store/record.hpp"
 
 namespace holdfast::decision {
@@ -17,6 +18,8 @@ struct Report {
   rules::Outcome outcome = rules::Outcome::none;
   /// Zero until it is known.
   int status = 0;
+  /// The upstream's own.
+  std::optional<http::grpc::Code> grpc_status;
   std::string reason;
   std::string policy_revision;
   std::optional<rules::CannotDetermine> failure;

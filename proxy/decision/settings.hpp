@@ -16,6 +16,9 @@
 namespace holdfast::decision {
 
 struct UpstreamSettings {
+  enum class Protocol : std::uint8_t { by_request, http1, http2 };
+
+  Protocol protocol = Protocol::by_request;
   formats::Endpoint endpoint;
   http::Timeouts timeouts;
   std::optional<identity::AssertionSettings> assertion;

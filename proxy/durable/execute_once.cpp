@@ -81,8 +81,10 @@ net::Task<Ending> keep(Services& services, LiveRequest& live, Wait wait,
 
 net::Task<Ending> claim_and_send(Services& services, LiveRequest& live, store::Record& record,
                                  rules::Permit permit) {
-  Execution execution(services, live.context, record.id, record.epoch, live.caller.waiter());
-  const std::optional<http::Failure> failure = co_await execution.connect();
+  Execution execution(services, live.context, live.outgoing, record.id, record.epoch,
+                      live.caller.waiter());
+  std::optional<http::Failure> failure = co_await execution.connect();
+  if (!failure) failure = live.check_still_wanted();
   if (failure) {
     note_failure(live.report, *failure);
     co_return decision::OwnResponse{};
@@ -98,7 +100,8 @@ net::Task<Ending> claim_and_send(Services& services, LiveRequest& live, store::R
     co_return co_await answer_unaccepted(services, live, record, admission);
   adopt(live, std::move(claimed), admission);
 
-  execution.start(std::move(permit), std::move(live.outgoing), live.caller.body());
+  execution.start(std::move(permit), std::move(live.outgoing), live.caller.body(),
+                  live.caller.trailers());
   const bool answered = co_await execution.conclude(live.report, &live.caller);
   if (!answered) co_return decision::OwnResponse{};
   services.recorder.count(live.context, live.report);

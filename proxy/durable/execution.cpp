@@ -18,12 +18,13 @@ using Kind = store::Ending::Kind;
 constexpr int longest_unheard = 4;
 
 Execution::Execution(decision::Services& services, const decision::DecisionContext& context,
-                     std::string request_id, std::int64_t epoch, net::Waiter& waiter)
+                     const http::RequestHead& head, std::string request_id, std::int64_t epoch,
+                     net::Waiter& waiter)
     : services_(services),
       context_(context),
       waiter_(waiter),
-      exchange_(*services.upstream, http::Reuse::never, services.shared.settings.upstream.timeouts,
-                waiter),
+      exchange_(services.upstream_for(head), http::Reuse::never,
+                services.shared.settings.upstream.timeouts, waiter),
       claim_{std::move(request_id), support::random_id(), epoch},
       memory_(std::make_shared<decision::Share>(
           decision::Account{&services.shared.memory, context.caller})) {}
@@ -38,9 +39,11 @@ void Execution::give_back(std::string_view reason) {
   services_.store.end_later({claim_, Kind::not_performed, std::string(reason), {}, {}, {}});
 }
 
-void Execution::start(rules::Permit permit, http::RequestHead head, std::string_view body) {
+void Execution::start(rules::Permit permit, http::RequestHead head, std::string_view body,
+                      http::Headers trailers) {
   hold_.emplace(services_.store, claim_);
   head_ = std::move(head);
+  trailers_ = std::move(trailers);
   add_authority(head_.headers, permit, context_, services_.shared);
   head_.headers.add("Holdfast-Execution-Id", claim_.execution_id);
   // A process that was paused may no longer hold the claim that it was told it had.
@@ -51,7 +54,7 @@ void Execution::start(rules::Permit permit, http::RequestHead head, std::string_
   } else if (support::now() >= latest) {
     failure_.emplace(Failure::Kind::timeout, "the claim was confirmed too late to act on");
   } else {
-    exchange_.send({&head_, body});
+    exchange_.send({.head = &head_, .body = body, .trailers = &trailers_});
   }
 }
 
@@ -59,22 +62,21 @@ net::Task<bool> Execution::conclude(Report& report, http::Downstream* caller) {
   store::Ending ending{claim_, Kind::completed, {}, {}, {}, {}};
   if (!failure_) failure_ = co_await exchange_.await_response();
   std::string body;
-  bool is_declined = false;
   if (!failure_) {
     const int status = exchange_.response().status;
     ending.upstream_status = report.status = status;
-    is_declined =
-        std::ranges::count(context_.request.operation->execution.not_performed, status) != 0;
-    if (!is_declined && (status == 502 || status == 504)) {
+    if (!is_declined(status) && (status == 502 || status == 504)) {
       // A gateway behind this one does not know what happened either.
       failure_.emplace(status == 504 ? Failure::Kind::timeout : Failure::Kind::unreachable,
                        fmt::format("the upstream answered {}", status), true);
     } else if (const Progress progress = co_await read_answer(body, caller, report);
                progress != Progress::complete) {
       failure_.emplace(Failure::Kind::unreachable, "the response broke off", true);
+    } else if (status == 200 && http::rpc_of(head_.headers) != http::Rpc::none) {
+      read_grpc_status(body, ending, report);
     }
   }
-  describe_ending(is_declined, body, ending, report);
+  describe_ending(body, ending, report);
   // Before the caller hears the end, so that a retry finds the request settled.
   co_await store_ending(std::move(ending), report);
 
@@ -84,21 +86,47 @@ net::Task<bool> Execution::conclude(Report& report, http::Downstream* caller) {
     listener_->abort_response();
   } else {
     listener_->write(body);
-    listener_->end_body();
+    listener_->end_body(exchange_.trailers());
     co_await listener_->flush_all();
   }
   co_return true;
 }
 
-void Execution::describe_ending(bool is_declined, std::string_view body, store::Ending& ending,
+bool Execution::is_declined(int status) const {
+  return std::ranges::count(context_.request.operation->execution.not_performed, status) != 0;
+}
+
+// Its HTTP status is 200 however it ends, so it is judged by the status that stands for its code.
+void Execution::read_grpc_status(std::string_view body, store::Ending& ending, Report& report) {
+  using http::grpc::Code;
+  const http::Headers& head = exchange_.response().headers;
+  const std::optional<Code> code = report.grpc_status =
+      http::grpc::code_in(head, body, exchange_.trailers());
+  // gRPC-Web's is at the end of a body that has been passed on.
+  if (!code && too_large_to_store_ && http::rpc_of(head) != http::Rpc::grpc) return;
+  if (!code) {
+    ending.upstream_status.reset();
+    failure_.emplace(Failure::Kind::malformed, "the response has no grpc-status", true);
+    return;
+  }
+  const int status = http_status(*code);
+  ending.upstream_status = status;
+  if (code != Code::ok) ending.reason = "grpc." + std::string(name(*code));
+  // With these, the service may have finished the work after it answered.
+  if ((code == Code::cancelled || code == Code::deadline_exceeded) && !is_declined(status))
+    failure_.emplace(Failure::Kind::timeout, fmt::format("the upstream answered {}", name(*code)),
+                     true);
+}
+
+void Execution::describe_ending(std::string_view body, store::Ending& ending,
                                 Report& report) const {
-  if (is_declined) {
+  if (const auto status = static_cast<int>(ending.upstream_status.value_or(0));
+      is_declined(status)) {
     ending.kind = Kind::not_performed;
     ending.reason = "upstream.not-performed";
     ending.retry_after = http::retry_after(exchange_.response().headers, support::wall_time());
     report.outcome = rules::Outcome::not_delivered;
-    report.detail =
-        fmt::format("the service answered {}, which means not performed", report.status);
+    report.detail = fmt::format("the service answered {}, which means not performed", status);
     // If its body broke off, the caller is told of that instead.
     if (failure_) report.status = failure_->status();
   } else if (failure_) {
@@ -107,7 +135,8 @@ void Execution::describe_ending(bool is_declined, std::string_view body, store::
     note_failure(report, *failure_);
   } else {
     report.outcome = rules::Outcome::completed;
-    if (!too_large_to_store_) ending.response = pack_answer(exchange_.response(), body);
+    if (!too_large_to_store_)
+      ending.response = pack_answer(exchange_.response(), body, exchange_.trailers());
   }
 }
 

@@ -12,7 +12,8 @@ namespace holdfast::durable {
 class Execution {
  public:
   Execution(decision::Services& services, const decision::DecisionContext& context,
-            std::string request_id, std::int64_t epoch, net::Waiter& waiter);
+            const http::RequestHead& head, std::string request_id, std::int64_t epoch,
+            net::Waiter& waiter);
 
   /// First, so that an upstream which is down costs no claim.
   net::Task<std::optional<http::Failure>> connect();
@@ -24,7 +25,8 @@ class Execution {
 
   /// Sends, unless the permit, the claim or the connection has grown stale in the meantime. `body`
   /// must outlive `conclude`.
-  void start(rules::Permit permit, http::RequestHead head, std::string_view body);
+  void start(rules::Permit permit, http::RequestHead head, std::string_view body,
+             http::Headers trailers);
 
   /// For a replay: what may be kept of the request once it has completed, if space is short.
   void offer_smaller_request(std::optional<std::string> packed) {
@@ -38,7 +40,9 @@ class Execution {
  private:
   net::Task<http::Progress> read_answer(std::string& body, http::Downstream* caller,
                                         const decision::Report& report);
-  void describe_ending(bool is_declined, std::string_view body, store::Ending& ending,
+  [[nodiscard]] bool is_declined(int status) const;
+  void read_grpc_status(std::string_view body, store::Ending& ending, decision::Report& report);
+  void describe_ending(std::string_view body, store::Ending& ending,
                        decision::Report& report) const;
   void begin_response(http::Downstream& caller, const decision::Report& report);
   net::Task<> store_ending(store::Ending ending, decision::Report& report);
@@ -48,6 +52,7 @@ class Execution {
   net::Waiter& waiter_;
   http::Exchange exchange_;
   http::RequestHead head_;
+  http::Headers trailers_;
   store::Claim claim_;
   Instant claim_requested_;
   std::optional<store::Store::Hold> hold_;

@@ -5,6 +5,7 @@
 #include "proxy/decision/pdp_input.hpp"
 #include "proxy/decision/shown_body.hpp"
 #include "proxy/decision/stored_identity.hpp"
+#include "proxy/durable/stored_trailers.hpp"
 #include "proxy/support/digest.hpp"
 #include "rules/credentials.hpp"
 
@@ -48,6 +49,8 @@ std::string pack(const decision::LiveRequest& live, const decision::Shared& shar
     return !keeps_credentials && rules::is_credential(name) && !is_shown;
   });
 
+  if (for_replay) add_trailers(fields, live.caller.trailers());
+
   json::Writer facts;
   decision::write_identifiers(request, facts.begin_object());
   facts.member("trace_id", live.context.trace_id);
@@ -86,6 +89,7 @@ std::optional<decision::Result> StoredRequest::unpack(std::string_view packed) {
   const std::size_t head_end = packed.find("\r\n\r\n");
   if (!facts.is_set() || head_end == std::string_view::npos) return unreadable();
   head_ = read_head(packed.substr(0, head_end + 2));
+  trailers_ = take_trailers(head_.headers);
   decision::remove_policy_headers(head_.headers, context.rules());
   body_ = packed.substr(head_end + 4);
   body_sha256_ = facts["body_sha256"].text;
@@ -172,6 +176,7 @@ std::optional<std::string> StoredRequest::without_body(std::string_view packed) 
 http::RequestHead StoredRequest::outgoing_head() const {
   http::RequestHead head = head_;
   if (!keeps_credentials_) head.headers.remove_if(rules::is_credential);
+  http::forget_attempt(head.headers);
   return head;
 }
 

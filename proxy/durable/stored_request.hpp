@@ -26,6 +26,8 @@ class StoredRequest {
   [[nodiscard]] http::RequestHead outgoing_head() const;
   [[nodiscard]] std::string_view body() const { return body_; }
 
+  [[nodiscard]] const http::Headers& trailers() const { return trailers_; }
+
   /// `packed` as it would have been stored had it run at once. Nothing if that is no smaller.
   [[nodiscard]] std::optional<std::string> without_body(std::string_view packed) const;
 
@@ -45,6 +47,7 @@ class StoredRequest {
 
   http::RequestHead head_;
   std::string body_;
+  http::Headers trailers_;
   std::string body_sha256_;
   bool keeps_credentials_ = false;
 };

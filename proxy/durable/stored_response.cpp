@@ -6,6 +6,7 @@
 #include "proxy/decision/arrival.hpp"
 #include "proxy/decision/own_headers.hpp"
 #include "proxy/decision/pdp_input.hpp"
+#include "proxy/durable/stored_trailers.hpp"
 #include "rules/credentials.hpp"
 
 namespace holdfast::durable {
@@ -15,7 +16,9 @@ http::Response unpack_answer(std::string_view packed) {
   const std::size_t head_end = packed.find("\r\n\r\n");
   std::string_view head = packed.substr(0, head_end + 2);
   const int status = text::to_number<int>(text::trimmed(text::take_until(head, '\n'))).value_or(0);
-  return {status, http::read_lines(head), std::string(packed.substr(head_end + 4))};
+  http::Response response{status, http::read_lines(head), std::string(packed.substr(head_end + 4))};
+  response.trailers = take_trailers(response.headers);
+  return response;
 }
 
 /// The stored ones say nothing of who is asking now.
@@ -30,13 +33,14 @@ std::optional<rules::Rejection> show_current_credentials(const decision::LiveReq
 
 }  // namespace
 
-std::string pack_answer(const http::ResponseHead& response, std::string_view body) {
+std::string pack_answer(const http::ResponseHead& response, std::string_view body,
+                        const http::Headers& trailers) {
   std::string packed = fmt::format("{}\r\n", response.status);
   http::Headers kept = response.headers;
-  kept.remove_if([](std::string_view name) {
-    return http::is_reserved(name) || rules::is_credential(name) ||
-           text::equal_ignoring_case(name, "date");
-  });
+  kept.remove_if(http::is_reserved);
+  kept.remove("date");
+  add_trailers(kept, trailers);
+  kept.remove_if(rules::is_credential);
   http::append_lines(packed, kept);
   text::append(packed, "\r\n", body);
   return packed;

@@ -36,7 +36,8 @@ void add_cors_headers(http::Headers& response, const http::RequestHead& request,
   if (cors.credentials) response.add("Access-Control-Allow-Credentials", "true");
   response.add("Access-Control-Expose-Headers",
                "Location, Retry-After, Preference-Applied, WWW-Authenticate, Holdfast-Decision-Id, "
-               "Holdfast-Request-Id, Holdfast-Disposition");
+               "Holdfast-Request-Id, Holdfast-Disposition, Grpc-Status, Grpc-Message, "
+               "Grpc-Status-Details-Bin");
 }
 
 }  // namespace holdfast::gateway

@@ -40,7 +40,7 @@ Forwarding::Forwarding(decision::Services& services, Intake& intake, decision::L
       intake_(intake),
       live_(live),
       only_reads_(http::is_safe(live.caller.head().method)),
-      exchange_(*services.upstream, reuse_for(live.caller.head()),
+      exchange_(services.upstream_for(live.caller.head()), reuse_for(live.caller.head()),
                 services.shared.settings.upstream.timeouts, live.caller.waiter()) {}
 
 // What may change something is recorded before it is sent. A read gets a single record, which
@@ -51,6 +51,7 @@ net::Task<decision::Ending> Forwarding::run(rules::Permit permit) {
   decision::Recorder& recorder = services_.recorder;
   std::optional<http::Failure> failure;
   if (!exchange_.take_idle()) failure = co_await exchange_.connect();
+  if (!failure) failure = live_.check_still_wanted();
   if (failure) {
     note_failure(report, *failure);
     co_return decision::OwnResponse{};
@@ -80,6 +81,8 @@ net::Task<decision::Ending> Forwarding::run(rules::Permit permit) {
   http::Relay relay(exchange_, live_.caller, response);
   recorder.count(context, report);
   const End end = co_await relay.run(rechecks);
+  if (end == End::finished && live_.rpc == http::Rpc::grpc)
+    report.grpc_status = relay.grpc_status();
   if (end != End::finished) {
     report.outcome = rules::Outcome::indeterminate;
     report.detail = explain(end);

@@ -5,6 +5,7 @@
 #include "proxy/gateway/cors.hpp"
 #include "proxy/gateway/forwarding.hpp"
 #include "proxy/gateway/responses.hpp"
+#include "proxy/gateway/rpc_responses.hpp"
 #include "proxy/support/log.hpp"
 
 namespace holdfast::gateway {
@@ -48,7 +49,8 @@ net::Task<> Gateway::serve(http::Downstream& caller) {
     ending = after_error(live, error);
   }
   if (std::holds_alternative<OwnResponse>(ending)) ending = conclude(live);
-  if (auto* response = std::get_if<http::Response>(&ending)) {
+  if (auto* response = std::get_if<http::Response>(&ending);
+      response != nullptr && !caller.was_cancelled()) {
     add_cors_headers(response->headers, caller.head(), live.context.rules().cors);
     net::Task<> responding = caller.respond(std::move(*response));
     co_await std::move(responding);
@@ -120,7 +122,10 @@ void Gateway::record(LiveRequest& live) {
 http::Response Gateway::conclude(LiveRequest& live) {
   record(live);
   services_.recorder.count(live.context, live.report);
-  return own_response(live.context, live.report, live.caller.head(), services_.shared.settings);
+  const decision::Settings& settings = services_.shared.settings;
+  http::Response response = own_response(live.context, live.report, live.caller.head(), settings);
+  if (expects_rpc_status(live.caller.head())) restate_for_rpc(live, settings, response);
+  return response;
 }
 
 }  // namespace holdfast::gateway

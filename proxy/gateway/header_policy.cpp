@@ -100,7 +100,9 @@ void HeaderPolicy::add_forwarded(http::Headers& out, const http::RequestHead& he
   if (!head.authority.empty() && (!peer_is_trusted || head.headers["x-forwarded-host"].empty())) {
     out.add("X-Forwarded-Host", head.authority);
   }
-  out.add("Via", head.version == http::Version::http_1_0 ? "1.0 holdfast" : "1.1 holdfast");
+  constexpr auto via =
+      std::to_array<std::string_view>({"1.0 holdfast", "1.1 holdfast", "2 holdfast"});
+  out.add("Via", via.at(static_cast<std::size_t>(head.version)));
 }
 
 std::string_view trace_id(const http::RequestHead& head) {

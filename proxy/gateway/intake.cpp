@@ -1,5 +1,6 @@
 #include "proxy/gateway/intake.hpp"
 
+#include "formats/header_names.hpp"
 #include "proxy/decision/arrival.hpp"
 #include "proxy/decision/footprint.hpp"
 #include "proxy/decision/meaning.hpp"
@@ -10,6 +11,8 @@
 #include "proxy/gateway/cors.hpp"
 #include "proxy/gateway/request_line.hpp"
 #include "proxy/http/cookies.hpp"
+#include "proxy/http/grpc.hpp"
+#include "rules/credentials.hpp"
 #include "rules/method_override.hpp"
 
 namespace holdfast::gateway {
@@ -79,6 +82,10 @@ Refusal show_head(LiveRequest& live, const std::optional<identity::Settings>& id
                      "This operation executes once for each caller, so it needs a credential."};
   if (identity) identity::remove_unused_cookies(head, *identity, live.outgoing.headers);
   Refusal refusal = decision::show_query(request, live.context.rules().shows_latin1_query);
+  const rules::Operation& operation = *request.operation;
+  if (!refusal && live.may_be_rpc_stream() && operation.execution.once && !operation.outage.keeps())
+    refusal = Rejection{
+        400, "This operation executes once, so it takes a gRPC call only under 'grpc: unary'."};
   if (!refusal && live.executes_once) refusal = prepare_to_store(live);
   if (!refusal && head.body.follows) {
     refusal = decision::check_body_type(head.headers["content-type"],
@@ -93,6 +100,7 @@ bool has_whole_body(const LiveRequest& live) {
 
 // One that was read before its operation was known must still meet that operation's limit.
 bool needs_whole_body(const LiveRequest& live) {
+  if (live.rpc != http::Rpc::none) return live.executes_once;
   return live.context.request.operation->shown_body != rules::BodyFormat::not_shown ||
          live.executes_once ||
          decision::recorded_format(live.context.request, live.caller.head()) !=
@@ -150,6 +158,9 @@ Refusal show_contents(LiveRequest& live) {
   rules::Request& request = live.context.request;
   Refusal refusal;
   if (request.operation->shows_headers()) refusal = show_headers(live);
+  if (!refusal && live.executes_once && live.rpc != http::Rpc::none &&
+      !http::grpc::is_one_message(live.rpc, live.caller.body()))
+    refusal = Rejection{400, "This call must be unary, with exactly one message."};
   if (!refusal) refusal = show_body(live);
   if (!refusal) refusal = choose_recorded(live);
   if (!refusal && live.executes_once && !decision::digest_contents(live))
@@ -212,9 +223,24 @@ void Intake::prepare_outgoing(LiveRequest& live) const {
   outgoing.authority = head.authority.empty() ? shared_.upstream.url.authority() : head.authority;
   outgoing.body = head.body;
   outgoing.websocket = head.websocket;
+  outgoing.accepts_trailers = head.accepts_trailers;
+  live.caller.withhold_trailers(
+      [this, &live](std::string_view name) { return is_unwanted_trailer(live, name); });
   outgoing.headers.reserve(head.headers.size_in_bytes() + room_for_own_fields);
   headers_.add_forwarded(outgoing.headers, head, live.caller.peer(), live.peer_is_trusted);
   decision::remove_policy_headers(outgoing.headers, live.context.rules());
+}
+
+// A trailer comes after the decision, so none may pass that could stand in for what was decided on.
+bool Intake::is_unwanted_trailer(const LiveRequest& live, std::string_view name) const {
+  const rules::Operation& operation = *live.context.request.operation;
+  const auto is_shown = [&](const std::string& shown) {
+    return http::folds_to(name, http::folded(shown));
+  };
+  return operation.shows_all_headers || live.caller.head().headers.count(name) > 0 ||
+         std::ranges::any_of(operation.shown_headers, is_shown) || !headers_.passes(name, false) ||
+         rules::is_credential(name) || http::folds_to(name, "idempotency-key") ||
+         http::folds_to_any(name, live.context.rules().policy_headers);
 }
 
 net::Task<Refusal> Intake::identify(LiveRequest& live) {

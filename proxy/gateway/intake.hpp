@@ -33,6 +33,8 @@ class Intake {
  private:
   void read_context(decision::LiveRequest& live) const;
   void prepare_outgoing(decision::LiveRequest& live) const;
+  [[nodiscard]] bool is_unwanted_trailer(const decision::LiveRequest& live,
+                                         std::string_view name) const;
   net::Task<Refusal> apply_form_override(decision::LiveRequest& live);
   net::Task<Refusal> look_for_repeat(decision::LiveRequest& live, RepeatCheck check);
   net::Task<Refusal> read_body(decision::LiveRequest& live, std::size_t limit) const;

@@ -42,7 +42,7 @@ std::string_view repeat_detail(const Report& report) {
 }
 
 /// A failure's own detail can name internal hosts, so it stays in the evidence.
-std::string_view detail_for_caller(const DecisionContext& context, const Report& report) {
+std::string_view proxy_detail(const DecisionContext& context, const Report& report) {
   if (report.failure && report.outcome == Outcome::indeterminate) {
     return "The proxy failed while it handled this request. The request may or may not have taken "
            "effect, so check before you send it again.";
@@ -112,29 +112,6 @@ bool prefers_html(std::string_view accept) {
   return html > 0 && (json < 0 ? html >= anything : html > json);
 }
 
-using Members = std::vector<std::pair<std::string_view, std::string_view>>;
-
-Members members_of(const DecisionContext& context, const Report& report,
-                   std::string_view expires_at) {
-  std::string_view cause = report.failure ? std::string_view(report.failure->cause) : "";
-  if (report.status == 202) cause = report.kept_for;
-  Members members{
-      {"id", report.request_id},
-      {"state", report.state ? name(*report.state) : ""},
-      {"expires_at", expires_at},
-      {"authority", report.authority},
-      {"decision_id", context.is_public() ? std::string_view() : context.decision_id},
-      {"operation", context.request.operation->name},
-      {"result", name(report.result)},
-      {"disposition", name(report.disposition)},
-      // A policy for Envoy does not expect a caller to read it.
-      {"reason", context.request.operation->asks_as_envoy ? std::string_view() : report.reason},
-      {"cause", cause},
-      {"outcome", name(report.outcome)}};
-  std::erase_if(members, [](const auto& member) { return member.second.empty(); });
-  return members;
-}
-
 std::string as_json(int status, std::string_view detail, const Members& members, bool is_shadow) {
   json::Writer out;
   out.begin_object().member("title", http::reason_phrase(status)).key("status").number(status);
@@ -176,6 +153,38 @@ void apply(const rules::PolicyResponse& wanted, http::Response& response) {
 
 }  // namespace
 
+std::string_view detail_for_caller(const DecisionContext& context, const Report& report,
+                                   const decision::Settings& settings) {
+  return settings.is_shadow && report.status < 300 ? shadow_detail(report)
+                                                   : proxy_detail(context, report);
+}
+
+Members members_for_caller(const DecisionContext& context, const Report& report) {
+  std::string_view cause = report.failure ? std::string_view(report.failure->cause) : "";
+  if (report.status == 202) cause = report.kept_for;
+  Members members;
+  const auto add = [&](std::string_view name, std::string_view value) {
+    if (!value.empty()) members.emplace_back(name, value);
+  };
+  add("id", report.request_id);
+  if (report.state) add("state", name(*report.state));
+  if (report.expires) add("expires_at", formats::timestamp(*report.expires));
+  add("authority", report.authority);
+  if (!context.is_public()) add("decision_id", context.decision_id);
+  add("operation", context.request.operation->name);
+  add("result", name(report.result));
+  add("disposition", name(report.disposition));
+  // A policy for Envoy does not expect a caller to read it.
+  if (!context.request.operation->asks_as_envoy) add("reason", report.reason);
+  add("cause", cause);
+  add("outcome", name(report.outcome));
+  return members;
+}
+
+Duration retry_delay(const DecisionContext& context, const decision::Settings& settings) {
+  return context.request.operation->outage.retry_after.value_or(settings.pdp.breaker.open_for);
+}
+
 http::Response own_response(const DecisionContext& context, const Report& report,
                             const http::RequestHead& request, const decision::Settings& settings) {
   http::Response response;
@@ -194,16 +203,12 @@ http::Response own_response(const DecisionContext& context, const Report& report
                                         (tried ? R"(, error="invalid_token")" : ""));
   }
   if (report.disposition == Disposition::unavailable) {
-    const Duration wait =
-        context.request.operation->outage.retry_after.value_or(settings.pdp.breaker.open_for);
+    const Duration wait = retry_delay(context, settings);
     headers.add("Retry-After",
                 std::to_string(std::chrono::ceil<std::chrono::seconds>(wait).count()));
   }
-  const std::string_view detail = settings.is_shadow && report.status < 300
-                                      ? shadow_detail(report)
-                                      : detail_for_caller(context, report);
-  const std::string expires_at = report.expires ? formats::timestamp(*report.expires) : "";
-  const Members members = members_of(context, report, expires_at);
+  const std::string_view detail = detail_for_caller(context, report, settings);
+  const Members members = members_for_caller(context, report);
   if (prefers_html(request.headers["accept"])) {
     headers.add("Content-Type", "text/html; charset=utf-8");
     headers.add("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'");

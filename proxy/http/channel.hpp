@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string_view>
 
 #include "proxy/http/message.hpp"
@@ -35,9 +36,16 @@ class Channel {
   virtual std::string_view next_piece() = 0;
   [[nodiscard]] virtual Progress body_progress() const = 0;
 
-  /// These two only queue.
+  /// Of a complete body, those that may be passed on.
+  [[nodiscard]] Headers trailers() const;
+  /// `trailers` will also leave out each name for which this is true.
+  void withhold_trailers(std::function<bool(std::string_view)> is_unwanted) {
+    is_unwanted_trailer_ = std::move(is_unwanted);
+  }
+
+  /// These two only queue. Trailers are dropped where the framing has no place for them.
   virtual void write(std::string_view piece) = 0;
-  virtual void end_body() = 0;
+  virtual void end_body(const Headers& trailers) = 0;
   /// Done means that nothing is left in the queue.
   virtual net::Status flush() = 0;
 
@@ -48,6 +56,12 @@ class Channel {
   virtual bool splice_to(Channel& /*receiver*/) { return false; }
   /// Where outgoing content can be written with no framing, if anywhere.
   virtual net::Stream* unframed_stream() { return nullptr; }
+
+ protected:
+  [[nodiscard]] virtual const Headers& received_trailers() const;
+
+ private:
+  std::function<bool(std::string_view)> is_unwanted_trailer_;
 };
 
 }  // namespace holdfast::http

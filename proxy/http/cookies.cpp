@@ -41,8 +41,7 @@ void remove_cookie(Headers& headers, std::string_view name) {
                     if (!text::equal_ignoring_case(own, name))
                       text::append(others, others.empty() ? "" : "; ", pair);
                   });
-  headers.remove_if(
-      [](std::string_view field) { return text::equal_ignoring_case(field, "cookie"); });
+  headers.remove("cookie");
   if (!others.empty()) headers.add("Cookie", others);
 }
 

@@ -33,8 +33,8 @@ void Downstream::set_request(RequestHead head, std::optional<ProtocolError> prob
 const std::optional<ProtocolError>& Downstream::charge_to(std::uint64_t caller) {
   if (!memory_.assign(caller)) {
     problem_ = no_memory;
-  } else if (!charge_connection_to(caller)) {
-    problem_ = no_connection;
+  } else if (const std::optional<ProtocolError> excess = charge_connection_to(caller)) {
+    problem_ = excess;
   }
   return problem_;
 }

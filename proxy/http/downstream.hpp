@@ -58,6 +58,9 @@ class Downstream : public Channel {
   /// Once the request's body has ended: `closed` if the caller has stopped sending, and `failed` if
   /// it is gone.
   virtual net::Status check_caller() = 0;
+  /// Whether the caller has said that it no longer wants the request carried out. Hanging up does
+  /// not say that.
+  [[nodiscard]] virtual bool was_cancelled() const { return false; }
 
  protected:
   Downstream(net::Waiter& waiter, const Peer& peer, Duration idle_timeout,
@@ -67,8 +70,10 @@ class Downstream : public Channel {
   /// `problem` is the protocol's own. Without one, the head is validated and charged for.
   void set_request(RequestHead head, std::optional<ProtocolError> problem);
 
-  /// False if the caller may have no more connections.
-  virtual bool charge_connection_to(std::uint64_t /*caller*/) { return true; }
+  /// A problem if the caller may have no more connections or requests.
+  virtual std::optional<ProtocolError> charge_connection_to(std::uint64_t /*caller*/) {
+    return std::nullopt;
+  }
   virtual void queue_response(const Response& response) = 0;
   virtual void queue_response_head(const ResponseHead& response) = 0;
 
@@ -87,6 +92,8 @@ inline constexpr ProtocolError no_memory{
     503, "limits.memory is used up, or this caller has its share of it."};
 inline constexpr ProtocolError no_connection{
     503, "limits.connections is reached, or this caller has its share of them."};
+inline constexpr ProtocolError too_many_requests{
+    503, "limits.requests is reached, or this caller has its share of them."};
 inline constexpr ProtocolError broken_body{400,
                                            "The body is cut short, or its chunks are not valid."};
 inline constexpr ProtocolError slow_body{408,

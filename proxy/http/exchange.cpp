@@ -28,7 +28,7 @@ bool Exchange::take_idle() {
 net::Task<std::optional<Failure>> Exchange::connect(Instant not_after) {
   upstream_ = nullptr;
   const Instant deadline = std::min({not_after, deadline_, support::now() + timeouts_.connect});
-  Pool::Connected made = co_await pool_.connect(waiter_, deadline);
+  Pool::Connected made = co_await pool_.connect(reuse_, waiter_, deadline);
   if (auto* failure = std::get_if<Failure>(&made)) {
     failure->may_have_arrived = sent_earlier_;
     co_return std::move(*failure);
@@ -49,19 +49,38 @@ void Exchange::send(const Request& request) {
 void Exchange::start_attempt() {
   sent_before_ = upstream_->bytes_sent();
   received_before_ = upstream_->bytes_received();
-  upstream_->begin_request(*request_.head, reuse_);
-  upstream_->write(request_.body);
-  if (request_.caller != nullptr && request_.caller->body_progress() == Progress::incomplete) {
-    request_.caller->invite_body();
+  Downstream* caller = request_.caller;
+  has_whole_body_ = caller == nullptr || caller->body_progress() == Progress::complete;
+  if (has_whole_body_) {
+    const Headers* given = request_.trailers;
+    Headers trailers = given != nullptr ? *given : Headers();
+    if (caller != nullptr) trailers = caller->trailers();
+    queue_whole(trailers);
+    upload_ = Pump(nullptr, *upstream_, {});
+  } else {
+    upstream_->begin_request(*request_.head, reuse_);
+    upstream_->write(request_.body);
+    caller->invite_body();
     // The body has often arrived during the question, and can leave with the head.
-    request_.caller->allow_large_reads(false);
-    request_.caller->receive(Poll::always);
+    caller->allow_large_reads(false);
+    caller->receive(Poll::always);
+    upload_ = Pump(caller, *upstream_, caller->memory().account());
   }
-  upload_ = Pump(request_.caller, *upstream_,
-                 request_.caller != nullptr ? request_.caller->memory().account()
-                                            : support::FairQuota::Account());
   upload_.run();
   last_upload_ = Instant();
+}
+
+void Exchange::queue_whole(const Headers& trailers) {
+  if (trailers.empty()) {
+    upstream_->begin_request(*request_.head, reuse_);
+  } else {
+    // In HTTP/1.1, only chunks can be followed by trailers.
+    RequestHead unmeasured = *request_.head;
+    unmeasured.body = {std::nullopt, true};
+    upstream_->begin_request(unmeasured, reuse_);
+  }
+  upstream_->write(request_.body);
+  upstream_->end_body(trailers);
 }
 
 net::Task<std::optional<Failure>> Exchange::await_response() {
@@ -77,13 +96,16 @@ net::Task<std::optional<Failure>> Exchange::await_response() {
     }
     // If the server has stopped reading, it may still have answered.
     const Pump::State upload = upload_.run();
-    if (upload == Pump::State::sender_failed) {
+    if (request_.caller != nullptr && request_.caller->was_cancelled()) {
+      failure.emplace(Kind::cancelled, "the caller cancelled it");
+    } else if (upload == Pump::State::sender_failed) {
       failure.emplace(Kind::callers_body_broken, broken_body.detail);
     } else if (read_head(failure) == Progress::complete) {
       co_return std::nullopt;
     } else if (failure && may_resend(*failure)) {
       // On a new connection, since the other idle ones may be as dead.
       sent_earlier_ = may_have_arrived();
+      has_resent_ = true;
       failure = co_await connect(request_.not_after);
       if (!failure) start_attempt();
     } else if (!failure) {
@@ -153,12 +175,15 @@ bool Exchange::take_last_look() {
 
 // The server closed an idle connection as it was being reused. That is not its failure.
 bool Exchange::may_resend(const Failure& failure) const {
+  if (has_resent_ || reuse_ == Reuse::never || support::now() >= request_.not_after) return false;
+  if (upstream_->was_refused()) return has_whole_body_;
   return reuse_ == Reuse::freely && upstream_->is_reused() && failure.kind == Kind::unreachable &&
-         upstream_->bytes_received() == received_before_ && support::now() < request_.not_after;
+         upstream_->bytes_received() == received_before_;
 }
 
 bool Exchange::may_have_arrived() const {
-  return sent_earlier_ || (upstream_ && upstream_->bytes_sent() != sent_before_);
+  return sent_earlier_ ||
+         (upstream_ && upstream_->bytes_sent() != sent_before_ && !upstream_->was_refused());
 }
 
 Progress Exchange::take_body(std::string& into) {

@@ -40,6 +40,8 @@ class Exchange {
     Recheck* recheck = nullptr;
     /// No second attempt starts after this.
     Instant not_after = Instant::max();
+    /// For a whole `body` with no caller.
+    const Headers* trailers = nullptr;
   };
 
   /// No step goes on after `deadline`, whatever the timeouts allow.
@@ -57,7 +59,7 @@ class Exchange {
   /// What `request` refers to must last until the response's head has come.
   void send(const Request& request);
   /// Waits for the final head. With `Reuse::freely`, a request that met a stale connection is sent
-  /// once more on a new one.
+  /// once more on a new one. So is one that the server refused unseen, if its body is still here.
   net::Task<std::optional<Failure>> await_response();
   [[nodiscard]] const ResponseHead& response() const { return response_; }
   ResponseHead take_response() { return std::move(response_); }
@@ -68,6 +70,7 @@ class Exchange {
   net::Task<Progress> read_body(std::string& into);
   void allow_large_reads(bool allowed) { upstream_->allow_large_reads(allowed); }
   [[nodiscard]] Failure body_failure() const;
+  [[nodiscard]] Headers trailers() const { return upstream_->trailers(); }
 
   /// Lets the pool keep the connection.
   void finish();
@@ -76,6 +79,7 @@ class Exchange {
   friend class Relay;
 
   void start_attempt();
+  void queue_whole(const Headers& trailers);
   /// Reads up to the final head. Sets `failure` if that is invalid.
   Progress read_head(std::optional<Failure>& failure);
   std::optional<Failure> accept_head();
@@ -100,6 +104,8 @@ class Exchange {
   std::uint64_t sent_at_last_upload_ = 0;
   Instant last_upload_;
   bool sent_earlier_ = false;
+  bool has_whole_body_ = false;
+  bool has_resent_ = false;
   bool body_timed_out_ = false;
   std::size_t interim_responses_ = 0;
   std::size_t last_looks_ = 0;

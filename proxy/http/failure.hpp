@@ -18,6 +18,8 @@ struct Failure {
     /// The rest can happen only while a caller's request is relayed.
     callers_body_broken,
     callers_body_slow,
+    callers_deadline,
+    cancelled,
     ended_by_recheck,
   };
 
@@ -29,7 +31,9 @@ struct Failure {
     switch (kind) {
       case Kind::timeout: return 504;
       case Kind::callers_body_broken: return 400;
-      case Kind::callers_body_slow: return 408;
+      case Kind::callers_body_slow:
+      case Kind::callers_deadline: return 408;
+      case Kind::cancelled:
       case Kind::ended_by_recheck: return 0;
       case Kind::unreachable:
       case Kind::malformed:
@@ -40,7 +44,8 @@ struct Failure {
 
   Kind kind;
   std::string detail;
-  /// False only if not one byte of the request was sent.
+  /// False only if not one byte of the request was sent, or the server promised that it did
+  /// nothing.
   bool may_have_arrived;
 };
 

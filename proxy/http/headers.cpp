@@ -17,6 +17,10 @@ void Headers::add(std::string_view name, std::string_view value) {
                value);
 }
 
+void Headers::remove(std::string_view name) {
+  remove_if([&](std::string_view own) { return text::equal_ignoring_case(own, name); });
+}
+
 std::string_view Headers::operator[](std::string_view name) const {
   for (const Field field : *this) {
     if (text::equal_ignoring_case(field.name, name)) return field.value;

@@ -69,6 +69,9 @@ class Headers {
     bytes_.resize(kept);
   }
 
+  /// Removes every field with that name.
+  void remove(std::string_view name);
+
   /// The first value of the field called `name`, or an empty one.
   [[nodiscard]] std::string_view operator[](std::string_view name) const;
   [[nodiscard]] std::size_t count(std::string_view name) const;
@@ -78,6 +81,7 @@ class Headers {
   [[nodiscard]] Iterator begin() const { return Iterator(bytes_.data()); }
   [[nodiscard]] Iterator end() const { return Iterator(bytes_.data() + bytes_.size()); }
 
+  [[nodiscard]] bool empty() const { return bytes_.empty(); }
   /// At least what the fields take as lines of text.
   [[nodiscard]] std::size_t size_in_bytes() const { return bytes_.size(); }
   void reserve(std::size_t bytes) { bytes_.reserve(bytes); }

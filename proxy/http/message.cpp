@@ -37,6 +37,17 @@ std::string_view reason_phrase(int status) {
   return beast::obsolete_reason(beast::int_to_status(static_cast<unsigned>(status)));
 }
 
+std::string_view current_date() {
+  thread_local std::time_t written_for = 0;
+  thread_local std::array<char, 32> written{};
+  std::tm utc{};
+  if (const std::time_t second = std::time(nullptr);
+      second != written_for && gmtime_r(&second, &utc) != nullptr &&
+      std::strftime(written.data(), written.size(), "%a, %d %b %Y %T GMT", &utc) != 0)
+    written_for = second;
+  return written.data();
+}
+
 Headers all_fields(const RequestHead& request) {
   Headers fields{{"Host", request.authority}};
   fields.add(request.headers);

@@ -12,9 +12,10 @@
 /// end-to-end fields only: each protocol writes what describes its own hop from the other members.
 namespace holdfast::http {
 
-enum class Version : std::uint8_t { http_1_0, http_1_1 };
+enum class Version : std::uint8_t { http_1_0, http_1_1, http_2 };
 
 constexpr std::string_view name(Version version) {
+  if (version == Version::http_2) return "HTTP/2";
   return version == Version::http_1_0 ? "HTTP/1.0" : "HTTP/1.1";
 }
 
@@ -37,6 +38,8 @@ struct RequestHead {
   Headers headers;
   BodyHint body;
   Version version = Version::http_1_1;
+  /// It came with `TE: trailers`.
+  bool accepts_trailers = false;
   bool websocket = false;
 };
 
@@ -53,6 +56,7 @@ struct Response {
   int status = 200;
   Headers headers;
   std::string body;
+  Headers trailers{};
 };
 
 /// Why a message cannot be used, and the status that tells its sender so.
@@ -73,6 +77,9 @@ bool prefers_async(const RequestHead& request);
 Duration retry_after(const Headers& headers, WallTime now);
 
 std::string_view reason_phrase(int status);
+
+/// For a `Date` header. It is valid until this thread calls again.
+std::string_view current_date();
 
 /// Every field that an application sees: `Host`, the headers, `Content-Length` and an upgrade.
 Headers all_fields(const RequestHead& request);

@@ -8,7 +8,8 @@ Pump::State Pump::run() {
   while (state_ == State::awaiting_sender || state_ == State::awaiting_receiver) {
     const Progress progress = queue_what_has_arrived();
     if (progress == Progress::invalid) return state_ = State::sender_failed;
-    if (progress == Progress::complete && !std::exchange(queued_end_, true)) receiver_->end_body();
+    if (progress == Progress::complete && !std::exchange(queued_end_, true))
+      receiver_->end_body(sender_->trailers());
 
     const Status written = receiver_->flush();
     if (written == Status::blocked) return state_ = State::awaiting_receiver;

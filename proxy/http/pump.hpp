@@ -22,9 +22,9 @@ class Pump {
 
   /// Has nothing to move.
   Pump() : state_(State::finished) {}
-  /// With no sender, the body is what the receiver has queued already.
+  /// With no sender, the receiver has queued the whole body and its end already.
   Pump(Channel* sender, Channel& receiver, support::FairQuota::Account memory)
-      : sender_(sender), receiver_(&receiver), memory_(memory) {}
+      : sender_(sender), receiver_(&receiver), memory_(memory), queued_end_(sender == nullptr) {}
 
   /// Does all that can be done without waiting.
   State run();

@@ -1,6 +1,7 @@
 #include "proxy/http/relay.hpp"
 
 #include "formats/media_type.hpp"
+#include "proxy/http/rpc.hpp"
 
 namespace holdfast::http {
 namespace {
@@ -20,6 +21,7 @@ Relay::Relay(Exchange& exchange, Downstream& caller, const ResponseHead& head)
       download_(&upstream_, caller, caller.memory().account()),
       is_tunnel_(head.status == 101),
       head_(head) {
+  upstream_.charge_to(caller.memory().account());
   caller_.begin_response(head);
   if (!is_tunnel_) return;
   upstream_.begin_tunnel();
@@ -35,7 +37,16 @@ net::Task<Relay::End> Relay::run(Recheck& recheck) {
     const bool allowed = co_await recheck.passes();
     if (!allowed) break;
   }
-  end == End::finished ? exchange_.finish() : caller_.abort_response();
+  if (end == End::finished) {
+    if (rpc_of(head_.headers) == Rpc::grpc)
+      grpc_status_ = grpc::code_in(head_.headers, "", upstream_.trailers());
+    exchange_.finish();
+  } else if (end == End::upstream_failed && is_grpc_stream()) {
+    caller_.end_body(grpc::trailers_for(grpc::Code::unknown, "The service's response broke off."));
+    co_await caller_.flush_all();
+  } else {
+    caller_.abort_response();
+  }
   co_return end.value_or(End::closed_by_proxy);
 }
 
@@ -60,6 +71,10 @@ std::optional<Relay::End> Relay::move_bytes() {
                                                         : End::upstream_failed;
 }
 
+bool Relay::is_grpc_stream() const {
+  return caller_.head().version == Version::http_2 && rpc_of(head_.headers) == Rpc::grpc;
+}
+
 bool Relay::has_stalled(Flow download) {
   const Instant now = support::now();
   const std::uint64_t moved =
@@ -71,7 +86,9 @@ bool Relay::has_stalled(Flow download) {
       (is_tunnel_ ||
        formats::MediaType(head_.headers["content-type"]).essence() == "text/event-stream"))
     patience = std::min(patience, patience_after_close);
-  stalls_at_ = last_moved_ + patience;
+  // A watch can be silent for hours. Its connection is pinged instead.
+  const bool may_be_quiet = download == Flow::awaiting_sender && is_grpc_stream();
+  stalls_at_ = may_be_quiet ? Instant::max() : last_moved_ + patience;
   return now >= stalls_at_ || net::Loop::current().finishing();
 }
 

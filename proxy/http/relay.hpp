@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "proxy/http/exchange.hpp"
+#include "proxy/http/grpc.hpp"
 
 namespace holdfast::http {
 
@@ -18,8 +19,12 @@ class Relay {
   /// Returns when the response has ended, in whatever way.
   net::Task<End> run(Recheck& recheck);
 
+  /// Of a gRPC response that has finished.
+  [[nodiscard]] std::optional<grpc::Code> grpc_status() const { return grpc_status_; }
+
  private:
   std::optional<End> move_bytes();
+  [[nodiscard]] bool is_grpc_stream() const;
   bool has_stalled(Pump::State download);
 
   Exchange& exchange_;
@@ -28,6 +33,7 @@ class Relay {
   Pump download_;
   bool is_tunnel_;
   const ResponseHead& head_;
+  std::optional<grpc::Code> grpc_status_;
   bool caller_has_closed_ = false;
   std::uint64_t moved_ = 0;
   Instant last_moved_;

@@ -6,6 +6,7 @@
 #include "proxy/http/channel.hpp"
 #include "proxy/http/failure.hpp"
 #include "proxy/http/origin.hpp"
+#include "proxy/support/fair_quota.hpp"
 
 namespace holdfast::http {
 
@@ -24,6 +25,11 @@ class Upstream : public Channel {
  public:
   /// Whether its connection has served before, so that the server may have closed it meanwhile.
   [[nodiscard]] virtual bool is_reused() const = 0;
+
+  /// Whether the server has promised that it did nothing with the request.
+  [[nodiscard]] virtual bool was_refused() const { return false; }
+  /// Charges what waits here for a slow caller.
+  virtual void charge_to(const support::FairQuota::Account& /*account*/) {}
 
   /// Queues the head. The body follows by `write` and `end_body`.
   virtual void begin_request(const RequestHead& request, Reuse reuse) = 0;
@@ -51,7 +57,7 @@ class Pool {
 
   /// Null if there is none.
   virtual std::unique_ptr<Upstream> take_idle(Reuse reuse, net::Waiter& waiter) = 0;
-  virtual net::Task<Connected> connect(net::Waiter& waiter, Instant deadline) = 0;
+  virtual net::Task<Connected> connect(Reuse reuse, net::Waiter& waiter, Instant deadline) = 0;
 
   /// Keeps the connection, if its exchange ended cleanly.
   virtual void give_back(std::unique_ptr<Upstream> upstream) = 0;

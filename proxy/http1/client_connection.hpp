@@ -1,21 +1,16 @@
 #pragma once
 
+#include "proxy/http/dialer.hpp"
 #include "proxy/http/upstream.hpp"
 #include "proxy/http1/stream_channel.hpp"
 
 namespace holdfast::http1 {
 
-/// A base class, so that the stream exists before the channel that uses it.
-struct OwnStream {
-  explicit OwnStream(net::Waiter& waiter) : own_stream(waiter) {}
-  net::Stream own_stream;
-};
-
 /// A connection to an origin. It carries one exchange at a time.
-class ClientConnection final : OwnStream, public StreamChannel<http::Upstream, false> {
+class ClientConnection final : public StreamChannel<http::Upstream, false> {
  public:
-  ClientConnection(net::Waiter& waiter, const net::Address& peer)
-      : OwnStream(waiter), StreamChannel(own_stream, response_head_limits), address(peer) {}
+  explicit ClientConnection(std::unique_ptr<http::Line> opened)
+      : StreamChannel(opened->stream, http::response_head_limits), line_(std::move(opened)) {}
 
   using StreamChannel::stream;
 
@@ -30,11 +25,11 @@ class ClientConnection final : OwnStream, public StreamChannel<http::Upstream, f
   [[nodiscard]] bool can_serve_again() const;
 
   /// For the pool.
-  net::Address address;
-  std::uint64_t tls_version = 0;
+  [[nodiscard]] const http::Line& line() const { return *line_; }
   Instant idle_since;
 
  private:
+  std::unique_ptr<http::Line> line_;
   bool answers_head_ = false;
   bool is_last_request_ = false;
 };

@@ -1,6 +1,7 @@
 #include "proxy/http1/hop_fields.hpp"
 
 #include "formats/text.hpp"
+#include "proxy/http/validation.hpp"
 
 namespace holdfast::http1 {
 
@@ -24,9 +25,11 @@ bool HopFields::take(Name name, std::string_view value) {
     case Name::proxy_connection:
     case Name::proxy_authenticate:
     case Name::proxy_authorization:
-    case Name::http2_settings:
+    case Name::http2_settings: break;
     case Name::te:
-    case Name::trailer: break;
+      accepts_trailers = text::lowered(value).find("trailers") != std::string::npos;
+      break;
+    case Name::trailer: announces_trailers_ = true; return false;
     default: return false;
   }
   return true;
@@ -35,6 +38,7 @@ bool HopFields::take(Name name, std::string_view value) {
 void HopFields::finish(http::Headers& headers) {
   if (chunked_ && (content_length || is_http_1_0))
     problem = {400, "Transfer-Encoding cannot be used with Content-Length or with HTTP/1.0."};
+  if (announces_trailers_ && !chunked_) headers.remove("trailer");
   if (named_by_connection_.empty()) return;
   std::ranges::sort(named_by_connection_);
   headers.remove_if([&](std::string_view name) {
@@ -69,7 +73,7 @@ void HopFields::read_expectation(std::string_view value) {
   if (equal_ignoring_case(value, "100-continue")) {
     expects_continue = !is_http_1_0;
   } else {
-    problem = {417, "The only expectation that can be met is 100-continue."};
+    problem = http::unmet_expectation;
   }
 }
 

@@ -29,6 +29,7 @@ class HopFields {
   bool is_http_1_0 = false;
   std::optional<std::uint64_t> content_length;
   bool expects_continue = false;
+  bool accepts_trailers = false;
   std::optional<http::ProtocolError> problem;
 
  private:
@@ -39,6 +40,7 @@ class HopFields {
   bool of_request_;
   std::vector<std::string> named_by_connection_;
   bool chunked_ = false;
+  bool announces_trailers_ = false;
   bool closes_ = false;
   bool keeps_alive_ = false;
   bool upgrades_ = false;

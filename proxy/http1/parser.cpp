@@ -85,6 +85,7 @@ void Parser<IsRequest>::parse_head(std::string_view bytes) {
   head_.body = {hop_.content_length, !this->is_done()};
   head_.websocket = hop_.is_websocket();
   if constexpr (IsRequest) {
+    head_.accepts_trailers = hop_.accepts_trailers;
     head_.websocket = head_.websocket && head_.method == "GET" && !head_.body.follows;
     hop_.problem = take_authority_from_target(head_);
   }
@@ -115,7 +116,8 @@ template <bool IsRequest>
 void Parser<IsRequest>::on_field_impl(HopFields::Name known, Text name, Text value,
                                       Error& /*error*/) {
   // Beast reports trailers here too, and none may join the head.
-  if (has_head_ || problem()) return;
+  if (has_head_) return trailers_.add(name, value);
+  if (problem()) return;
   if constexpr (IsRequest) {
     if (known == HopFields::Name::host) {
       head_.authority = value;

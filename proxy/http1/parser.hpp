@@ -11,7 +11,7 @@
 namespace holdfast::http1 {
 
 /// Beast's parser, for one message: its head, and then the content of its body. Chunk extensions
-/// and trailers are dropped.
+/// are dropped.
 template <bool IsRequest>
 class Parser final : boost::beast::http::basic_parser<IsRequest> {
  public:
@@ -32,6 +32,7 @@ class Parser final : boost::beast::http::basic_parser<IsRequest> {
   /// Consumes and returns the next piece of content in `input`. Empty when `input` has no more.
   std::string_view next_piece(net::Buffer& input);
   [[nodiscard]] http::Progress body_progress() const { return body_progress_; }
+  [[nodiscard]] const http::Headers& trailers() const { return trailers_; }
   /// How much is still to come of a body with a `Content-Length`; zero for any other.
   [[nodiscard]] std::uint64_t remaining() const;
   /// For part of that which went past the input buffer.
@@ -66,6 +67,7 @@ class Parser final : boost::beast::http::basic_parser<IsRequest> {
   HeadScanner scanner_;
   HopFields hop_{IsRequest};
   Head head_;
+  http::Headers trailers_;
   std::string_view piece_;
   http::Progress body_progress_ = http::Progress::complete;
   bool has_head_ = false;

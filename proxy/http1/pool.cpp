@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "proxy/http1/client_connection.hpp"
-#include "proxy/net/resolver.hpp"
 
 namespace holdfast::http1 {
 namespace {
@@ -52,8 +51,7 @@ net::Task<> close_stale(std::shared_ptr<Idle> idle) {
 
 class KeepAlivePool final : public http::Pool {
  public:
-  explicit KeepAlivePool(http::Origin origin)
-      : origin_(std::move(origin)), resolver_(origin_.url) {}
+  explicit KeepAlivePool(http::Origin origin) : dialer_(std::move(origin)) {}
 
   ~KeepAlivePool() override {
     idle_->connections.clear();
@@ -61,7 +59,7 @@ class KeepAlivePool final : public http::Pool {
     if (idle_->watcher != nullptr) idle_->watcher->waker().wake();
   }
 
-  [[nodiscard]] const http::Origin& origin() const override { return origin_; }
+  [[nodiscard]] const http::Origin& origin() const override { return dialer_.origin(); }
 
   std::unique_ptr<http::Upstream> take_idle(http::Reuse reuse, net::Waiter& waiter) override {
     std::vector<Connection>& idle = idle_->connections;
@@ -73,9 +71,7 @@ class KeepAlivePool final : public http::Pool {
       }
       Connection connection = std::move(idle.back());
       idle.pop_back();
-      const bool current = resolver_.still_leads_to(connection->address, now) &&
-                           (!origin_.tls || origin_.tls->version() == connection->tls_version);
-      if (current && is_quiet(*connection)) {
+      if (dialer_.is_current(connection->line(), now) && is_quiet(*connection)) {
         connection->stream().socket.set_waiter(waiter);
         return connection;
       }
@@ -83,21 +79,11 @@ class KeepAlivePool final : public http::Pool {
     return nullptr;
   }
 
-  net::Task<Connected> connect(net::Waiter& waiter, Instant deadline) override {
-    const std::vector<net::Address> addresses = co_await resolver_.addresses(waiter, deadline);
-    if (addresses.empty())
-      co_return Failure(Failure::Kind::unreachable, "DNS: " + resolver_.error());
-    for (std::size_t tried = 0;; ++tried) {
-      // A silent address must leave time for the ones after it.
-      const auto untried = static_cast<int>(addresses.size() - tried);
-      const Instant share = deadline - ((deadline - support::now()) / untried * (untried - 1));
-      Connected attempt = co_await connect_to(addresses[tried], waiter, share);
-      if (!std::holds_alternative<Failure>(attempt)) co_return attempt;
-      if (untried == 1) {
-        resolver_.doubt();
-        co_return attempt;
-      }
-    }
+  net::Task<Connected> connect(http::Reuse /*reuse*/, net::Waiter& waiter,
+                               Instant deadline) override {
+    http::Dialer::Dialed dialed = co_await dialer_.dial(waiter, deadline);
+    if (auto* failure = std::get_if<Failure>(&dialed)) co_return std::move(*failure);
+    co_return std::make_unique<ClientConnection>(std::get<0>(std::move(dialed)));
   }
 
   void give_back(std::unique_ptr<http::Upstream> upstream) override {
@@ -112,28 +98,7 @@ class KeepAlivePool final : public http::Pool {
   }
 
  private:
-  net::Task<Connected> connect_to(const net::Address& address, net::Waiter& waiter,
-                                  Instant deadline) const {
-    using Kind = Failure::Kind;
-    Connection connection = std::make_unique<ClientConnection>(waiter, address);
-    net::Socket& socket = connection->stream().socket;
-    if (const net::ErrorCode error = socket.open(address)) {
-      const Kind kind = error.value() == EAFNOSUPPORT ? Kind::unreachable : Kind::exhausted;
-      co_return Failure(kind, "socket: " + error.message());
-    }
-    Status status = co_await socket.connect(address, deadline);
-    if (status == Status::done && origin_.tls) {
-      connection->tls_version = origin_.tls->version();
-      net::TlsSession session = origin_.tls->get()->client_session(origin_.tls_name);
-      status = co_await socket.handshake(std::move(session), deadline);
-    }
-    if (status == Status::done) co_return std::move(connection);
-    if (status == Status::blocked) co_return Failure(Kind::timeout, "connect: timed out");
-    co_return Failure(Kind::unreachable, "connect: " + connection->stream().why_ended());
-  }
-
-  http::Origin origin_;
-  net::Resolver resolver_;
+  http::Dialer dialer_;
   std::shared_ptr<Idle> idle_ = std::make_shared<Idle>();
 };
 

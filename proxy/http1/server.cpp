@@ -6,6 +6,7 @@ namespace holdfast::http1 {
 namespace {
 
 using namespace std::chrono_literals;
+using http::Session;
 using net::Status;
 
 /// Long enough for a request already on its way to arrive, rather than meet a closed connection.
@@ -34,12 +35,15 @@ net::Task<> linger(Session& session) {
   }
 }
 
-/// Done once the first byte of a request has arrived.
+/// Done once enough of a request has arrived to tell its protocol.
 Status poll_for_request(net::Stream& stream) {
   for (;;) {
     // Some clients end a body with a spare line break (RFC 9112, section 2.2).
     while (net::bytes_of(stream.input).starts_with("\r\n")) stream.input.consume(2);
-    if (stream.input.size() > 0 && net::bytes_of(stream.input) != "\r") return Status::done;
+    const std::string_view start = net::bytes_of(stream.input);
+    const bool could_be_more =
+        start.size() < http2_preface.size() && http2_preface.starts_with(start);
+    if (!could_be_more && start != "\r") return Status::done;
     if (const Status status = stream.fill(); status != Status::done) return status;
   }
 }
@@ -59,7 +63,7 @@ net::Task<> Server::serve(net::Accepted accepted) {
   Duration patience = session.slot.is_over_limit() ? brief : limits_.head_timeout;
   bool is_open = true;
   if (tls_) is_open = co_await greet(session, patience);
-  for (; is_open; patience = limits_.idle_timeout) {
+  for (bool is_first = true; is_open; is_first = false, patience = limits_.idle_timeout) {
     const Instant idle_since = support::now();
     session.slot.set_idle(idle_since);
     Status status = Status::blocked;
@@ -70,7 +74,13 @@ net::Task<> Server::serve(net::Accepted accepted) {
       in_time = co_await session.waiter.until(deadline);
     }
     if (status != Status::done && !session.slot.is_over_limit()) break;
-    const AfterResponse next = co_await serve_one(session);
+    AfterResponse next = AfterResponse::close;
+    if (is_first && http2_ != nullptr &&
+        net::bytes_of(session.stream.input).starts_with(http2_preface)) {
+      co_await http2_(session, handler_);
+    } else {
+      next = co_await serve_one(session);
+    }
     if (next == AfterResponse::close) co_await linger(session);
     is_open = next == AfterResponse::keep;
   }

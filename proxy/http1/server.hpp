@@ -2,14 +2,14 @@
 
 #include <functional>
 
-#include "proxy/http/downstream.hpp"
-#include "proxy/http1/limits.hpp"
+#include "proxy/http/session.hpp"
 #include "proxy/net/acceptor.hpp"
 #include "proxy/support/reloader.hpp"
 
 namespace holdfast::http1 {
 
-struct Session;
+/// How a connection starts if it is HTTP/2.
+inline constexpr std::string_view http2_preface = "PRI * HTTP/2.0\r\n";
 
 /// What becomes of a connection.
 enum class AfterResponse : std::uint8_t { abandon, close, keep };
@@ -17,14 +17,18 @@ enum class AfterResponse : std::uint8_t { abandon, close, keep };
 /// Serves HTTP/1.1 on the connections that it is given, on one loop.
 class Server {
  public:
-  /// Must respond before it ends, and call `charge_to` before it does any work. It is also given
-  /// requests that have a `problem`.
-  using Handler = std::function<net::Task<>(http::Downstream&)>;
+  using Handler = http::Handler;
+  /// Serves a session whose input starts with `http2_preface`.
+  using Http2 = net::Task<> (*)(http::Session&, const Handler&);
 
-  /// `tls` is null for plain HTTP.
-  Server(ServerLimits limits, support::FairQuota& memory, support::Reloading<net::TlsContext> tls,
-         Handler handler)
-      : limits_(limits), memory_(memory), tls_(std::move(tls)), handler_(std::move(handler)) {}
+  /// `tls` is null for plain HTTP, and `http2` if that is not spoken.
+  Server(http::ServerLimits limits, support::FairQuota& memory,
+         support::Reloading<net::TlsContext> tls, Handler handler, Http2 http2 = nullptr)
+      : limits_(limits),
+        memory_(memory),
+        tls_(std::move(tls)),
+        handler_(std::move(handler)),
+        http2_(http2) {}
 
   void adopt(net::Accepted accepted) { net::spawn(serve(std::move(accepted))); }
 
@@ -33,13 +37,14 @@ class Server {
 
  private:
   net::Task<> serve(net::Accepted accepted);
-  net::Task<bool> greet(Session& session, Duration patience);
-  net::Task<AfterResponse> serve_one(Session& session);
+  net::Task<bool> greet(http::Session& session, Duration patience);
+  net::Task<AfterResponse> serve_one(http::Session& session);
 
-  ServerLimits limits_;
+  http::ServerLimits limits_;
   support::FairQuota& memory_;
   support::Reloading<net::TlsContext> tls_;
   Handler handler_;
+  Http2 http2_;
   bool draining_ = false;
 };
 

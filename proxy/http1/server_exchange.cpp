@@ -1,34 +1,19 @@
 #include "proxy/http1/server_exchange.hpp"
 
-#include <array>
-#include <ctime>
-
 namespace holdfast::http1 {
 namespace {
 
 using http::Progress;
 using net::Status;
 
-void append_date(std::string& out) {
-  thread_local std::time_t written_for = 0;
-  thread_local std::array<char, 32> written{};
-  if (const std::time_t second = std::time(nullptr); second != written_for) {
-    std::tm utc{};
-    if (gmtime_r(&second, &utc) == nullptr ||
-        std::strftime(written.data(), written.size(), "%a, %d %b %Y %T GMT", &utc) == 0)
-      return;
-    written_for = second;
-  }
-  text::append(out, "Date: ", written.data(), "\r\n");
-}
-
 }  // namespace
 
-ServerExchange::ServerExchange(Session& session)
+ServerExchange::ServerExchange(http::Session& session)
     : StreamChannel(session.stream, session.limits.head, session.waiter, session.peer,
                     session.limits.idle_timeout, &session.memory),
       session_(session),
       connection_({&session.slot.busy_quota()}),
+      request_({&session.slot.request_quota()}),
       partial_head_({&session.memory}) {}
 
 Status ServerExchange::read_head() {
@@ -51,8 +36,11 @@ bool ServerExchange::charge_for_input() {
          partial_head_.resize(sizeof(*this) + stream().input.capacity());
 }
 
-bool ServerExchange::charge_connection_to(std::uint64_t caller) {
-  return connection_.assign(caller) && connection_.resize(1) && session_.slot.admit(caller);
+std::optional<http::ProtocolError> ServerExchange::charge_connection_to(std::uint64_t caller) {
+  if (!connection_.assign(caller) || !connection_.resize(1) || !session_.slot.admit(caller))
+    return http::no_connection;
+  if (!request_.assign(caller) || !request_.resize(1)) return http::too_many_requests;
+  return std::nullopt;
 }
 
 void ServerExchange::invite_body() {
@@ -73,11 +61,14 @@ void ServerExchange::queue_response(const http::Response& response) {
   queue_start(response.status, http::reason_phrase(response.status), response.headers,
               response.body.size());
   const bool has_length = response.status != 204 && response.status != 304;
-  begin_body(has_length ? std::optional(response.body.size()) : std::nullopt, false);
+  const bool is_chunked = has_length && !response.trailers.empty() && !parser().hop().is_http_1_0 &&
+                          head().method != "HEAD";
+  begin_body(has_length && !is_chunked ? std::optional(response.body.size()) : std::nullopt,
+             is_chunked);
   // After a request that was ambiguous, what follows it on the connection is suspect too.
   end_head(response.status != 400);
   if (head().method != "HEAD") write(response.body);
-  end_body();
+  end_body(response.trailers);
 }
 
 void ServerExchange::queue_response_head(const http::ResponseHead& response) {
@@ -101,7 +92,8 @@ void ServerExchange::queue_start(int status, std::string_view reason, const http
   out.reserve(out.size() + headers.size_in_bytes() + body_size + usual_extra);
   text::append(out, "HTTP/1.1 ", std::to_string(status), " ", reason, "\r\n");
   append_lines(out, headers);
-  if ((status >= 200 || status == 101) && headers["date"].empty()) append_date(out);
+  if ((status >= 200 || status == 101) && headers["date"].empty())
+    text::append(out, "Date: ", http::current_date(), "\r\n");
 }
 
 void ServerExchange::end_head(bool could_keep) {

@@ -5,29 +5,10 @@
 
 namespace holdfast::http1 {
 
-/// A caller's connection, for as long as it is open.
-struct Session {
-  Session(net::ConnectionTable::Slot&& place, const ServerLimits& server_limits,
-          support::FairQuota& server_memory, const bool& server_draining)
-      : slot(std::move(place)),
-        limits(server_limits),
-        memory(server_memory),
-        draining(server_draining) {}
-
-  net::Waiter waiter;
-  net::Stream stream{waiter};
-  /// After the stream, so that it goes first.
-  net::ConnectionTable::Slot slot;
-  http::Peer peer;
-  const ServerLimits& limits;
-  support::FairQuota& memory;
-  const bool& draining;
-};
-
 /// One request on a session, and its response.
 class ServerExchange final : public StreamChannel<http::Downstream, true> {
  public:
-  explicit ServerExchange(Session& session);
+  explicit ServerExchange(http::Session& session);
 
   /// Done once there is a head or a problem to respond to.
   net::Status read_head();
@@ -45,7 +26,7 @@ class ServerExchange final : public StreamChannel<http::Downstream, true> {
   net::Status check_caller() override;
 
  private:
-  bool charge_connection_to(std::uint64_t caller) override;
+  std::optional<http::ProtocolError> charge_connection_to(std::uint64_t caller) override;
   void queue_response(const http::Response& response) override;
   void queue_response_head(const http::ResponseHead& response) override;
   void queue_start(int status, std::string_view reason, const http::Headers& headers,
@@ -54,8 +35,9 @@ class ServerExchange final : public StreamChannel<http::Downstream, true> {
   void skip_body_already_sent();
   bool charge_for_input();
 
-  Session& session_;
+  http::Session& session_;
   support::FairQuota::Share connection_;
+  support::FairQuota::Share request_;
   support::FairQuota::Share partial_head_;
   AfterResponse after_response_ = AfterResponse::close;
   bool has_invited_body_ = false;

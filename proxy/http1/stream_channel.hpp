@@ -43,8 +43,12 @@ class StreamChannel : public End {
       text::append(stream_.output, fmt::format("{:x}\r\n", piece.size()), piece, "\r\n");
   }
 
-  void end_body() override {
-    if (writes_chunks_) stream_.output += "0\r\n\r\n";
+  void end_body(const http::Headers& trailers) override {
+    if (writes_chunks_) {
+      stream_.output += "0\r\n";
+      append_lines(stream_.output, trailers);
+      stream_.output += "\r\n";
+    }
     has_ended_body_ = true;
   }
 
@@ -65,6 +69,10 @@ class StreamChannel : public End {
   net::Stream* unframed_stream() override { return writes_chunks_ ? nullptr : &stream_; }
 
  protected:
+  [[nodiscard]] const http::Headers& received_trailers() const override {
+    return parser().trailers();
+  }
+
   template <class... Arguments>
   StreamChannel(net::Stream& stream, HeadLimits limits, Arguments&&... arguments)
       : End(std::forward<Arguments>(arguments)...),

@@ -32,6 +32,9 @@ class Acceptor {
 
   [[nodiscard]] const Address& address() const { return listener_.address; }
 
+  /// Call before `start`.
+  void limit_requests(std::size_t most) { connections_.limit_requests(most); }
+
   /// Hands each connection to `deliver` on this thread's loop until `stop`, and then closes the
   /// listener.
   void start(Deliver deliver);

@@ -26,12 +26,14 @@ bool has_unread_input(int descriptor) {
 
 }  // namespace
 
-ConnectionTable::ConnectionTable(std::size_t limit) : limit_(limit), busy_(limit, busy_floor) {}
+ConnectionTable::ConnectionTable(std::size_t limit)
+    : limit_(limit), busy_(limit, busy_floor), requests_(limit, busy_floor) {}
 
 void ConnectionTable::set_descriptors(std::size_t count) {
   descriptors_ = count;
   // A request has its caller's connection, the upstream's, and the PDP's, which stays in a pool.
   busy_.set_limit(std::min(limit_, count / 3));
+  requests_.set_limit(std::min(most_requests_, count / 3));
 }
 
 bool ConnectionTable::is_catching_up() const {

@@ -46,6 +46,9 @@ class ConnectionTable {
     /// For connections that are in the middle of a request.
     [[nodiscard]] support::FairQuota& busy_quota() const { return table_->busy_; }
 
+    /// For requests in progress, of which an HTTP/2 connection has many.
+    [[nodiscard]] support::FairQuota& request_quota() const { return table_->requests_; }
+
     /// From now on it may be evicted. Its loop then finds the socket shut down.
     void set_idle(Instant since);
     /// False if it has been evicted.
@@ -63,6 +66,11 @@ class ConnectionTable {
 
   /// Idle connections also make way once the process has this many connections of any kind.
   void set_descriptors(std::size_t count);
+
+  void limit_requests(std::size_t most) {
+    most_requests_ = most;
+    requests_.set_limit(most);
+  }
 
   /// Nothing if there is no room even to read its request and refuse it.
   std::optional<Slot> add(int descriptor, std::uint64_t host);
@@ -89,6 +97,8 @@ class ConnectionTable {
   std::atomic<std::size_t> closing_ = 0;
   std::atomic<std::size_t> evicted_ = 0;
   support::FairQuota busy_;
+  std::size_t most_requests_ = limit_;
+  support::FairQuota requests_;
   std::mutex mutex_;
   std::list<Entry> entries_;
   std::unordered_map<std::uint64_t, std::size_t> open_by_host_;

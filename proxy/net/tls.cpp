@@ -3,6 +3,7 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
+#include <array>
 #include <vector>
 
 #include "proxy/net/address.hpp"
@@ -66,6 +67,18 @@ void trust(SSL_CTX* context, const formats::FileRef& file) {
   }
 }
 
+/// In order of preference, each after its length.
+constexpr auto protocols =
+    std::to_array<unsigned char>({2, 'h', '2', 8, 'h', 't', 't', 'p', '/', '1', '.', '1'});
+
+int choose_protocol(SSL* /*session*/, const unsigned char** chosen, unsigned char* size,
+                    const unsigned char* offered, unsigned offered_size, void* /*unused*/) {
+  const int outcome =
+      SSL_select_next_proto(const_cast<unsigned char**>(chosen), size, protocols.data(),
+                            protocols.size(), offered, offered_size);
+  return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
 std::vector<std::string> alternative_names(const X509* certificate, int wanted_type) {
   const support::Owned<GENERAL_NAMES, GENERAL_NAMES_free> names(static_cast<GENERAL_NAMES*>(
       X509_get_ext_d2i(certificate, NID_subject_alt_name, nullptr, nullptr)));
@@ -120,6 +133,7 @@ TlsContext::TlsContext(const ServerTls& settings) : context_(new_context(TLS_ser
   // A request never ends by closing, so a caller that skips the closing alert truncates nothing.
   SSL_CTX_set_options(context_.get(), SSL_OP_IGNORE_UNEXPECTED_EOF);
   present(context_.get(), settings.identity);
+  if (settings.offers_http2) SSL_CTX_set_alpn_select_cb(context_.get(), choose_protocol, nullptr);
   if (!settings.client_ca_file) return;
   trust(context_.get(), *settings.client_ca_file);
   const int if_absent = settings.require_client_certificate ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0;
@@ -149,11 +163,12 @@ TlsSession TlsContext::server_session() const {
   return session;
 }
 
-TlsSession TlsContext::client_session(std::string host) const {
+TlsSession TlsContext::client_session(std::string host, bool offers_http2) const {
   // A final dot is for DNS. Neither a certificate nor the server's name in the handshake has one.
   if (host.ends_with('.')) host.pop_back();
   TlsSession session = new_session();
   SSL_set_connect_state(session.get());
+  if (offers_http2) SSL_set_alpn_protos(session.get(), protocols.data(), 1 + protocols.front());
   SSL_set_hostflags(session.get(), X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
   X509_VERIFY_PARAM* expected = SSL_get0_param(session.get());
   const bool named = parse_ip(host)

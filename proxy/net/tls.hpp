@@ -15,6 +15,7 @@ struct ServerTls {
   formats::KeyPairFiles identity;
   std::optional<formats::FileRef> client_ca_file;
   bool require_client_certificate = true;
+  bool offers_http2 = false;
 };
 
 /// A client's certificate that has been verified.
@@ -40,7 +41,7 @@ class TlsContext {
   [[nodiscard]] TlsSession server_session() const;
 
   /// The handshake fails unless the server's certificate is for `host`.
-  [[nodiscard]] TlsSession client_session(std::string host) const;
+  [[nodiscard]] TlsSession client_session(std::string host, bool offers_http2) const;
 
  private:
   [[nodiscard]] TlsSession new_session() const;

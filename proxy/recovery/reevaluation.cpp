@@ -78,7 +78,8 @@ class Reevaluation {
   }
 
   net::Task<> execute(rules::Permit permit, const std::function<void()>& on_its_way) {
-    durable::Execution execution(services_, stored_.context, record_.id, record_.epoch + 1,
+    http::RequestHead head = stored_.outgoing_head();
+    durable::Execution execution(services_, stored_.context, head, record_.id, record_.epoch + 1,
                                  waiter_);
     const std::optional<http::Failure> failure = co_await execution.connect();
     if (failure) {
@@ -103,7 +104,7 @@ class Reevaluation {
     }
     if (contents_.request)
       execution.offer_smaller_request(stored_.without_body(*contents_.request));
-    execution.start(std::move(permit), stored_.outgoing_head(), stored_.body());
+    execution.start(std::move(permit), std::move(head), stored_.body(), stored_.trailers());
     on_its_way();
     report_ = std::move(claimed);
     co_await execution.conclude(report_, nullptr);

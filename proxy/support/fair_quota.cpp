@@ -44,7 +44,7 @@ bool FairQuota::Share::resize(std::size_t size) {
 
 bool FairQuota::Share::resize_if_plenty(std::size_t size) {
   const FairQuota* quota = account_.quota;
-  return (quota == nullptr || size <= size_ || quota->used_ < quota->limit_ / 2) && resize(size);
+  return (quota == nullptr || size <= size_ || !quota->is_half_used()) && resize(size);
 }
 
 void FairQuota::Share::shrink(std::size_t size) {

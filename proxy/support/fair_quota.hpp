@@ -73,6 +73,7 @@ class FairQuota {
   FairQuota(std::size_t limit, std::size_t floor, std::size_t largest = SIZE_MAX);
 
   [[nodiscard]] std::size_t used() const { return used_; }
+  [[nodiscard]] bool is_half_used() const { return used_ >= limit_ / 2; }
   void set_limit(std::size_t limit) { limit_ = limit; }
 
  private:

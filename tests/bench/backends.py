@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from load import get, status_of
 from processes import LOAD_CPU, free_port, running
 from proxies import nginx_command
+from support.programs import free_ports
 from support.waiting import wait_for
 
 LARGE_BODY = 2**20
@@ -36,6 +37,18 @@ server {{
   root .;
   sendfile on;
 }}
+server {{
+  listen 127.0.0.1:{grpc_port} http2;
+  default_type application/grpc;
+  location / {{ mirror /nothing; try_files /large =404; error_page 405 =200 @answer; }}
+  location @answer {{
+    access_log served tally buffer=64k;
+    add_trailer grpc-status 0;
+    return 200 'answer';
+  }}
+  location = /nothing {{ internal; return 204; }}
+  root .;
+}}
 """
 
 POLICY = """package bench
@@ -55,8 +68,8 @@ allow if count([n | some n in numbers.range(1, 2000); n % 7 == count(input.reque
 
 
 class StaticNginx:
-    def __init__(self, program, folder, port):
-        self.program, self.folder, self.port = program, folder, port
+    def __init__(self, program, folder, port, grpc_port):
+        self.program, self.folder, self.port, self.grpc_port = program, folder, port, grpc_port
 
     def tally(self, name):
         # Reopening its logs flushes them, and a new file shows that it has.
@@ -79,13 +92,13 @@ class StaticNginx:
 
 @contextmanager
 def static_nginx(folder):
-    port = free_port()
+    port, grpc_port = free_ports(2)
     (folder / "large").write_bytes(b"x" * LARGE_BODY)
-    body = STATIC.format(port=port)
+    body = STATIC.format(port=port, grpc_port=grpc_port)
     command = nginx_command(folder, "static", body, 4096, "error_log reopened emerg;")
     with running(command, LOAD_CPU, folder) as program:
         program.await_ready(lambda: status_of(port, "/status") == 200)
-        yield StaticNginx(program, folder, port)
+        yield StaticNginx(program, folder, port, grpc_port)
 
 
 class Opa:

@@ -1,6 +1,7 @@
-"""Sends requests: one at a time, or through wrk."""
+"""Sends requests: one at a time, or through wrk or h2load."""
 
 import json
+import re
 import subprocess
 
 from support import wire
@@ -49,6 +50,37 @@ def wrk(folder, url, connections, seconds, script=""):
     report = json.loads(output.splitlines()[-1])
     assert report["requests"] and not report["broken"], output
     return report
+
+
+def grpc_calls(folder, url, streams, seconds, script=""):
+    """Like `wrk`, on connections of eight streams each."""
+    (folder / "message").write_bytes(bytes([0, 0, 0, 0, 64]) + b"x" * 64)
+    (folder / "calls.tsv").unlink(missing_ok=True)
+    options = [
+        f"-c{streams // 8}",
+        "-m8",
+        f"-D{seconds}",
+        "-d",
+        "message",
+        "--log-file",
+        "calls.tsv",
+    ]
+    headers = ["-H", "content-type: application/grpc", "-H", "te: trailers"]
+    output = subprocess.check_output(["h2load", *options, *headers, url], cwd=folder, text=True)
+    calls = [line.split("\t") for line in (folder / "calls.tsv").read_text().splitlines()]
+    times = sorted(int(microseconds) for _, _, microseconds in calls)
+    assert times and " 0 errored" in output, output
+    received = int(re.search(r"\((\d+)\) data", output)[1])
+    # A refusal has the status 200 too, but no message.
+    assert received >= len(times) * len("answer"), output
+    return {
+        "requests": len(times),
+        "seconds": seconds,
+        "bytes": received,
+        "refused": sum(status != "200" for _, status, _ in calls),
+        "p50_us": times[len(times) // 2],
+        "p99_us": times[len(times) * 99 // 100],
+    }
 
 
 def get(port, target):

@@ -18,6 +18,7 @@ class Setup:
     connections: int = 1024
     tokens: bool = False
     real_opa: bool = False
+    grpc: bool = False
 
 
 NGINX = """
@@ -36,11 +37,12 @@ access_log access.log combined buffer=64k flush=100ms;
 upstream service {{ server 127.0.0.1:{upstream}; keepalive 128; keepalive_requests 100000000; }}
 upstream pdp {{ server 127.0.0.1:{pdp}; keepalive 128; keepalive_requests 100000000; }}
 server {{
-  listen 127.0.0.1:{port};
+  listen 127.0.0.1:{port} {protocol};
   proxy_http_version 1.1;
   proxy_set_header Connection "";
   client_max_body_size 0;
   location / {{ auth_request /authorize; proxy_pass http://service; }}
+  location /bench.v1.Exports/ {{ auth_request /authorize; grpc_pass grpc://service; }}
   # Streamed through large buffers, because by default large bodies go through files.
   location /bodies/ {{
     auth_request /authorize;
@@ -111,7 +113,11 @@ def nginx_command(folder, name, body, connections, main=""):
 
 
 def nginx(folder, setup):
-    body = AUTH_REQUEST.format(**vars(setup), question=ASK_OPA if setup.real_opa else ASK_STATIC)
+    body = AUTH_REQUEST.format(
+        **vars(setup),
+        protocol="http2" if setup.grpc else "",
+        question=ASK_OPA if setup.real_opa else ASK_STATIC,
+    )
     return nginx_command(folder, "nginx", body, setup.connections)
 
 
@@ -147,7 +153,7 @@ def holdfast(binary, folder, setup):
         f"  area-{n}.read:\n    match: GET /tenants/{{tenant}}/area-{n}/exports\n"
         for n in range(setup.routes - 1)
     )
-    upload = "  upload:\n    match: POST /bodies/{name}\n"
+    upload = '  upload:\n    match: ["POST /bodies/{name}", POST /bench.v1.Exports/Create]\n'
     (folder / "rules.yaml").write_text(f"version: bench/1\noperations:\n{routes}{upload}")
     config = {
         "listen": f"127.0.0.1:{setup.port}",

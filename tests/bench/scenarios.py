@@ -11,6 +11,7 @@ from backends import COSTLY_POLICY, LARGE_BODY, real_opa
 from processes import PROXY_CPU, free_port, running
 from proxies import Setup
 from support import credentials, wire
+from support.programs import is_listening
 
 TARGET = "/tenants/retailer-eu/area-150/exports"
 CALLERS = 1000
@@ -34,15 +35,19 @@ class Trial:
         command = self.configure(self.folder, Setup(**{**usual, **changes}))
         self.log.unlink(missing_ok=True)
         with running(command, PROXY_CPU, self.folder) as program:
-            program.await_ready(lambda: load.status_of(self.port, TARGET) == ready)
+            program.await_ready(
+                lambda: load.status_of(self.port, TARGET) == ready
+                if ready
+                else is_listening(self.port)
+            )
             yield program
 
-    def under_load(self, program, connections=64, target=TARGET, script=""):
+    def under_load(self, program, connections=64, target=TARGET, script="", send=load.wrk):
         """Warms up for a second, then measures. `sent` and `refused` cover both."""
         arguments = self.folder, f"http://127.0.0.1:{self.port}{target}", connections
-        warm_up = load.wrk(*arguments, 1, script)
+        warm_up = send(*arguments, 1, script)
         accepted, before = self.static.connections_accepted(), program.cpu_seconds()
-        run = load.wrk(*arguments, self.seconds, script)
+        run = send(*arguments, self.seconds, script)
         used = program.cpu_seconds() - before
         self.sent, self.refused = (warm_up[key] + run[key] for key in ("requests", "refused"))
         return {
@@ -102,6 +107,11 @@ def bodies(trial):
     figures = trial.all_allowed(connections=16, target="/bodies/a", script=load.posting(LARGE_BODY))
     assert figures["response_bytes"] > LARGE_BODY
     return figures
+
+
+def grpc(trial):
+    setup = {"grpc": True, "upstream": trial.static.grpc_port, "ready": None}
+    return trial.all_allowed(setup, target="/bench.v1.Exports/Create", send=load.grpc_calls)
 
 
 def opa(trial):
@@ -176,6 +186,7 @@ SCENARIOS = {
     "allowed": (allowed, (*BOTH, "caddy", "traefik")),
     "single": (single, BOTH),
     "bodies": (bodies, BOTH),
+    "grpc": (grpc, BOTH),
     "opa": (opa, BOTH),
     "overload": (overload, ("holdfast",)),
     "idle": (idle, BOTH),

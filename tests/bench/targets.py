@@ -49,6 +49,7 @@ TARGETS = [
     against_nginx("p50 at one connection", "single", "p50_us"),
     Target("CPU of a 503, circuit open / allowed", "circuit", "cpu_us", OWN_CPU, at_most=0.5),
     against_nginx("Throughput, 1 MiB each way", "bodies", "requests_per_second", at_least=0.9),
+    against_nginx("CPU per gRPC call", "grpc", "cpu_us", at_most=1.0),
     Target("Peak MiB at 64 connections", "allowed", "peak_mib", at_most=20),
     Target("KiB for each of 10,000 idle connections", "idle", "idle_kib", at_most=4),
     Target("CPU with 2,000 routes / 200", "routes", "cpu_us", OWN_CPU, at_most=1.05),

@@ -42,6 +42,26 @@ def test_the_sidecar_suits_the_cluster(charts, kubernetes, place, delay, sleeps)
     assert ("lifecycle" in container(pod, "app")) == sleeps
 
 
+@pytest.mark.parametrize(
+    "changes, declared",
+    [
+        ({}, "http"),
+        ({"config": {"upstream": {"protocol": "http2"}}}, "kubernetes.io/h2c"),
+        ({"service": {"appProtocol": "grpc"}}, "grpc"),
+    ],
+)
+def test_the_ports_protocol_is_declared(charts, changes, declared):
+    (port,) = charts.render(values(changes)).one("Service")["spec"]["ports"]
+    assert (port["name"], port["appProtocol"]) == ("http", declared)
+
+
+def test_a_grpc_probe_goes_through_the_proxy(charts):
+    given = workload(app={"readinessProbe": {"grpc": {"port": 8081, "service": "shop"}}})
+    rules = {"rules": "version: a\npublic: [POST /grpc.health.v1.Health/Check]"}
+    app = container(charts.render(values(rules, given)).pod(), "app")
+    assert app["readinessProbe"] == {"grpc": {"port": 8480, "service": "shop"}}
+
+
 def test_the_rest_of_the_workload_is_left_alone(charts):
     own = {
         "env": [{"name": "FLAG", "value": "on"}, {"name": "COUNT", "value": "010"}],

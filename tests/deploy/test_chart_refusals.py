@@ -64,6 +64,14 @@ REFUSED = {
     "other upstream": (values({"config": {"upstream": {"url": "a"}}}), "holdfast.upstreamPort"),
     "protected probe": (with_app(livenessProbe=HEALTH), "would depend on the PDP"),
     "tcp probe": (with_app(livenessProbe={"tcpSocket": {"port": 8081}}), "cannot reach"),
+    "protected gRPC probe": (
+        with_app(PUBLIC, livenessProbe={"grpc": {"port": 8081}}),
+        "`POST /grpc.health.v1.Health/Check`",
+    ),
+    "gRPC probe without HTTP/2": (
+        with_app({"config": {"http2": False}}, livenessProbe={"grpc": {"port": 8081}}),
+        "speaks only HTTP/2",
+    ),
     "probe under mTLS": (
         with_app({**PUBLIC, "config": MUTUAL}, livenessProbe=HEALTH),
         "has no client certificate",

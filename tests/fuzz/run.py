@@ -13,7 +13,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.append(str(ROOT / "tests/system"))
 
+import hpack
 from support import bundles, credentials, wire
+from support.http2 import frame, request_fields
 
 HEADS = [
     "GET /a/b?c=d HTTP/1.1\r\nHost: a:80\r\nConnection: keep-alive, x\r\nX: 1\r\n\r\n",
@@ -37,6 +39,42 @@ ANSWERS = [
 ]
 
 
+BODIES = [
+    PATHS[-1],
+    b"application/grpc-web\n\0\0\0\0\1a\x80\0\0\0\x0fgrpc-status:5\r\n",
+    "application/grpc-web-text\nAAAAAAFhgAAAAA9ncnBjLXN0YXR1czo1DQo=",
+    "99999999S\n",
+]
+
+
+def http2_conversation():
+    data, headers, reset, settings, ping, continuation = 0, 1, 3, 4, 6, 9
+    encoder = hpack.Encoder()
+
+    def block(fields):
+        return encoder.encode(fields, huffman=False)
+
+    extra = [
+        ("cookie", "a=1"),
+        ("cookie", "b=2"),
+        ("content-length", "2"),
+        ("expect", "100-continue"),
+    ]
+    post = block(request_fields("POST", "/a?b", [*extra, ("host", "app.test"), ("te", "trailers")]))
+    return b"".join(
+        [
+            frame(settings, 0, 0, b""),
+            frame(headers, 0, 1, post[:9]),
+            frame(continuation, 4, 1, post[9:]),
+            frame(data, 0, 1, b"{}"),
+            frame(headers, 5, 1, block([("x-sum", "a")])),
+            frame(headers, 4, 3, block(request_fields("GET", "/"))),
+            frame(ping, 0, 0, bytes(8)),
+            frame(reset, 0, 3, bytes([0, 0, 0, 8])),
+        ]
+    )
+
+
 def write_seeds(folder):
     manual = "".join(page.read_text() for page in sorted((ROOT / "docs").glob("*.md")))
     examples = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
@@ -44,6 +82,8 @@ def write_seeds(folder):
     claims = {"exp": 4_000_000_000, "nbf": 1, "org": "eu"}
     seeds = {
         "head": HEADS,
+        "http2": [http2_conversation()],
+        "body": BODIES,
         "path": PATHS,
         "answer": ANSWERS,
         "token": [
@@ -51,8 +91,8 @@ def write_seeds(folder):
             json.dumps(credentials.claims(**claims)),
             json.dumps({"keys": [credentials.jwk(credentials.private_key(), kid="a", use="sig")]}),
         ],
-        "rules_file": [text for text in examples if text.startswith("version:")],
-        "config_file": [text for text in examples if not text.startswith("version:")],
+        "rules_file": [text for text in examples if re.search("^version:", text, re.M)],
+        "config_file": [text for text in examples if not re.search("^version:", text, re.M)],
         "bundle": [
             b"".join(
                 f"{name[1:]}\n".encode() + content + b"\0"

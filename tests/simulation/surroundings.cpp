@@ -57,6 +57,7 @@ net::Task<> Surroundings::as_pdp(http::Downstream& caller) {
   }
   const bool is_late = health == Health::late || health == Health::silent;
   const Duration delay = machine.up_to(20ms) + (is_late ? attempt_timeout + 1ms : 0ms);
+  const bool is_retry = !asked_.insert(question["context"]["decision_id"].text).second;
   co_await take(caller, delay);
   if (health == Health::silent || health == Health::hangs_up) co_return;
   if (health == Health::errs) co_return co_await reply(caller, 503, yes);
@@ -68,7 +69,10 @@ net::Task<> Surroundings::as_pdp(http::Downstream& caller) {
 
   std::string_view answer = machine.one_in(25) ? "pending" : "allowed";
   if (revoked.contains(question["subject"]["id"].text)) answer = "denied";
-  const bool is_disturbed = support::now() < disturbed_until;
+  // After a wait for its turn, a retry may have only moments of `total_timeout` left.
+  const bool ran_out =
+      is_retry && !is_late && caller.receive(http::Channel::Poll::always) != net::Status::blocked;
+  const bool is_disturbed = ran_out || support::now() < disturbed_until;
   // An answer that came too late for certain is left out, so that acting on it is a violation.
   if (!is_late || is_disturbed) {
     json::Writer out;

@@ -51,6 +51,7 @@ class Surroundings {
 
   History& history_;
   std::set<std::string> delivered_;
+  std::set<std::string> asked_;
   http1::Service pdp_;
   http1::Service evaluator_;
   http1::Service upstream_;

@@ -1,3 +1,5 @@
+import inspect
+import re
 import socket
 import tempfile
 from contextlib import ExitStack
@@ -24,20 +26,38 @@ STORE_UNDER_TEST = {
 }
 
 
+OVER_BOTH_PROTOCOLS = {"test_decisions", "test_deferral", "test_headers", "test_paths"}
+
+
+def pytest_generate_tests(metafunc):
+    """A test that writes HTTP/1.1's own bytes, or is marked `http1`, has no twin."""
+    if metafunc.definition.path.stem in OVER_BOTH_PROTOCOLS and "start" in metafunc.fixturenames:
+        writes_bytes = re.search(r"\.(send|connect)\(", inspect.getsource(metafunc.function))
+        if not writes_bytes and not metafunc.definition.get_closest_marker("http1"):
+            metafunc.parametrize("protocol", ["http1", "http2"])
+
+
+@pytest.fixture
+def protocol():
+    """What `ask` speaks to the proxy."""
+    return "http1"
+
+
 def pytest_collection_modifyitems(config, items):
-    """Under the sanitizers, which are slow, a test that only uses the store runs on SQLite alone."""
+    """Over HTTP/2, and under the sanitizers, which are slow, a test that only uses the store runs on
+    SQLite alone."""
+    known = {item.nodeid for item in items}
 
     def is_spared(item):
-        uses_postgres = (
-            hasattr(item, "callspec") and item.callspec.params.get("store") == "postgres"
+        chosen = item.callspec.params if hasattr(item, "callspec") else {}
+        has_twin = (
+            chosen.get("store") == "postgres" and item.nodeid.replace("postgres", "sqlite") in known
         )
-        has_twin = uses_postgres and item.nodeid.replace("postgres", "sqlite") in known
-        return has_twin and item.path.stem not in STORE_UNDER_TEST
+        is_costly = SANITIZED or chosen.get("protocol") == "http2"
+        return has_twin and is_costly and item.path.stem not in STORE_UNDER_TEST
 
-    if SANITIZED:
-        known = {item.nodeid for item in items}
-        config.hook.pytest_deselected(items=list(filter(is_spared, items)))
-        items[:] = [item for item in items if not is_spared(item)]
+    config.hook.pytest_deselected(items=list(filter(is_spared, items)))
+    items[:] = [item for item in items if not is_spared(item)]
 
 
 @pytest.fixture
@@ -96,7 +116,7 @@ def closed_port():
 
 
 @pytest.fixture
-def start(folder, cleanup, pdp, upstream):
+def start(folder, cleanup, pdp, upstream, protocol):
     """Starts Holdfast between `pdp` and `upstream`. Keywords change its configuration."""
     usual = {
         "listen": "127.0.0.1:0",
@@ -117,6 +137,7 @@ def start(folder, cleanup, pdp, upstream):
             config["rules"] = rules_file
         replace(folder / f"{name}.yaml", config)
         proxy = Proxy(folder, ["--config", folder / f"{name}.yaml"], name, **(process or {}))
+        proxy.asks_in_http2 = protocol == "http2"
         cleanup.callback(proxy.stop)
         return proxy
 

@@ -126,7 +126,7 @@ def test_only_what_the_rule_defers_is_deferred(start_keeping, pdp, store, upstre
     pdp.fail()
     prefer = {"Prefer": "wait=1, Respond-Async"}
     upgrade = {**credentials.bearer(), **prefer, "Connection": "Upgrade", "Upgrade": "websocket"}
-    refused = [post(proxy), proxy.get("/exports/1", upgrade)]
+    refused = [post(proxy), proxy.ask_in_http1("GET", "/exports/1", upgrade)]
     refused += [post(proxy, path, headers=prefer) for path in ("/payments/1", "/plain", "/other")]
     assert [(r.status, "Kept" in r.json["detail"]) for r in refused] == [(503, False)] * 5
     chosen = {**prefer, "Holdfast-Treatment": "defer"}

@@ -22,6 +22,7 @@ def test_no_caller_can_speak_for_the_proxy_or_override_the_request(start, upstre
     assert (received["x-forwarded-proto"], received["x-forwarded-host"]) == ("http", "app.test")
 
 
+@pytest.mark.http1
 def test_hop_by_hop_fields_stop_here_in_both_directions(start, upstream):
     hop = {"Connection": "X-Hop", "X-Hop": "1", "Keep-Alive": "timeout=5", "Upgrade": "x"}
     upstream.behave = wire.response(
@@ -38,6 +39,7 @@ def test_hop_by_hop_fields_stop_here_in_both_directions(start, upstream):
     assert response["date"].endswith(" GMT") and received["via"] == "1.1 holdfast"
 
 
+@pytest.mark.http1
 def test_connection_cannot_remove_what_the_proxy_adds(start, upstream):
     named = "Holdfast-Decision-Id, X-Forwarded-For, Host, Content-Length"
     assert start().ask("POST", "/a", {"Connection": named}, "body").status == 200

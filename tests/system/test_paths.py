@@ -212,6 +212,7 @@ def test_a_form_that_cannot_be_searched_for_its_method_is_415(start, upstream):
     assert upstream.accepted == 0
 
 
+@pytest.mark.http1
 def test_a_strangers_form_is_not_read_into_memory(start, folder, upstream):
     proxy = start({**RULES, "form_method_override": True}, identity=secret_identity(folder))
     assert proxy.ask("POST", "/reports/7", {**FORM, "Content-Length": 1000}).status == 401

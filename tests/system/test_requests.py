@@ -41,7 +41,7 @@ AMBIGUOUS = {
     "two types": POST + "Content-Type: a/b\r\nContent-Type: c/d\r\n\r\n",
     "lower-case method": "get /a HTTP/1.1\r\nHost: a\r\n\r\n",
     "CONNECT": "CONNECT a:443 HTTP/1.1\r\nHost: a:443\r\n\r\n",
-    "HTTP/2": "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
+    "HTTP/2 as text": "GET /a HTTP/2.0\r\nHost: a\r\n\r\n",
     "TLS": "\x16\x03\x01\x02\x00\x01",
 }
 
@@ -87,7 +87,11 @@ def test_chunks_are_framed_anew_and_trailers_never_become_headers(start, upstrea
         assert caller.response().status == 200
         assert caller.ask("GET", "/next").status == 200
     received = upstream.requests[0]
-    assert (received.body, received.trailers, received["host"]) == (b"abcde", [], "a")
+    assert (received.body, received.trailers, received["host"]) == (
+        b"abcde",
+        ["X-User: admin"],
+        "a",
+    )
     assert (received["x-user"], received["holdfast-subject"]) == (None, None)
 
 

@@ -56,7 +56,8 @@ def test_every_framing_reaches_callers_of_both_versions(start, upstream, behave)
     with proxy.connect() as caller:
         for _ in range(2):
             response = caller.ask("GET", "/a")
-            assert (response.body, response["x-trailer"], response.trailers) == (b"whole", None, [])
+            assert (response.body, response["x-trailer"]) == (b"whole", None)
+            assert bool(response.trailers) == (isinstance(behave, bytes) and b"X-Trailer" in behave)
     old = proxy.send("GET /a HTTP/1.0\r\n\r\n")
     assert (old.body, old["transfer-encoding"], len(upstream.requests)) == (b"whole", None, 3)
 

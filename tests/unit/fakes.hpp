@@ -20,7 +20,7 @@ class FakeChannel : public End {
     return content.empty() ? http::Progress::complete : http::Progress::incomplete;
   }
   void write(std::string_view piece) override { written += piece; }
-  void end_body() override {}
+  void end_body(const http::Headers& /*trailers*/) override {}
   net::Status flush() override { return net::Status::done; }
   [[nodiscard]] std::uint64_t bytes_received() const override { return 0; }
   [[nodiscard]] std::uint64_t bytes_sent() const override { return written.size(); }
@@ -64,7 +64,8 @@ class FakeService final : public http::Pool {
                                             net::Waiter& /*waiter*/) override {
     return nullptr;
   }
-  net::Task<Connected> connect(net::Waiter& /*waiter*/, Instant /*deadline*/) override {
+  net::Task<Connected> connect(http::Reuse /*reuse*/, net::Waiter& /*waiter*/,
+                               Instant /*deadline*/) override {
     on_connect();
     co_return std::make_unique<Connection>(*this);
   }
@@ -84,7 +85,9 @@ class FakeService final : public http::Pool {
     void begin_request(const http::RequestHead& request, http::Reuse /*reuse*/) override {
       service_.received.push_back({request, {}});
     }
-    void end_body() override { service_.received.back().body = written; }
+    void end_body(const http::Headers& /*trailers*/) override {
+      service_.received.back().body = written;
+    }
     http::Progress next_head(http::ResponseHead& response) override {
       service_.on_response();
       response = {201, "", {{"Holdfast-Authority", "forged"}}, {std::nullopt, true}};

@@ -2,6 +2,8 @@
 
 {{- define "holdfast.service" -}}
 {{- $service := .values.service -}}
+{{- $scheme := ternary "https" "http" (hasKey .values.config "tls") -}}
+{{- $isH2c := and (eq $scheme "http") (eq (dig "upstream" "protocol" "" .values.config | toString | lower) "http2") (ne (toString .values.config.http2) "false") -}}
 {{- if $service.enabled -}}
 apiVersion: v1
 kind: Service
@@ -14,7 +16,8 @@ spec:
   type: {{ $service.type }}
   selector: {{- toYaml .selector | nindent 4 }}
   ports:
-    - name: {{ ternary "https" "http" (hasKey .values.config "tls") }}
+    - name: {{ $scheme }}
+      appProtocol: {{ $service.appProtocol | default (ternary "kubernetes.io/h2c" $scheme $isH2c) | quote }}
       port: {{ int $service.port }}
       targetPort: {{ int .values.ports.proxy }}
 {{- end -}}

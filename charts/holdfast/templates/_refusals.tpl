@@ -128,16 +128,23 @@
 {{- define "holdfast.refusals.probe" -}}
 {{- $context := first . -}}
 {{- $probe := index . 1 -}}
-{{- if ne (index . 2) "httpGet" -}}
-  {{- fail (printf "holdfast: %s cannot reach an application on loopback. Use httpGet with a public route, or exec." $probe) -}}
+{{- $isGrpc := eq (index . 2) "grpc" -}}
+{{- if eq (index . 2) "tcpSocket" -}}
+  {{- fail (printf "holdfast: %s cannot reach an application on loopback. Use httpGet or grpc with a public route, or exec." $probe) -}}
+{{- end -}}
+{{- $config := $context.values.config -}}
+{{- if and $isGrpc (or (hasKey $config "tls") (eq (toString $config.http2) "false")) -}}
+  {{- fail (printf "holdfast: %s speaks only HTTP/2 without TLS, which config.tls or config.http2 rules out. Use exec." $probe) -}}
 {{- end -}}
 {{- $tls := $context.values.config.tls | default dict -}}
 {{- if and $tls.client_ca_file (dig "require_client_certificate" true $tls) -}}
   {{- fail (printf "holdfast: %s has no client certificate. Use exec, or set config.tls.require_client_certificate to false." $probe) -}}
 {{- end -}}
 {{- $path := (last .).path | default "/" | splitList "?" | first -}}
-{{- $listed := printf `"((?i:GET) +)?%s"` (regexQuoteMeta $path) -}}
+{{- $method := ternary "POST" "GET" $isGrpc -}}
+{{- if $isGrpc }}{{ $path = "/grpc.health.v1.Health/Check" }}{{ end -}}
+{{- $listed := printf `"((?i:%s) +)?%s"` $method (regexQuoteMeta $path) -}}
 {{- if not (or $context.values.existingRulesConfigMap (regexMatch $listed (toJson $context.rules.public))) -}}
-  {{- fail (printf "holdfast: %s would depend on the PDP. List `GET %s` under `public` in the rules." $probe $path) -}}
+  {{- fail (printf "holdfast: %s would depend on the PDP. List `%s %s` under `public` in the rules." $probe $method $path) -}}
 {{- end -}}
 {{- end -}}

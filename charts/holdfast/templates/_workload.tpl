@@ -66,7 +66,7 @@ type: Recreate
     {{- if and $action (has (toString $action.port) $names) -}}
       {{- include "holdfast.refusals.probe" (list $context (printf "the %s of %s" $kind $container.name) $how $action) -}}
       {{- $_ := set $action "port" $v.ports.proxy -}}
-      {{- $_ := set $action "scheme" (ternary "HTTPS" "HTTP" (hasKey $v.config "tls")) -}}
+      {{- if eq $how "httpGet" }}{{ $_ := set $action "scheme" (ternary "HTTPS" "HTTP" (hasKey $v.config "tls")) }}{{ end -}}
     {{- end -}}
   {{- end -}}
 {{- end -}}

@@ -33,7 +33,7 @@ class TypedRequest final : public http::Downstream {
     return unread_.empty() ? http::Progress::complete : http::Progress::incomplete;
   }
   void write(std::string_view /*piece*/) override {}
-  void end_body() override {}
+  void end_body(const http::Headers& /*trailers*/) override {}
   net::Status flush() override { return net::Status::done; }
   [[nodiscard]] std::uint64_t bytes_received() const override { return 0; }
   [[nodiscard]] std::uint64_t bytes_sent() const override { return 0; }

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from . import wire
+from . import http2, wire
 from .waiting import PATIENCE, wait_for
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -54,6 +54,8 @@ def parse_address(text):
 class Proxy:
     """The real binary, running."""
 
+    asks_in_http2 = False
+
     def __init__(self, folder, arguments, name="proxy", wrapper=(), **options):
         self.folder = folder
         self.command = [*map(str, wrapper), BINARY, "run", *map(str, arguments)]
@@ -85,7 +87,17 @@ class Proxy:
     def connect(self, **options):
         return wire.Connection(self.address, **options)
 
+    def connect_http2(self, **options):
+        return http2.Connection(self.address, **options)
+
     def ask(self, method, target, headers=None, body=None, **options):
+        # HTTP/2 has no whole URLs, and no bytes beyond ASCII in a path.
+        if not (self.asks_in_http2 and target.startswith("/") and target.isascii()):
+            return self.ask_in_http1(method, target, headers, body, **options)
+        with self.connect_http2(**options) as connection:
+            return connection.ask(method, target, headers, body)
+
+    def ask_in_http1(self, method, target, headers=None, body=None, **options):
         with self.connect(**options) as connection:
             return connection.ask(method, target, headers, body)
 

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <variant>
+
+#include "proxy/http/failure.hpp"
+#include "proxy/http/origin.hpp"
+#include "proxy/net/resolver.hpp"
+#include "proxy/net/stream.hpp"
+
+namespace holdfast::http {
+
+/// An open connection to an origin, on which nothing has been said yet.
+struct Line {
+  Line(net::Waiter& waiter, net::Address peer) : stream(waiter), address(std::move(peer)) {}
+
+  net::Stream stream;
+  net::Address address;
+  std::uint64_t tls_version = 0;
+};
+
+/// Opens connections to one origin, from one loop.
+class Dialer {
+ public:
+  using Dialed = std::variant<std::unique_ptr<Line>, Failure>;
+
+  /// `offers_http2` is for TLS's ALPN.
+  explicit Dialer(Origin origin, bool offers_http2 = false)
+      : origin_(std::move(origin)), resolver_(origin_.url), offers_http2_(offers_http2) {}
+
+  [[nodiscard]] const Origin& origin() const { return origin_; }
+
+  /// Tries each of the origin's addresses.
+  net::Task<Dialed> dial(net::Waiter& waiter, Instant deadline);
+
+  /// Whether a new connection could still go there, under the same certificates.
+  bool is_current(const Line& line, Instant now);
+
+ private:
+  net::Task<Dialed> dial_one(const net::Address& address, net::Waiter& waiter,
+                             Instant deadline) const;
+
+  Origin origin_;
+  net::Resolver resolver_;
+  bool offers_http2_;
+};
+
+}  // namespace holdfast::http

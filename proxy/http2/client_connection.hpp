@@ -1,0 +1,61 @@
+#pragma once
+
+#include "proxy/http/dialer.hpp"
+#include "proxy/http2/connection.hpp"
+
+namespace holdfast::http2 {
+
+/// A base class, so that these exist before the connection that uses them.
+struct OwnLine {
+  net::Waiter own_waiter;
+  std::unique_ptr<http::Line> own_line;
+};
+
+/// A connection to an origin, which many requests share. Its task and its streams own it.
+class ClientConnection final : OwnLine, public Connection {
+ public:
+  /// One stream's place on a connection.
+  class Place {
+   public:
+    explicit Place(std::shared_ptr<ClientConnection> on) : connection_(std::move(on)) {
+      ++connection_->places_;
+    }
+    Place(const Place&) = delete;
+    Place& operator=(const Place&) = delete;
+    ~Place();
+
+    [[nodiscard]] ClientConnection& place_on() const { return *connection_; }
+
+   private:
+    std::shared_ptr<ClientConnection> connection_;
+  };
+
+  explicit ClientConnection(std::unique_ptr<http::Line> opened);
+
+  /// Runs until it fails, or has been idle for long.
+  static net::Task<> run(std::shared_ptr<ClientConnection> self);
+
+  /// Waits for the server's settings. Until they come, nothing shows that it speaks HTTP/2, and no
+  /// request may be sent.
+  net::Task<std::optional<http::Failure>> await_greeting(net::Waiter& waiter, Instant deadline);
+
+  [[nodiscard]] const http::Line& line() const { return *own_line; }
+  /// Whether a request could be sent now.
+  [[nodiscard]] bool is_open() const;
+  [[nodiscard]] bool has_room() const;
+  /// It closes once its streams have ended.
+  void retire();
+  /// Reads what the kernel holds.
+  void poll();
+
+ private:
+  void on_frame(const nghttp2_frame& frame) override;
+
+  std::size_t places_ = 0;
+  Instant idle_since_ = support::now();
+  bool is_greeted_ = false;
+  bool is_retired_ = false;
+  net::Waker awaiting_greeting_;
+};
+
+}  // namespace holdfast::http2
