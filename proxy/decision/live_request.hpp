@@ -18,10 +18,10 @@ struct LiveRequest {
         rpc(http::rpc_of(from.head().headers)),
         body_memory({&shared.body_memory}) {}
 
-  /// Whether its body is a stream of messages, which may never end.
+  /// Whether its body may be a stream of messages that never ends. gRPC-Web's always does.
   [[nodiscard]] bool may_be_rpc_stream() const {
     return rpc == http::Rpc::connect_stream ||
-           (rpc != http::Rpc::none && !context.request.operation->is_unary_grpc);
+           (rpc == http::Rpc::grpc && !context.request.operation->is_unary_grpc);
   }
   /// Call just before it is sent. Passes on what is left of the caller's own timeout.
   [[nodiscard]] std::optional<http::Failure> check_still_wanted();

@@ -72,7 +72,7 @@ net::Task<bool> Execution::conclude(Report& report, http::Downstream* caller) {
     } else if (const Progress progress = co_await read_answer(body, caller, report);
                progress != Progress::complete) {
       failure_.emplace(Failure::Kind::unreachable, "the response broke off", true);
-    } else if (status == 200 && http::rpc_of(head_.headers) != http::Rpc::none) {
+    } else if (status == 200 && has_grpc_status(http::rpc_of(head_.headers))) {
       read_grpc_status(body, ending, report);
     }
   }

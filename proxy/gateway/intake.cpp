@@ -83,9 +83,11 @@ Refusal show_head(LiveRequest& live, const std::optional<identity::Settings>& id
   if (identity) identity::remove_unused_cookies(head, *identity, live.outgoing.headers);
   Refusal refusal = decision::show_query(request, live.context.rules().shows_latin1_query);
   const rules::Operation& operation = *request.operation;
-  if (!refusal && live.may_be_rpc_stream() && operation.execution.once && !operation.outage.keeps())
-    refusal = Rejection{
-        400, "This operation executes once, so it takes a gRPC call only under 'grpc: unary'."};
+  if (!refusal && live.may_be_rpc_stream() && operation.execution.once &&
+      (!operation.outage.keeps() || operation.is_unary_grpc))
+    refusal = Rejection{400,
+                        "This operation executes once, so it takes only a unary call, and gRPC "
+                        "only under 'grpc: unary'."};
   if (!refusal && live.executes_once) refusal = prepare_to_store(live);
   if (!refusal && head.body.follows) {
     refusal = decision::check_body_type(head.headers["content-type"],
@@ -100,7 +102,6 @@ bool has_whole_body(const LiveRequest& live) {
 
 // One that was read before its operation was known must still meet that operation's limit.
 bool needs_whole_body(const LiveRequest& live) {
-  if (live.rpc != http::Rpc::none) return live.executes_once;
   return live.context.request.operation->shown_body != rules::BodyFormat::not_shown ||
          live.executes_once ||
          decision::recorded_format(live.context.request, live.caller.head()) !=

@@ -21,10 +21,12 @@ RepeatCheck plan_repeat_check(decision::LiveRequest& live, const decision::Share
   const rules::Request& request = live.context.request;
   // An upgrade has no end to claim or to replay, so it is never stored.
   if (!request.subject || head.websocket) return RepeatCheck::none;
-  // Nor may a stream be waited for. A key can still show that it repeats a call that was unary.
-  if (live.may_be_rpc_stream())
-    return store.in_use() && idempotency_key_of(head) ? RepeatCheck::by_key : RepeatCheck::none;
-  live.executes_once = request.operation->execution.once;
+  const rules::ExecutionRule& rule = request.operation->execution;
+  // Nor may a stream be waited for. But a caller that sends a key relies on it, whatever the type.
+  if (live.may_be_rpc_stream() && head.headers.count("idempotency-key") == 0 &&
+      !rule.require_idempotency_key)
+    return RepeatCheck::none;
+  live.executes_once = rule.once;
   if (live.executes_once || !store.in_use()) return RepeatCheck::none;
   const Care care = shared.open_operations.care_for(*request.operation, live.context.rules());
   live.executes_once = care == Care::execute_once;

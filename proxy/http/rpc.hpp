@@ -11,6 +11,10 @@ namespace holdfast::http {
 /// are ordinary HTTP.
 enum class Rpc : std::uint8_t { none, grpc, grpc_web, grpc_web_text, connect_stream };
 
+constexpr bool has_grpc_status(Rpc kind) {
+  return kind != Rpc::none && kind != Rpc::connect_stream;
+}
+
 /// By the content type. With any but `none`, the body is framed messages, and may never end.
 Rpc rpc_of(const Headers& headers);
 

@@ -32,6 +32,7 @@ net::Task<> ClientConnection::run(std::shared_ptr<ClientConnection> self) {
     self->write();
     const Instant now = support::now();
     const Instant expiry = (self->places_ == 0 ? self->idle_since_ : now) + longest_idle;
+    self->check_that_the_server_lives(now);
     if (net::Loop::current().finishing() ||
         (self->places_ == 0 && (self->is_retired_ || now >= expiry))) {
       nghttp2_session_terminate_session(self->session(), NGHTTP2_NO_ERROR);
@@ -41,6 +42,20 @@ net::Task<> ClientConnection::run(std::shared_ptr<ClientConnection> self) {
     if (self->fault().empty()) co_await self->own_waiter.until(expiry);
   }
   self->awaiting_greeting_.wake();
+}
+
+void ClientConnection::check_that_the_server_lives(Instant now) {
+  // gRPC servers hang up on a client that pings more often than each five minutes.
+  constexpr std::chrono::minutes longest_silence{6};
+  if (std::exchange(bytes_read_, wire().bytes_read()) != wire().bytes_read()) {
+    last_heard_ = now;
+    pinged_.reset();
+  }
+  if (pinged_ && now >= *pinged_ + longest_idle) fail("the server is silent");
+  if (pinged_ || now < last_heard_ + longest_silence) return;
+  pinged_ = now;
+  nghttp2_submit_ping(session(), NGHTTP2_FLAG_NONE, nullptr);
+  wake();
 }
 
 net::Task<std::optional<http::Failure>> ClientConnection::await_greeting(net::Waiter& waiter,

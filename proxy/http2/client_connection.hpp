@@ -50,7 +50,11 @@ class ClientConnection final : OwnLine, public Connection {
 
  private:
   void on_frame(const nghttp2_frame& frame) override;
+  void check_that_the_server_lives(Instant now);
 
+  std::uint64_t bytes_read_ = 0;
+  Instant last_heard_ = support::now();
+  std::optional<Instant> pinged_;
   std::size_t places_ = 0;
   Instant idle_since_ = support::now();
   bool is_greeted_ = false;

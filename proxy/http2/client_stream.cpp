@@ -8,6 +8,12 @@ ClientStream::ClientStream(std::shared_ptr<ClientConnection> on, net::Waiter& wa
                            bool is_reused)
     : Place(std::move(on)), StreamChannel(place_on(), waiter), is_reused_(is_reused) {}
 
+// A connection on which nothing at all came while a request waited in vain may be dead.
+ClientStream::~ClientStream() {
+  if (id != 0 && !closed() && place_on().line().stream.bytes_read() == read_before_)
+    place_on().retire();
+}
+
 // nghttp2 gives this code for the server's own REFUSED_STREAM, for a GOAWAY below the stream, and
 // for a head that never left.
 bool ClientStream::was_refused() const {
@@ -38,6 +44,7 @@ void ClientStream::begin_request(const http::RequestHead& request, http::Reuse /
           : -1;
   if (opened < 0) return on_close(NGHTTP2_REFUSED_STREAM);
   id = opened;
+  read_before_ = place_on().line().stream.bytes_read();
   sent().has_head = true;
   connection().remember(*this);
 }

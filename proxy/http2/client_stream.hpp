@@ -9,6 +9,7 @@ namespace holdfast::http2 {
 class ClientStream final : ClientConnection::Place, public StreamChannel<http::Upstream> {
  public:
   ClientStream(std::shared_ptr<ClientConnection> on, net::Waiter& waiter, bool is_reused);
+  ~ClientStream() override;
 
   [[nodiscard]] bool is_reused() const override {
     return is_reused_ && !connection().fault().empty();
@@ -28,6 +29,8 @@ class ClientStream final : ClientConnection::Place, public StreamChannel<http::U
  private:
   bool is_reused_;
   bool answers_head_ = false;
+  /// By the connection, when the request was sent.
+  std::uint64_t read_before_ = 0;
   FieldBudget budget_{http::response_head_limits};
   http::ResponseHead arriving_;
   /// Interim ones first.

@@ -69,6 +69,7 @@ struct Callbacks {
   static int frame_sent(nghttp2_session* /*session*/, const nghttp2_frame* frame,
                         void* user) noexcept {
     Stream* stream = of(user).find(frame->hd.stream_id);
+    if (frame->hd.type == NGHTTP2_DATA) ++of(user).data_frames_sent_;
     if (stream != nullptr && ends_stream(*frame)) stream->on_end_sent();
     return 0;
   }
@@ -158,7 +159,7 @@ Stream* Connection::find(std::int32_t id) const {
 }
 
 void Connection::wake() {
-  if (!std::exchange(is_woken_, true)) waiter_.waker().wake();
+  if (!std::exchange(is_woken_, true) || !fault_.empty()) waiter_.waker().wake();
 }
 
 void Connection::serialize() {
@@ -204,7 +205,8 @@ bool Connection::write() {
   for (pour(); !wire_.output.empty() && (status = wire_.flush()) == Status::done;) pour();
   is_woken_ = false;
   if (status == Status::failed) fail(wire_.why_ended());
-  if (nghttp2_session_want_read(session()) == 0 && nghttp2_session_want_write(session()) == 0)
+  if (wire_.output.empty() && nghttp2_session_want_read(session()) == 0 &&
+      nghttp2_session_want_write(session()) == 0)
     fail("the connection closed");
   return status != Status::blocked;
 }

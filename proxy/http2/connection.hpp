@@ -44,6 +44,7 @@ class Connection {
   /// Ends every stream.
   void fail(std::string reason);
   [[nodiscard]] net::Stream& wire() const { return wire_; }
+  [[nodiscard]] std::uint64_t data_frames_sent() const { return data_frames_sent_; }
   [[nodiscard]] Stream* find(std::int32_t id) const;
 
   /// A head has begun on a stream that is not remembered. False refuses the stream.
@@ -63,6 +64,7 @@ class Connection {
   std::unordered_map<std::int32_t, Stream*> streams_;
   /// `write` is about to be called in any case.
   bool is_woken_ = false;
+  std::uint64_t data_frames_sent_ = 0;
   std::string fault_;
 };
 

@@ -106,7 +106,9 @@ class ServerConnection final : public Connection {
     now_ = support::now();
     next_look_ = Instant::max();
     const http::ServerLimits& limits = caller_.limits;
-    if (std::exchange(bytes_read_, wire().bytes_read()) != wire().bytes_read()) {
+    // A caller that is downloading has nothing to say, and a ping would wait behind its data.
+    if (const std::uint64_t signs = wire().bytes_read() + data_frames_sent();
+        std::exchange(signs_of_life_, signs) != signs) {
       last_heard_ = now_;
       has_pinged_ = false;
     }
@@ -194,7 +196,7 @@ class ServerConnection final : public Connection {
   Instant head_started_;
   Instant last_heard_ = now_;
   Instant last_written_ = now_;
-  std::uint64_t bytes_read_ = 0;
+  std::uint64_t signs_of_life_ = 0;
   std::uint64_t bytes_written_ = 0;
 };
 

@@ -373,3 +373,25 @@ def test_etcds_own_client_works_through_it(store, start, etcd, opa):
     run(*etcdctl, "put", "k", "v" * 100_000)
     assert "PermissionDenied" in attempt(*etcdctl, "del", "k").stderr
     assert run(*etcdctl, "get", "k", "--print-value-only").strip() == "v" * 100_000
+
+
+@pytest.mark.parametrize("kind", ["grpc+json", "grpc-web+json", "connect+json"])
+def test_no_content_type_evades_a_body_check_or_a_key(start_keeping, upstream, kind):
+    operations = {
+        "shown": {"match": "/shown", "send": {"body": "json"}},
+        "keyed": {
+            "match": "/keyed",
+            "outage": keeping.DEFER,
+            "execution": {"require_idempotency_key": True},
+        },
+    }
+    proxy = start_keeping({"operations": operations}, upstream={"protocol": "http1"})
+    upstream.behave = wire.response(201)
+    headers = {"Content-Type": f"application/{kind}"}
+    hidden = keeping.post(proxy, "/shown", '{"amount": 1000}', headers=headers)
+    assert (hidden["holdfast-disposition"], upstream.seen) == ("denied", [])
+    responses = [
+        keeping.post(proxy, "/keyed", framed(b"{}"), key, headers) for key in ("k", "k", None)
+    ]
+    assert [each["holdfast-disposition"] for each in responses] == [None, "repeat", "rejected"]
+    assert upstream.seen == ["POST /keyed"]

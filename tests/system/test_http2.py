@@ -3,7 +3,9 @@
 import os
 import signal
 import subprocess
+from contextlib import ExitStack
 
+import h2.settings
 import pytest
 from support import credentials, http2, keeping, wire
 from support.credentials import Authority
@@ -13,6 +15,7 @@ from support.server import Gate
 from support.waiting import PATIENCE, wait_for
 
 on_sqlite = pytest.mark.parametrize("store", ["sqlite"], indirect=True)
+GOAWAY = 7
 CHUNKED = {"Transfer-Encoding": "chunked"}
 
 
@@ -328,3 +331,40 @@ def test_an_idle_connection_is_closed_with_goaway(start):
         assert connection.read_until(lambda: connection.is_closed) and connection.goaways == [
             (1, 0)
         ]
+
+
+def with_large_window(connection):
+    connection.h2.update_settings({h2.settings.SettingCodes.INITIAL_WINDOW_SIZE: 2**29})
+    connection.sync()
+
+
+def test_shutdown_waits_for_the_last_bytes_of_a_response(start, folder, upstream):
+    """On a unix socket the kernel holds little, so some of these sizes end in the proxy's buffer."""
+    upstream.behave = lambda request: wire.response(200, bytes(int(request.target[1:])))
+    proxy = start(listen=f"unix:{folder}/proxy.sock", shutdown={"drain": "60s"})
+    sizes = range(100_000, 700_000, 20_000)
+    with ExitStack() as stack:
+        *connections, idle = [stack.enter_context(proxy.connect_http2()) for _ in (*sizes, "idle")]
+        for connection, size in zip(connections, sizes):
+            with_large_window(connection)
+            connection.start("GET", f"/{size}")
+        wait_for(lambda: len(proxy.evidence()) == len(sizes))
+        for connection in connections:
+            connection.send_frame(GOAWAY, 0, 0, bytes(8))
+        proxy.process.send_signal(signal.SIGTERM)
+        idle.read_until(lambda: idle.is_closed)
+        responses = [connection.response(1) for connection in connections]
+    assert [(len(each.body), each.has_ended) for each in responses] == [
+        (size, True) for size in sizes
+    ]
+
+
+def test_a_connection_that_has_gone_silent_is_not_used_again(start, service):
+    gate = Gate(lambda request: None)
+    proxy = start(upstream={**over_http2(service), "response_timeout": "300ms"}, workers=1)
+    assert [proxy.get("/a").status for _ in range(2)] == [200, 200]
+    service.behave = gate
+    assert proxy.get("/a").status == 504
+    service.behave = respond
+    assert (proxy.get("/a").status, service.accepted) == (200, 2)
+    gate.open()
