@@ -140,10 +140,11 @@ void read_root(const yaml::Value& root, Config& config) {
   read_workers(keys["workers"], gateway.workers);
   gateway.rules_file = keys["rules"].file();
   gateway.trusted_proxies = read_networks(keys["trusted_proxies"]);
-  const bool is_shadow = keys["mode"].choice({"proxy", "shadow"}) == "shadow";
-  if (!is_shadow) {
+  const std::optional<std::string_view> mode = keys["mode"].choice({"proxy", "shadow"});
+  const bool is_shadow = mode == "shadow";
+  if (!keys["mode"] || mode == "proxy") {
     read_upstream(keys.require("upstream", "{url: \"http://127.0.0.1:8081\"}"), gateway.upstream);
-  } else if (keys["upstream"]) {
+  } else if (is_shadow && keys["upstream"]) {
     keys["upstream"].complain(
         "a shadow forwards nothing, so it has none; remove it, or set 'mode: proxy'");
   }

@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "formats/text.hpp"
 #include "proxy/support/clock.hpp"
 #include "proxy/support/descriptor.hpp"
@@ -55,15 +57,16 @@ void for_each_line(const std::string& file, const std::function<void(std::string
   while (const ssize_t size = ::read(input.get(), block.data(), block.size())) {
     if (size < 0) throw_errno("cannot read " + file);
     progress.add(size);
+    std::replace(block.begin(), block.begin() + size, '\r', '\n');
     for (std::string_view rest(block.data(), size); !rest.empty();) {
       const bool ends = rest.find('\n') != std::string_view::npos;
       line += text::take_until(rest, '\n').substr(0, longest_line - line.size());
       if (!ends) break;
-      visit(line);
+      if (!line.empty()) visit(line);
       line.clear();
     }
   }
-  visit(line);
+  if (!line.empty()) visit(line);
 }
 
 }  // namespace holdfast::support

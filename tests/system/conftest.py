@@ -10,6 +10,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import bundles, keeping, local
+from support.browser import Browser
 from support.credentials import private_key, public_pem, secret_identity
 from support.opa import DECISION, Opa, Tap
 from support.proxy import SANITIZED, Proxy, merged, replace
@@ -193,3 +194,10 @@ def start_local(start_keeping, folder, publisher):
         return proxy
 
     return start_proxy
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    running = Browser()
+    yield running
+    running.driver.quit()

@@ -47,6 +47,12 @@ REQUESTS = [
 ]
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_any_line_ending_ends_a_line(explain, ending):
+    found = json.loads(explain(ending.join(REQUESTS), "--json").stdout)
+    assert (found["requests"], found["unreadable_lines"]) == (7, 0)
+
+
 @pytest.mark.parametrize("kind", FORMATS)
 def test_each_format_gives_the_same_groups(explain, kind):
     result = explain("\ufeff" + "\r\n\r\n".join(map(FORMATS[kind], REQUESTS)), "--json")

@@ -2,7 +2,6 @@
 
 import pytest
 from support import credentials, keeping, wire
-from support.browser import Browser
 from support.credentials import bearer
 from support.proxy import holdfast, replace
 from support.waiting import wait_for
@@ -25,13 +24,6 @@ return new Promise((done) => {
 PREFLIGHT = {"Origin": "https://app.example", "Access-Control-Request-Method": "DELETE"}
 
 pytestmark = pytest.mark.parametrize("store", ["sqlite"], indirect=True)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    running = Browser()
-    yield running
-    running.driver.quit()
 
 
 @pytest.fixture

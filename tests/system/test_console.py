@@ -6,7 +6,7 @@ from urllib.parse import quote
 import pytest
 from selenium.webdriver import ActionChains, Keys
 from support import credentials, keeping, local, wire
-from support.browser import Browser, SignOn
+from support.browser import SignOn
 from support.keeping import JSON, await_state, defer, look, post
 from support.proxy import merged, replace
 from support.server import hang_up
@@ -35,13 +35,6 @@ SETTINGS = {
 
 # The page is the same whichever store is behind it.
 pytestmark = pytest.mark.parametrize("store", ["sqlite"], indirect=True)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    running = Browser()
-    yield running
-    running.driver.quit()
 
 
 @pytest.fixture

@@ -78,6 +78,13 @@ def test_it_tries_the_snapshot_and_keeps_no_review(start_local, folder, pdp, ups
     assert (upstream.accepted, list(folder.glob("*.db*"))) == (0, [])
 
 
+def test_a_misspelt_mode_is_the_only_complaint(store, folder):
+    replace(folder / "shadow.yaml", {"mode": "shadw", "pdp": {"url": "http://127.0.0.1:1/a"}})
+    result = holdfast("run", "--config", folder / "shadow.yaml")
+    assert result.returncode == 1 and "'shadow'" in result.stderr
+    assert "upstream" not in result.stderr
+
+
 def test_it_cannot_be_given_an_upstream(store, folder):
     url = {"url": "http://127.0.0.1:1"}
     replace(
