@@ -10,15 +10,19 @@ using net::Status;
 
 Stream::~Stream() {
   // After a whole message of ours, the peer need only stop sending (RFC 9113, section 8.1).
-  reset(sent_.has_ended && connection_.is_server() ? NGHTTP2_NO_ERROR : NGHTTP2_CANCEL);
+  send_reset(sent_.has_ended && connection_.is_server() ? NGHTTP2_NO_ERROR : NGHTTP2_CANCEL);
 }
 
 void Stream::reset(std::uint32_t code) {
-  if (id == 0 || closed_) return;
+  if (send_reset(code)) on_close(code);
+}
+
+bool Stream::send_reset(std::uint32_t code) {
+  if (id == 0 || closed_) return false;
   nghttp2_submit_rst_stream(connection_.session(), NGHTTP2_FLAG_NONE, id, code);
   connection_.forget(id);
   connection_.wake();
-  on_close(code);
+  return true;
 }
 
 void Stream::wake() {

@@ -77,6 +77,8 @@ class Stream {
   [[nodiscard]] const std::optional<std::uint32_t>& closed() const { return closed_; }
 
  private:
+  /// False if the stream is not open.
+  bool send_reset(std::uint32_t code);
   [[nodiscard]] std::size_t unsent() const { return outgoing_.size() - outgoing_taken_; }
 
   Connection& connection_;
