@@ -14,14 +14,6 @@ using formats::BadValue;
 constexpr std::size_t most_workers = 256;
 constexpr std::size_t gibibyte = 1024 * mebibyte;
 
-std::vector<net::Network> read_networks(const yaml::Value& value) {
-  std::vector<net::Network> networks;
-  for (const yaml::Value& item : value.items()) {
-    if (const auto network = item.as(net::Network::parse)) networks.push_back(*network);
-  }
-  return networks;
-}
-
 /// Each request would then come round again, until the connections ran out.
 bool upstream_is_itself(const Config& config) {
   const formats::Url& url = config.gateway.upstream.endpoint.url;
@@ -119,7 +111,7 @@ void read_admin(const yaml::Value& value, Config& config) {
     config.roles.operators =
         rules::read_membership(operators, operators.mapping({"claim", "contains", "subjects"}));
   }
-  config.roles.trusted_proxies = read_networks(keys["trusted_proxies"]);
+  config.roles.trusted_proxies = keys["trusted_proxies"].each_as(net::Network::parse);
   if (keys["identity"])
     config.gateway.admin_identity = read_admin_identity(keys["identity"], config);
   const net::Address& address = config.admin.address;
@@ -139,7 +131,7 @@ void read_root(const yaml::Value& root, Config& config) {
   if (config.main.tls) config.main.tls->offers_http2 = config.http2;
   read_workers(keys["workers"], gateway.workers);
   gateway.rules_file = keys["rules"].file();
-  gateway.trusted_proxies = read_networks(keys["trusted_proxies"]);
+  gateway.trusted_proxies = keys["trusted_proxies"].each_as(net::Network::parse);
   const std::optional<std::string_view> mode = keys["mode"].choice({"proxy", "shadow"});
   const bool is_shadow = mode == "shadow";
   if (!keys["mode"] || mode == "proxy") {

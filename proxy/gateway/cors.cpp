@@ -28,10 +28,8 @@ void add_cors_headers(http::Headers& response, const http::RequestHead& request,
   const std::string_view origin = request.headers["origin"];
   if (origin.empty() || !cors.admits(origin)) return;
   // A stored answer has those that the service gave to the first request.
-  response.remove_if([](std::string_view name) {
-    return text::equal_ignoring_case(name, "access-control-allow-origin") ||
-           text::equal_ignoring_case(name, "access-control-allow-credentials");
-  });
+  response.remove("access-control-allow-origin");
+  response.remove("access-control-allow-credentials");
   response.add("Access-Control-Allow-Origin", cors.names(origin) ? origin : "*");
   if (cors.credentials) response.add("Access-Control-Allow-Credentials", "true");
   response.add("Access-Control-Expose-Headers",

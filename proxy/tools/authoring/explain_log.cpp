@@ -6,6 +6,7 @@
 
 #include "formats/json_writer.hpp"
 #include "proxy/support/lines.hpp"
+#include "proxy/support/ranking.hpp"
 #include "proxy/support/terminal.hpp"
 #include "proxy/tools/authoring/access_log.hpp"
 #include "proxy/tools/authoring/interpretation.hpp"
@@ -77,15 +78,6 @@ struct Section {
     return group;
   }
 
-  [[nodiscard]] std::vector<const Entry*> largest_first() const {
-    std::vector<const Entry*> entries;
-    entries.reserve(groups.size());
-    for (const Entry& entry : groups) entries.push_back(&entry);
-    std::ranges::stable_sort(entries, std::greater(),
-                             [](const Entry* entry) { return entry->second.count; });
-    return entries;
-  }
-
   std::string_view name;
   std::string_view heading;
   std::int64_t count = 0;
@@ -133,7 +125,7 @@ class Tally {
           .number(section->count)
           .key("groups")
           .begin_array();
-      for (const Section::Entry* entry : section->largest_first()) {
+      for (const Section::Entry* entry : support::most_frequent_first(section->groups)) {
         out.begin_object().member("name", entry->first).key("count").number(entry->second.count);
         out.key("samples").begin_array();
         for (const std::string& sample : entry->second.samples) out.string(sample);
@@ -165,7 +157,7 @@ class Tally {
     constexpr std::size_t most_shown = 20;
     if (section.count == 0) return;
     std::vector<terminal::Row> rows;
-    const std::vector<const Section::Entry*> entries = section.largest_first();
+    const std::vector<const Section::Entry*> entries = support::most_frequent_first(section.groups);
     for (const Section::Entry* entry :
          std::span(entries).first(std::min(entries.size(), most_shown))) {
       rows.push_back({std::to_string(entry->second.count), {entry->first, terminal::Tone::strong}});

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "formats/text.hpp"
+#include "proxy/support/ranking.hpp"
 #include "proxy/support/terminal.hpp"
 
 namespace holdfast::report {
@@ -43,15 +44,6 @@ void ShadowSummary::add(const json::Value& record) {
   ++refusals_.try_emplace(kind, first).first->second.count;
 }
 
-std::vector<const ShadowSummary::Entry*> ShadowSummary::most_frequent_first() const {
-  std::vector<const Entry*> entries;
-  entries.reserve(refusals_.size());
-  for (const Entry& entry : refusals_) entries.push_back(&entry);
-  std::ranges::stable_sort(entries, std::greater(),
-                           [](const Entry* entry) { return entry->second.count; });
-  return entries;
-}
-
 void ShadowSummary::write(json::Writer& out) const {
   out.begin_object()
       .key("decisions")
@@ -59,7 +51,7 @@ void ShadowSummary::write(json::Writer& out) const {
       .key("would_execute")
       .number(would_execute_);
   out.key("unlisted").number(unlisted_).key("refused").begin_array();
-  for (const Entry* entry : most_frequent_first()) {
+  for (const auto* entry : support::most_frequent_first(refusals_)) {
     const auto& [kind, refusals] = *entry;
     out.begin_object()
         .member_or_null("subject", kind.subject)
@@ -88,7 +80,7 @@ void ShadowSummary::print() const {
        {fmt::format("{} would not", refused), refused > 0 ? Tone::bad : Tone::good},
        "."});
   std::vector<terminal::Row> rows;
-  for (const Entry* entry : most_frequent_first()) {
+  for (const auto* entry : support::most_frequent_first(refusals_)) {
     const auto& [kind, refusals] = *entry;
     rows.push_back({std::to_string(refusals.count),
                     kind.subject.empty() ? kind.client_ip : kind.subject,

@@ -36,10 +36,6 @@ class ShadowSummary {
     std::string decision_id;
     std::string path;
   };
-  using Entry = std::pair<const Kind, Refusals>;
-
-  [[nodiscard]] std::vector<const Entry*> most_frequent_first() const;
-
   std::int64_t decisions_ = 0;
   std::int64_t would_execute_ = 0;
   /// Refusals that found no room in `refusals_`.
