@@ -3,11 +3,11 @@
 import json
 import os
 import shutil
+from contextlib import contextmanager, suppress
 
 from selenium import webdriver
-from selenium.common.exceptions import StaleElementReferenceException
+from selenium.common.exceptions import WebDriverException
 from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.common.by import By
 
 from . import wire
 from .server import Server
@@ -28,6 +28,33 @@ FLAGS = [
 ]
 # An open dialog is modal, so it is all that a person can reach.
 IN_REACH = "(//dialog[@open] | //body[not(//dialog[@open])])"
+FIRST_SHOWN = """
+    const found = document.evaluate(arguments[0], document);
+    for (let element; (element = found.iterateNext()); ) {
+      if ((element.closest("select") ?? element).checkVisibility()) return element;
+    }
+"""
+GREEN_THINGS = """
+    const isGreen = (colour) => {
+      const [red, green, blue] = colour.match(/\\d+/g).map(Number);
+      return green > red + 8 && green > blue + 8;
+    };
+    return [...document.querySelectorAll("body *")].filter((element) => {
+      const { color, backgroundColor, borderLeftColor } = getComputedStyle(element);
+      return element.checkVisibility() && [color, backgroundColor, borderLeftColor].some(isGreen);
+    }).map((element) => element.textContent);
+"""
+UNFIT_FOR_A_PHONE = """
+    const targets = "a, button, select, textarea, .choice, input:not(.choice input)";
+    const small = [...document.querySelectorAll(targets)].filter((element) => {
+      const { width, height } = element.getBoundingClientRect();
+      return element.checkVisibility() && Math.min(width, height) < 44;
+    });
+    const wide = [...document.querySelectorAll("html, dialog, #dialog-body, #operations")].filter(
+      (element) => element.scrollWidth > Math.min(element.clientWidth, screen.width),
+    );
+    return [...small, ...wide].map((element) => element.outerHTML.slice(0, 120));
+"""
 
 
 def installed(program):
@@ -49,16 +76,15 @@ class Browser:
         """Waits for the first match that is shown."""
 
         def shown():
-            try:
-                found = self.driver.find_elements(By.XPATH, IN_REACH + xpath)
-                return next((element for element in found if element.is_displayed()), None)
-            except StaleElementReferenceException:
-                return None
+            # A page that is being left cannot be read.
+            with suppress(WebDriverException):
+                return self.run(FIRST_SHOWN, IN_REACH + xpath)
 
         return wait_for(shown, xpath)
 
     def press(self, label, within=""):
-        self.find(f'{within}//button[starts-with(., "{label}")]').click()
+        """A button or a link."""
+        self.find(f'{within}//*[self::button or self::a][starts-with(., "{label}")]').click()
 
     def choose(self, label):
         self.find(f'//label[starts-with(., "{label}")]').click()
@@ -68,20 +94,65 @@ class Browser:
 
     @property
     def text(self):
-        return self.driver.find_element(By.XPATH, IN_REACH).text
+        script = "return (document.querySelector('dialog[open]') ?? document.body)?.innerText"
+        return self.run(script) or ""
 
     @property
     def focused(self):
         return self.driver.switch_to.active_element
 
     def sees(self, words):
+        def is_there():
+            with suppress(WebDriverException):
+                return words in self.text
+
         try:
-            wait_for(lambda: words in self.text, repr(words))
+            wait_for(is_there, repr(words))
         except AssertionError as error:
             raise AssertionError(f"{error} in:\n{self.text}") from None
 
     def run(self, script, *arguments):
         return self.driver.execute_script(script, *arguments)
+
+    def poll(self):
+        """Spares the wait for the page's next poll, by coming back to its tab."""
+        self.run("document.dispatchEvent(new Event('visibilitychange'))")
+
+    def paste(self, text):
+        self.driver.execute_cdp_cmd("Input.insertText", {"text": text})
+
+    def is_in_view(self, element):
+        """Whether its middle is on the screen, with nothing over it."""
+        script = """
+            const { x, y, width, height } = arguments[0].getBoundingClientRect();
+            return arguments[0].contains(document.elementFromPoint(x + width / 2, y + height / 2));
+        """
+        return self.run(script, element)
+
+    def green_things(self):
+        return self.run(GREEN_THINGS)
+
+    def unfit_for_a_phone(self):
+        """Targets too small for a finger, and whatever scrolls sideways."""
+        return self.run(UNFIT_FOR_A_PHONE)
+
+    @contextmanager
+    def as_phone(self):
+        screen = {"width": 375, "height": 667, "deviceScaleFactor": 1, "mobile": True}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+        try:
+            yield
+        finally:
+            self.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+    def start_afresh(self):
+        """In a new tab, since a later server may get a port that this one has a token for."""
+        old = self.driver.current_window_handle
+        self.driver.switch_to.new_window("tab")
+        new = self.driver.current_window_handle
+        self.driver.switch_to.window(old)
+        self.driver.close()
+        self.driver.switch_to.window(new)
 
     def requested_urls(self):
         """Since this was last asked."""
@@ -100,18 +171,17 @@ class Browser:
 class SignOn(Server):
     """Serves the admin port under a prefix, and vouches for every request, as a cookie would."""
 
-    PREFIX = "/holdfast"
-
-    def __init__(self, proxy, user, groups):
+    def __init__(self, proxy, user, groups, prefix="/holdfast"):
         self.admin_address = proxy.admin_address
+        self.prefix = prefix
         self.identity = [("X-Forwarded-User", user), ("X-Forwarded-Groups", groups)]
         self.posts = []
         super().__init__(self.relay)
 
     def relay(self, request):
-        if not request.target.startswith(self.PREFIX + "/"):
+        if not request.target.startswith(self.prefix + "/"):
             return wire.response(404)
-        line = wire.encoded(request.start_line.replace(self.PREFIX, "", 1) + "\r\n")
+        line = wire.encoded(request.start_line.replace(self.prefix, "", 1) + "\r\n")
         with wire.Connection(self.admin_address) as admin:
             admin.send(line + wire.header_lines(request.headers + self.identity) + b"\r\n")
             admin.send(request.body)
@@ -120,3 +190,7 @@ class SignOn(Server):
             self.posts.append(answer.status)
         headers = [(name, value) for name, value in answer.headers if name != "content-length"]
         return wire.response(answer.status, answer.body, headers)
+
+    @property
+    def console(self):
+        return f"{self.url}{self.prefix}/"

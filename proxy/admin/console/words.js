@@ -1,7 +1,7 @@
-// Plain words for the API's names and times.
+// Plain words for the API's names.
 
-/** @type {Record<string, {label: string, tone: string}>} */
-const REQUEST_STATES = {
+/** @type {Record<string, Words>} */
+export const REQUEST_STATES = {
   awaiting_authority: { label: "Needs approval", tone: "warn" },
   awaiting_authorization: { label: "Deferred", tone: "info" },
   indeterminate: { label: "Outcome unknown", tone: "bad" },
@@ -13,7 +13,7 @@ const REQUEST_STATES = {
   cancelled: { label: "Cancelled", tone: "plain" },
 };
 
-/** @type {Record<string, {label: string, tone: string}>} */
+/** @type {Record<string, Words>} */
 const OPERATION_STATES = {
   normal: { label: "Normal", tone: "good" },
   evaluating_locally: { label: "Deciding locally", tone: "info" },
@@ -23,7 +23,7 @@ const OPERATION_STATES = {
 };
 
 /** @type {Record<string, string>} */
-const TREATMENTS = {
+export const TREATMENTS = {
   reject: "reject",
   defer: "defer",
   escalate: "ask a person",
@@ -39,6 +39,9 @@ const EXPLANATIONS = {
   "pdp.overloaded": "Too many questions were waiting for the policy service",
   "pdp.malformed-response": "The policy service's answer made no sense",
   "pdp.unexpected-content-type": "The policy service's answer was not JSON",
+  "store.unavailable": "The store could not be used",
+  "store.full": "The store is full",
+  "evidence.unavailable": "The evidence could not be written",
   "rules.changed": "The rules changed after it was kept",
   "deferral.expired": "It waited as long as the rules allow",
   "escalation.expired": "Nobody decided before the deadline",
@@ -55,46 +58,48 @@ const EXPLANATIONS = {
 };
 
 /** @param {string} code a cause or a reason, which may be a person's or a policy's own words */
-function explained(code) {
+export function explained(code) {
   if (Object.hasOwn(EXPLANATIONS, code)) return `${EXPLANATIONS[code]} (${code})`;
   if (/^pdp\.http-\d+$/.test(code)) return `The policy service answered with an error (${code})`;
   return code;
 }
 
-/** @param {string} state */
-const stateWords = (state) => REQUEST_STATES[state] ?? { label: state, tone: "plain" };
-
-/** @param {Kept} request */
-const isWaiting = (request) => request.state.startsWith("awaiting_");
-
-/** @param {number} seconds */
-function duration(seconds) {
-  const whole = Math.max(0, Math.floor(seconds));
-  const [minutes, hours, days] = [60, 3600, 86400].map((unit) => Math.floor(whole / unit));
-  if (days >= 2) return `${days} days`;
-  if (hours) return `${hours} h ${minutes % 60} min`;
-  if (minutes >= 10) return `${minutes} min`;
-  return minutes ? `${minutes} min ${whole % 60} s` : `${whole} s`;
+/**
+ * @param {string} state
+ * @param {?number} [status] the upstream's
+ * @returns {Words}
+ */
+export function stateWords(state, status) {
+  if (state === "completed" && status && status >= 400) {
+    return { label: `Failed: HTTP ${status}`, tone: "bad" };
+  }
+  return REQUEST_STATES[state] ?? { label: state, tone: "plain" };
 }
-
-/** @param {string} time */
-const secondsSince = (time) => (now() - Date.parse(time)) / 1000;
 
 /**
- * In the reader's time zone, with the date unless that is today.
- * @param {string} time
+ * @param {string} state
+ * @returns {Words}
  */
-function clock(time) {
-  const date = new Date(time);
-  const isToday = date.toDateString() === new Date(now()).toDateString();
-  const text = isToday
-    ? date.toLocaleTimeString("en-GB")
-    : date.toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
-  return h("time", { datetime: time, title: time }, text.replace(/\s/g, " "));
+export const operationWords = (state) => OPERATION_STATES[state] ?? { label: state, tone: "plain" };
+
+/** @param {Kept} request */
+export const isWaiting = (request) => request.state.startsWith("awaiting_");
+
+/** @param {{method?: ?string, path?: ?string}} item */
+export const requestLine = ({ method, path }) => (path ? `${method ?? ""} ${path}`.trim() : null);
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+/** @param {Finding} finding */
+export function findingText({ kind, result, status }) {
+  const verdict = { denied: "denies it", pending: "says “not yet”" }[result ?? ""];
+  const but = `but the policy service ${verdict ?? "cannot confirm that"}.`;
+  if (kind === "local_allow_not_confirmed") return `The snapshot allowed it, ${but}`;
+  if (kind === "approval_not_confirmed") return `A person approved it, ${but}`;
+  if (kind === "replay_failed") return `It ran later, and the service answered ${status}.`;
+  return kind === "unreadable" ? "It cannot be read: its encryption key is missing." : kind;
 }
-
-/** @param {string} time */
-const ago = (time) => h("time", { title: time }, `${duration(secondsSince(time))} ago`);
-
-/** @param {string} deadline */
-const timeLeft = (deadline) => `${duration(-secondsSince(deadline))} left`;

@@ -1,8 +1,4 @@
-// Makes and updates elements. The files of this folder are served as one script, in name order.
-"use strict";
-
-/** @typedef {Node | string | null | undefined | false} Child */
-/** @typedef {Record<string, string | boolean>} Attributes */
+// Makes and updates elements.
 
 // Characters that show as nothing or as a space, or that reorder their neighbours.
 const UNSEEN = /((?:(?! )[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])+)/u;
@@ -38,12 +34,13 @@ function revealed(text, unseen) {
  * @param {Child[]} children
  * @returns {HTMLElementTagNameMap[Tag]}
  */
-function h(tag, attributes = {}, ...children) {
+export function h(tag, attributes = {}, ...children) {
   const element = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (value !== false) element.setAttribute(name, value === true ? "" : value);
   }
-  const unseen = tag === "pre" ? UNSEEN_IN_LINES : UNSEEN;
+  const keepsLines = tag === "pre" || element.classList.contains("lines");
+  const unseen = keepsLines ? UNSEEN_IN_LINES : UNSEEN;
   for (const child of children) {
     if (typeof child === "string") element.append(...revealed(child, unseen));
     else if (child) element.append(child);
@@ -52,7 +49,7 @@ function h(tag, attributes = {}, ...children) {
 }
 
 /** @param {string} id */
-const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /** @param {Node} node */
 const keyOf = (node) => node.nodeName + (node instanceof HTMLElement ? node.dataset.key ?? "" : "");
@@ -99,14 +96,21 @@ function patchElement(current, wanted) {
  * @param {string} id
  * @param {Child[]} children
  */
-const show = (id, ...children) => patchChildren(byId(id), h("div", {}, ...children));
+export function show(id, ...children) {
+  const focused = document.activeElement;
+  patchChildren(byId(id), h("div", {}, ...children));
+  // A row that moves loses the focus.
+  if (focused instanceof HTMLElement && focused !== document.activeElement) {
+    focused.focus({ preventScroll: true });
+  }
+}
 
 /**
  * @param {Attributes} attributes
  * @param {(event: MouseEvent) => unknown} onclick
  * @param {Child[]} label
  */
-function button(attributes, onclick, ...label) {
+export function button(attributes, onclick, ...label) {
   return Object.assign(h("button", { type: "button", ...attributes }, ...label), { onclick });
 }
 
@@ -114,30 +118,50 @@ function button(attributes, onclick, ...label) {
  * @param {string} label
  * @param {number | undefined} count
  * @param {boolean} chosen
- * @param {() => unknown} choose
+ * @param {string} href
  */
-function tab(label, count, chosen, choose) {
+export function tab(label, count, chosen, href) {
   const badge = count ? h("strong", {}, String(count)) : null;
-  return button({ "aria-pressed": String(chosen) }, choose, label, badge);
+  return h("a", { href, "aria-current": chosen && "true" }, label, badge);
 }
 
 /** @param {Child[]} children */
-const hint = (...children) => h("span", { class: "hint" }, ...children);
+export const empty = (...children) => h("p", { class: "empty" }, ...children);
 
-/** @param {{label: string, tone: string}} words */
-const pill = ({ label, tone }) => h("span", { class: `pill ${tone}` }, label);
+/** @param {Child[]} children */
+export const hint = (...children) => h("span", { class: "hint" }, ...children);
+
+/** @param {Words} words */
+export const pill = ({ label, tone }) => h("span", { class: `pill ${tone}` }, label);
 
 /**
  * A caller's text, whose writing direction must not spread to ours.
  * @param {string | null | undefined} text
  */
-const theirs = (text) => (text ? h("bdi", {}, text) : null);
+export const theirs = (text) => (text ? h("bdi", {}, text) : null);
+
+/**
+ * What a person wrote, with its line breaks.
+ * @param {string | null | undefined} text
+ */
+export const quoted = (text) => (text ? h("bdi", { class: "lines" }, text) : null);
+
+/** @param {string | null | undefined} text */
+export const code = (text) => (text ? h("code", {}, theirs(text)) : null);
+
+/** @param {[name: string, value: Child][]} pairs */
+export function namedLines(pairs) {
+  const lines = pairs.map(([name, value]) =>
+    h("div", {}, h("span", { class: "quiet" }, theirs(name), ": "), value),
+  );
+  return lines.length ? h("div", { class: "named" }, ...lines) : null;
+}
 
 /**
  * @param {string[]} headings
  * @param {{key: string, cells: Child[][]}[]} rows
  */
-function table(headings, rows) {
+export function table(headings, rows) {
   const head = headings.map((text) => h("th", { "aria-label": !text && "Action" }, text));
   const body = rows.map(({ key, cells }) => {
     const made = cells.map((cell, index) => h("td", { "data-label": headings[index] }, ...cell));
@@ -150,8 +174,18 @@ function table(headings, rows) {
  * Leaves out a fact that has no value.
  * @param {[string, ...Child[]][]} facts
  */
-function factList(facts) {
+export function factList(facts) {
   const known = facts.filter(([, value]) => value);
-  const pairs = known.map(([name, ...value]) => [h("dt", {}, name), h("dd", {}, ...value)]);
-  return h("dl", {}, ...pairs.flat());
+  const pairs = known.map(([name, ...value]) =>
+    h("div", { "data-key": name }, h("dt", {}, name), h("dd", {}, ...value)),
+  );
+  return h("dl", { class: "facts" }, ...pairs);
+}
+
+/** @param {{tone: Tone, key: string, when: Child[], what: Child[]}[]} events */
+export function timeline(events) {
+  const items = events.map(({ tone, key, when, what }) =>
+    h("li", { class: tone, "data-key": key }, h("span", { class: "hint when" }, ...when), ...what),
+  );
+  return h("ol", { class: "timeline" }, ...items);
 }

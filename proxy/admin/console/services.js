@@ -1,0 +1,101 @@
+// The fleet's summary, and its table of services.
+
+import { byId, empty, h, hint, pill, show, table } from "./elements.js";
+import { setTitle } from "./feeds.js";
+import { causeOf, healthOf, problemsOf } from "./health.js";
+import { counted } from "./words.js";
+
+/** Worst first, with the summary's words for each. */
+const GROUPS = {
+  unreachable: "unreachable",
+  outage: "without decisions",
+  problem: "failing",
+  refusing: "refusing your sign-in",
+  recovering: "recovering",
+  attention: "in need of attention",
+  hidden: "not yours to operate",
+  well: "normal",
+};
+const ORDER = Object.keys(GROUPS);
+
+/** @typedef {Words & {name: string, group: string, notes: string[]}} Standing */
+
+/** @param {string} name */
+export const consoleOf = (name) => `services/${encodeURIComponent(name)}/`;
+
+/**
+ * @param {Status} status
+ * @returns {Omit<Standing, "name">}
+ */
+function standingBy(status) {
+  const { id, tone, label, headline } = healthOf(status);
+  const notes = problemsOf(status).map(({ detail }) => detail);
+  if (id === "outage" && status.incident) notes.unshift(causeOf(status.incident));
+  else if (id !== "well" && id !== "problem") notes.unshift(headline);
+  const left = status.steps.filter((step) => !step.done).map((step) => step.detail);
+  if (left.length) notes.push(`Left: ${left.join("; ")}`);
+  if (status.mode === "shadow") notes.push("Shadow mode");
+  return { group: ORDER.includes(id) ? id : "attention", tone, label, notes };
+}
+
+/**
+ * @param {Service} service
+ * @returns {Standing}
+ */
+function standingOf({ name, reachable, status, problem }) {
+  /** @type {(group: string, tone: Tone, label: string, note?: string) => Standing} */
+  const is = (group, tone, label, note = problem?.detail) => {
+    return { name, group, tone, label, notes: note ? [note] : [] };
+  };
+  if (!reachable) return is("unreachable", "bad", "Unreachable");
+  if (problem?.status === 401) return is("refusing", "warn", "Sign-in refused");
+  if (problem?.status === 403) return is("hidden", "plain", "Not shown", "For its operators only");
+  if (problem || !status) return is("problem", "bad", "No status");
+  try {
+    return { name, ...standingBy(status) };
+  } catch {
+    // One service's strange answer must not take the others off the page.
+    return is("problem", "bad", "No status", "Its answer is not a Holdfast status.");
+  }
+}
+
+/** @param {Standing[]} standings worst first */
+function showSummary(standings) {
+  const parts = Object.entries(GROUPS).flatMap(([group, words]) => {
+    const count = standings.filter((standing) => standing.group === group).length;
+    return count ? `${count} ${words}` : [];
+  });
+  const [worst] = standings;
+  const all = counted(standings.length, "service");
+  let headline = `${all}: ${parts.join(", ")}`;
+  if (worst?.group === "well") headline = `${all}, all normal`;
+  if (standings.every(({ group }) => group === "hidden")) headline = `Your inbox for ${all}`;
+  byId("situation").className = `card banner ${worst?.tone ?? "plain"}`;
+  show("headline", headline);
+  setTitle(headline);
+}
+
+/**
+ * @param {Service[]} services
+ * @param {string} search in lower case
+ */
+export function showServices(services, search) {
+  const standings = services.map(standingOf);
+  standings.sort(
+    (one, other) =>
+      ORDER.indexOf(one.group) - ORDER.indexOf(other.group) ||
+      one.name.localeCompare(other.name, "en", { numeric: true }),
+  );
+  showSummary(standings);
+  const rows = standings
+    .filter(({ name, label }) => `${name}\n${label}`.toLowerCase().includes(search))
+    .map((standing) => {
+      const { name, notes } = standing;
+      const link = h("a", { href: consoleOf(name) }, h("strong", {}, name));
+      const state = [pill(standing), ...notes.map((note) => hint(note))];
+      return { key: name, cells: [[link], state] };
+    });
+  show("service-count", search ? `${rows.length} of ${services.length}` : "Worst first");
+  const none = empty("No service matches.");
+  show("service-list", rows.length ? table(["Service", "State"], rows) : none);
+}
