@@ -27,6 +27,12 @@ class Writer {
   Writer& boolean(bool flag);
   Writer& value(const Value& value);
 
+  /// Copies an object's members into the one that is being written.
+  Writer& members_of(const Value& object) {
+    for (const Value& member : object.children) key(member.key).value(member);
+    return *this;
+  }
+
   /// Copies in a text that is already known to be valid JSON.
   Writer& raw(std::string_view json);
 

@@ -25,7 +25,10 @@ void follow_pdp(Incident& incident, const Signs& signs, WallTime now) {
     incident.recovered.reset();
     mark(incident, now, milestone::decisions_stopped);
   }
-  if (!signs.failure.empty()) incident.probe_failed = signs.probe_failed;
+  if (!signs.failure.empty()) {
+    incident.probe_failed = signs.probe_failed;
+    incident.latest_cause = signs.failure;
+  }
   if ((signs.decided || (signs.probe_passed && incident.probe_failed)) && !incident.recovered) {
     incident.recovered = now;
     mark(incident, now, milestone::decisions_resumed);

@@ -69,7 +69,9 @@ struct Incident {
   bool operator==(const Incident&) const = default;
 
   std::string id;
+  /// Of the first failure, and of the latest.
   std::string cause;
+  std::string latest_cause;
   WallTime opened;
   WallTime last_failure;
   /// As in the last `Signs` that had a failure.

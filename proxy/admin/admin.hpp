@@ -1,6 +1,7 @@
 #pragma once
 
 #include "proxy/admin/api.hpp"
+#include "proxy/admin/login.hpp"
 #include "proxy/decision/shared.hpp"
 #include "proxy/evidence/sink.hpp"
 #include "proxy/http/downstream.hpp"
@@ -25,7 +26,8 @@ struct Observed {
 /// Serves probes, metrics, the assertion's public keys, the console and the API.
 class Admin {
  public:
-  Admin(Observed observed, Api& api) : observed_(observed), api_(api) {}
+  Admin(Observed observed, Api& api, Login& login)
+      : observed_(observed), api_(api), login_(login) {}
 
   net::Task<> serve(http::Downstream& caller);
 
@@ -38,6 +40,7 @@ class Admin {
 
   Observed observed_;
   Api& api_;
+  Login& login_;
   net::asio::thread_pool renderer_{1};
   bool shutting_down_ = false;
 };

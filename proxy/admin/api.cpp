@@ -2,17 +2,16 @@
 
 #include <fmt/format.h>
 
-#include "formats/media_type.hpp"
 #include "proxy/admin/escalations.hpp"
 #include "proxy/admin/findings.hpp"
 #include "proxy/admin/requests.hpp"
 #include "proxy/admin/status.hpp"
 #include "proxy/http/same_origin.hpp"
+#include "proxy/store/pause.hpp"
 
 namespace holdfast::admin {
 namespace {
 
-constexpr std::size_t largest_body = 16 * kibibyte;
 constexpr std::size_t longest_reason = 2000;
 constexpr std::size_t longest_id = 64;
 
@@ -50,7 +49,7 @@ net::Task<Answer> show_caller(Call& call) {
 net::Task<Answer> set_replay(Call& call) {
   if (!call.store.in_use())
     co_return Refusal(409, "No rule keeps requests, so there is no replay.");
-  const store::Pause pause{call.action == "pause", call.action_record()};
+  const store::Pause pause{call.action == "pause", call.action_record(), call.history_entry()};
   const auto stored = co_await call.store.write(call.waiter, store::pause_replay, pause);
   if (const auto* failure = std::get_if<rules::CannotDetermine>(&stored))
     co_return Refusal(*failure);
@@ -73,33 +72,6 @@ std::optional<Refusal> check_query(const std::vector<percent::FormField>& query,
   return std::nullopt;
 }
 
-http::Response json_response(int status, std::string_view type, std::string_view body) {
-  return {status,
-          {{"Cache-Control", "no-store"},
-           {"X-Content-Type-Options", "nosniff"},
-           {"Content-Type", type}},
-          std::string(body) + '\n'};
-}
-
-http::Response problem(const Refusal& refusal) {
-  json::Writer out;
-  out.begin_object()
-      .member("title", http::reason_phrase(refusal.status))
-      .key("status")
-      .number(refusal.status);
-  out.member("detail", refusal.detail).member_if_any("cause", refusal.cause);
-  if (refusal.state) out.member("state", name(*refusal.state));
-  if (!refusal.missing.empty()) {
-    out.key("missing").begin_array();
-    for (const std::string& id : refusal.missing) out.string(id);
-    out.end_array();
-  }
-  http::Response response =
-      json_response(refusal.status, "application/problem+json", out.end_object().view());
-  if (refusal.status == 503) response.headers.add("Retry-After", "1");
-  return response;
-}
-
 }  // namespace
 
 struct Api::Route {
@@ -115,13 +87,14 @@ const Api::Route* Api::find_route(std::string_view path, std::string& id) {
       {"GET", "/v1/me", Role::anyone_with_a_role, show_caller},
       {"GET", "/v1/status", Role::operators, show_status},
       {"GET", "/v1/requests", Role::anyone_with_a_role, list_requests,
-       "state, operation, limit, after"},
+       "state, operation, subject, search, order, limit, after"},
       {"GET", "/v1/requests/*", Role::anyone_with_a_role, show_request},
       {"POST", "/v1/requests/*/approve", Role::members, approve_request},
       {"POST", "/v1/requests/*/deny", Role::members, deny_request},
       {"POST", "/v1/requests/*/resolve", Role::operators, resolve_request},
       {"POST", "/v1/requests/*/cancel", Role::operators, cancel_request},
-      {"GET", "/v1/findings", Role::operators, list_findings, "state, limit, after"},
+      {"GET", "/v1/findings", Role::operators, list_findings, "state, order, limit, after"},
+      {"GET", "/v1/findings/*", Role::operators, show_finding},
       {"POST", "/v1/findings/*/acknowledge", Role::operators, acknowledge_finding},
       {"POST", "/v1/replay/pause", Role::operators, set_replay},
       {"POST", "/v1/replay/resume", Role::operators, set_replay},
@@ -171,7 +144,7 @@ net::Task<http::Response> Api::respond_to(http::Downstream& caller) {
     co_return problem(Refusal(*failure));
   const rules::Subject& who = *std::get<identity::SubjectPtr>(identified);
   const bool is_operator = settings_.operators && settings_.operators->includes(who);
-  Call call{shared_, store_,     recovery_, caller.waiter(), recovery_.worker_rules(),
+  Call call{shared_, sink_,      store_, recovery_, caller.waiter(), recovery_.worker_rules(),
             who,     is_operator};
 
   const http::RequestHead& head = caller.head();
@@ -180,12 +153,8 @@ net::Task<http::Response> Api::respond_to(http::Downstream& caller) {
   const Route* route = find_route(path, call.id);
   if (route == nullptr)
     co_return problem(Refusal(404, "There is no such route; /openapi.json lists them."));
-  if (route->method != (head.method == "HEAD" ? "GET" : head.method)) {
-    http::Response response =
-        problem(Refusal(405, fmt::format("This route takes {}.", route->method)));
-    response.headers.add("Allow", route->method);
-    co_return response;
-  }
+  if (route->method != (head.method == "HEAD" ? "GET" : head.method))
+    co_return only_takes(route->method);
   call.query = percent::form_fields(query);
   std::erase_if(call.query, [&](const percent::FormField& field) {
     return identity_ && !field.name.empty() && field.name == identity_->token_sources.query;
@@ -195,8 +164,7 @@ net::Task<http::Response> Api::respond_to(http::Downstream& caller) {
 
   const Answer answered = co_await answer(*route, call, caller);
   const auto* refusal = std::get_if<Refusal>(&answered);
-  if (refusal == nullptr)
-    co_return json_response(200, "application/json", std::get<std::string>(answered));
+  if (refusal == nullptr) co_return json_response(std::get<std::string>(answered));
   if (!call.action.empty()) record(*refusal, call);
   co_return problem(*refusal);
 }
@@ -232,14 +200,9 @@ net::Task<identity::Identified> Api::identify(http::Downstream& caller) {
 }
 
 net::Task<std::optional<Refusal>> Api::read_body(http::Downstream& caller, Call& call) {
-  if (!formats::MediaType(caller.head().headers["content-type"]).is_json())
-    co_return Refusal(415, "The body must be application/json.");
-  support::FairQuota::Share memory({});
-  const auto unread = co_await caller.read_body(largest_body, memory);
-  if (unread)
-    co_return Refusal(unread->status, "The body must arrive whole, and be 16KiB at most.");
-  call.body = json::parse_or_absent(caller.body());
-  if (!call.body.is(json::Kind::object)) co_return Refusal(422, "The body must be a JSON object.");
+  auto body = co_await read_object(caller);
+  if (auto* refusal = std::get_if<Refusal>(&body)) co_return std::move(*refusal);
+  call.body = std::get<json::Value>(std::move(body));
   const json::Value& reason = call.body["reason"];
   if (reason.is_set() && (!reason.string() || reason.text.size() > longest_reason ||
                           reason.text.find('\0') != std::string::npos)) {

@@ -1,16 +1,9 @@
 #include "proxy/admin/call.hpp"
 
 #include <fmt/format.h>
+#include <limits>
 
 namespace holdfast::admin {
-
-Refusal::Refusal(const rules::CannotDetermine& failure)
-    : Refusal(503, failure.cause == rules::cause::store_indeterminate
-                       ? "The store did not confirm this, so look before you try again."
-                       : "This cannot be done right now, and nothing was changed.") {
-  if (!failure.detail.empty()) text::append(detail, " (", failure.detail, ")");
-  cause = failure.cause;
-}
 
 std::string_view Call::parameter(std::string_view name) const {
   const auto found = std::ranges::find(query, name, &percent::FormField::name);
@@ -26,6 +19,11 @@ std::variant<store::Paging, Refusal> Call::paging() const {
   if (paging.limit < 1 || paging.limit > largest_page) {
     return Refusal(400, fmt::format("'limit' is a whole number from 1 to {}.", largest_page));
   }
+  const std::string_view order = parameter("order");
+  paging.newest_first = order == "newest";
+  if (!order.empty() && order != "oldest" && !paging.newest_first)
+    return Refusal(400, "'order' is oldest or newest.");
+  if (paging.newest_first) paging.after.moment = std::numeric_limits<store::Moment>::max();
   std::string_view after = parameter("after");
   if (after.empty()) return paging;
   const auto moment = text::to_number<store::Moment>(text::take_until(after, '.'));
@@ -49,6 +47,11 @@ std::string Call::action_record() const {
   begin_record("admin_action", out);
   if (action == "resolve") out.key("delivered").value(body["delivered"]);
   return out.member_if_any("reason", reason()).end_object().str();
+}
+
+store::Action Call::history_entry() const {
+  return {action, who.id, who.issuer, std::string(reason()),
+          action == "resolve" ? body["delivered"].boolean() : std::nullopt};
 }
 
 std::string end_page(const std::optional<store::Cursor>& next, json::Writer& out) {

@@ -5,25 +5,11 @@
 #include <vector>
 
 #include "formats/json_writer.hpp"
+#include "proxy/admin/responses.hpp"
 #include "proxy/recovery/recovery.hpp"
 #include "proxy/store/listing.hpp"
 
 namespace holdfast::admin {
-
-struct Refusal {
-  Refusal(int code, std::string explanation) : status(code), detail(std::move(explanation)) {}
-  explicit Refusal(const rules::Rejection& rejection)
-      : Refusal(rejection.status, rejection.detail) {}
-  explicit Refusal(const rules::CannotDetermine& failure);
-
-  int status;
-  /// A sentence for a person.
-  std::string detail;
-  std::string cause;
-  std::optional<rules::RequestState> state;
-  /// Checklist items that were not attested.
-  std::vector<std::string> missing;
-};
 
 /// The JSON of a 200, or a refusal.
 using Answer = std::variant<std::string, Refusal>;
@@ -40,8 +26,11 @@ struct Call {
   /// Starts a record of what the caller did or tried, and leaves it open for more members.
   void begin_record(std::string_view event, json::Writer& out) const;
   [[nodiscard]] std::string action_record() const;
+  /// The same, for a history.
+  [[nodiscard]] store::Action history_entry() const;
 
   const decision::Shared& shared;
+  const evidence::Sink& sink;
   store::Store& store;
   recovery::Recovery& recovery;
   net::Waiter& waiter;

@@ -1,40 +1,36 @@
 #include "proxy/admin/console.hpp"
 
-#include <fmt/format.h>
-
 #include "proxy/admin/embedded.hpp"
-#include "proxy/support/base64.hpp"
-#include "proxy/support/digest.hpp"
+#include "proxy/admin/responses.hpp"
 
 namespace holdfast::admin {
 namespace {
 
-/// Fills the page's empty element, and returns the source expression that allows its content.
-std::string fill(std::string& page, std::string_view element, std::string_view content) {
-  const std::size_t start = page.find(fmt::format("<{0}></{0}>", element));
-  page.insert(start + element.size() + 2, content);
-  return fmt::format("'sha256-{}'", support::to_base64(support::raw_sha256(content)));
+constexpr std::string_view security_policy =
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'";
+
+std::string_view asset_type(std::string_view name) {
+  if (name.ends_with(".js")) return "text/javascript; charset=utf-8";
+  if (name.ends_with(".css")) return "text/css; charset=utf-8";
+  return name.ends_with(".svg") ? "image/svg+xml" : "";
 }
 
 }  // namespace
 
-http::Response console_page() {
-  std::string page(embedded::page);
-  const std::string style = fill(page, "style", embedded::style);
-  const std::string script = fill(page, "script", embedded::script);
-  const std::string policy = fmt::format(
-      "default-src 'none'; script-src {}; style-src {}; connect-src 'self'; img-src data:; "
-      "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-      "require-trusted-types-for 'script'",
-      script, style);
-  return {200,
-          {{"Content-Type", "text/html; charset=utf-8"},
-           {"Cache-Control", "no-store"},
-           {"X-Content-Type-Options", "nosniff"},
-           {"Referrer-Policy", "same-origin"},
-           {"Cross-Origin-Opener-Policy", "same-origin"},
-           {"Content-Security-Policy", policy}},
-          std::move(page)};
+std::optional<http::Response> console_file(std::string_view path, std::string_view page) {
+  constexpr std::string_view folder = "/console/";
+  if (path != "/" && !path.starts_with(folder)) return std::nullopt;
+  const std::string_view name = path == "/" ? page : path.substr(folder.size());
+  const std::string_view type = path == "/" ? "text/html; charset=utf-8" : asset_type(name);
+  const auto file = std::ranges::find(embedded::console, name, &embedded::File::name);
+  if (type.empty() || file == embedded::console.end()) return std::nullopt;
+  http::Response response = typed(200, type, std::string(file->content));
+  response.headers.add({{"Referrer-Policy", "same-origin"},
+                        {"Cross-Origin-Opener-Policy", "same-origin"},
+                        {"Content-Security-Policy", security_policy}});
+  return response;
 }
 
 }  // namespace holdfast::admin

@@ -1,13 +1,17 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 
 /// Files of this folder that the build puts into the binary.
 namespace holdfast::admin::embedded {
 
-extern const std::string_view page;
-extern const std::string_view style;
-extern const std::string_view script;
+struct File {
+  std::string_view name;
+  std::string_view content;
+};
+
+extern const std::span<const File> console;
 extern const std::string_view openapi;
 
 }  // namespace holdfast::admin::embedded

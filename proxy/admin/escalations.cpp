@@ -49,9 +49,13 @@ std::string evidence_of(const Call& call, const Case& decided, std::string_view 
   for (const EscalationAuthority::Item& item : decided.authority->checklist) {
     if (approves) out.string(item.id);
   }
-  out.end_array()
-      .member("rules_version", call.rules().version)
-      .member_if_any("decision_id", decision_id);
+  out.end_array();
+  if (approves) {
+    out.key("attested").begin_object();
+    for (const auto& [id, wording] : decided.authority->checklist) out.member(id, wording);
+    out.end_object();
+  }
+  out.member("rules_version", call.rules().version).member_if_any("decision_id", decision_id);
   return call.action_record() + '\n' + out.end_object().str();
 }
 
@@ -65,6 +69,10 @@ std::variant<rules::Approval, Refusal> read_approval(const Call& call, const Cas
       seen.is_set() && seen.text != call.rules().version) {
     return Refusal(409,
                    "The rules have changed since you saw this request. Read its checklist again.");
+  }
+  if (const json::Value& seen = call.body["checklist_digest"];
+      seen.is_set() && seen.text != checklist_digest(*opened.authority)) {
+    return Refusal(409, "The checklist has been reworded since you saw it. Read it again.");
   }
   std::vector<std::string> attested;
   if (const json::Value& checklist = call.body["checklist"]; checklist.is(json::Kind::array)) {
@@ -110,7 +118,8 @@ net::Task<Answer> approve_request(Call& call) {
 
   const std::string decision_id = support::random_id();
   const recovery::Approved approved{std::get<rules::Approval>(approval), call.worker_rules,
-                                    decision_id, evidence_of(call, opened, decision_id)};
+                                    decision_id, evidence_of(call, opened, decision_id),
+                                    call.history_entry()};
   const std::optional<decision::Report> report =
       co_await call.recovery.carry_out(approved, opened.contents);
   if (!report)
@@ -121,6 +130,8 @@ net::Task<Answer> approve_request(Call& call) {
   const bool is_known = afterwards != nullptr && afterwards->has_value();
   store::Record record = is_known ? afterwards->value_or(store::Record()) : opened.contents.record;
   if (std::optional<Refusal> refusal = why_unsent(*report)) {
+    // Someone else's decision came first.
+    if (is_known && !who_did_what(record).empty()) co_return wrong_state(only_escalated, record);
     if (is_known) refusal->state = record.state;
     co_return std::move(*refusal);
   }
@@ -134,8 +145,11 @@ net::Task<Answer> deny_request(Call& call) {
   if (const auto* refusal = std::get_if<Refusal>(&found)) co_return *refusal;
   if (call.reason().empty())
     co_return Refusal(422, "A denial needs a reason, which the requester will see.");
-  const store::Dismissal denial{call.id, State::denied, std::string(call.reason()),
-                                evidence_of(call, std::get<Case>(found), "")};
+  const store::Dismissal denial{call.id,
+                                State::denied,
+                                std::string(call.reason()),
+                                evidence_of(call, std::get<Case>(found), ""),
+                                {call.history_entry()}};
   co_return co_await dismiss_request(call, denial);
 }
 

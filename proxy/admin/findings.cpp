@@ -1,5 +1,7 @@
 #include "proxy/admin/findings.hpp"
 
+#include <fmt/core.h>
+
 #include "proxy/store/findings.hpp"
 
 namespace holdfast::admin {
@@ -44,15 +46,30 @@ net::Task<Answer> list_findings(Call& call) {
   co_return end_page(next, out);
 }
 
+net::Task<Answer> show_finding(Call& call) {
+  store::Stored<std::optional<store::Finding>> stored;
+  if (call.store.in_use())
+    stored = co_await call.store.read(call.waiter, store::find_finding, call.id);
+  if (const auto* failure = std::get_if<CannotDetermine>(&stored)) co_return Refusal(*failure);
+  const std::optional<store::Finding>& finding = std::get<0>(stored);
+  if (!finding) co_return Refusal(404, "There is no such finding.");
+  co_return finding_json(*finding);
+}
+
 net::Task<Answer> acknowledge_finding(Call& call) {
   const std::string evidence = call.action_record();
+  const store::Action action = call.history_entry();
   store::Stored<store::Acknowledged> stored;
   if (call.store.in_use())
-    stored = co_await call.store.write(call.waiter, store::acknowledge, call.id, evidence);
+    stored = co_await call.store.write(call.waiter, store::acknowledge, call.id, evidence, action);
   if (const auto* failure = std::get_if<CannotDetermine>(&stored)) co_return Refusal(*failure);
   const store::Acknowledged& outcome = std::get<0>(stored);
   if (!outcome.finding) co_return Refusal(404, "There is no such finding.");
-  if (!outcome.by_this_call) co_return Refusal(409, "This finding is already acknowledged.");
+  if (!outcome.by_this_call) {
+    const json::Value record = json::parse_or_absent(outcome.finding->record);
+    co_return Refusal(409, fmt::format("{} has already acknowledged this finding.",
+                                       record["acknowledged_by"].string().value_or("Someone")));
+  }
   co_return finding_json(*outcome.finding);
 }
 

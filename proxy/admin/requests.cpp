@@ -4,9 +4,7 @@
 
 #include "formats/spelling.hpp"
 #include "proxy/durable/contents.hpp"
-#include "proxy/durable/status_resource.hpp"
 #include "proxy/durable/stored_request.hpp"
-#include "rules/credentials.hpp"
 
 namespace holdfast::admin {
 namespace {
@@ -18,48 +16,40 @@ Refusal no_such_request() {
 }
 
 /// The request's authority, if the caller is a member who may see it.
-const rules::EscalationAuthority* own_authority(const Call& call, const store::Record& record) {
-  const rules::EscalationAuthority* authority = call.rules().find_authority(record.authority);
-  return authority != nullptr && authority->covers(call.who, requester_of(record)) ? authority
-                                                                                   : nullptr;
+const rules::EscalationAuthority* own_authority(const rules::Rules& rules,
+                                                const rules::Subject& who,
+                                                const store::Record& record) {
+  const rules::EscalationAuthority* authority = rules.find_authority(record.authority);
+  return authority != nullptr && authority->covers(who, requester_of(record)) ? authority : nullptr;
 }
 
-void write_request(const store::Record& record, json::Writer& out) {
-  const json::Value who = record.who();
-  durable::write_status(record, out);
-  for (const std::string_view name : {"subject", "issuer", "tenant"})
-    out.key(name).value(who[name]);
-  out.member_or_null("authority", record.authority).member_or_null("cause", record.cause);
-  out.member_or_null("accepted_at", record.accepted)
-      .member_or_null("execution_id", record.execution_id);
+bool mentions(const store::Record& record, const json::Value& who, std::string_view lowered) {
+  const std::string line =
+      fmt::format("{}\n{}\n{}\n{}\n{} {}\n{}", record.id, record.operation, who["subject"].text,
+                  who["tenant"].text, who["method"].text, who["path"].text,
+                  percent::decoded(who["path"].text).value_or(""));
+  return text::lowered(line).find(lowered) != std::string::npos;
 }
 
-// Whoever approves must see all that will be sent. An operator has no need to.
-void write_contents(const durable::StoredRequest& kept, bool in_full, json::Writer& out) {
-  const rules::Request& request = kept.context.request;
-  if (request.method.empty()) {
-    out.raw("null");
-    return;
-  }
+/// It owns all that it uses, since it runs on a database thread. Null if it would accept all.
+std::function<bool(const store::Record&)> sealed_filter(const Call& call) {
+  const std::string subject(call.parameter("subject"));
+  const std::string sought = text::lowered(text::trimmed(call.parameter("search")));
+  if (call.is_operator && subject.empty() && sought.empty()) return nullptr;
+  return [subject, sought, rule_set = call.worker_rules->rule_set, member = call.who,
+          sees_all = call.is_operator](const store::Record& record) {
+    const json::Value who = record.who();
+    return (subject.empty() || who["subject"].text == subject) && mentions(record, who, sought) &&
+           (sees_all || own_authority(*rule_set->rules, member, record) != nullptr);
+  };
+}
 
-  out.begin_object()
-      .member("method", request.method)
-      .member("path", rules::path_without_credentials(request.target));
-  rules::write_captures(request.resource, out.key("resource"));
-  if (in_full) {
-    out.member("query", text::printable(request.target.query));
-    http::Headers fields = http::all_fields(kept.outgoing_head());
-    fields.add(kept.trailers());
-    fields.remove_if(rules::is_credential);
-    out.member("content_type", text::printable(fields["content-type"]));
-    out.key("headers").begin_array();
-    for (const auto [name, value] : fields)
-      out.begin_object().member("name", name).member("value", text::printable(value)).end_object();
-    out.end_array();
-    out.key("body_bytes").number(std::ssize(kept.body()));
-    text::is_utf8(kept.body()) ? out.member("body", kept.body()) : out.key("body").raw("null");
-  }
-  out.end_object();
+/// Whether the PDP is well, and the last question about this request still got no decision.
+bool fails_alone(const Call& call, const store::Record& record, const json::Value& history) {
+  const json::Value& attempt = store::latest_in(history, "attempt");
+  const json::Value& latest = attempt.is_set() ? attempt : history.children.front();
+  return is_waiting(record.state) && call.shared.pdp.availability.is_up() &&
+         latest["scope"].text == name(rules::Scope::request);
 }
 
 Answer answer_to(const store::Stored<store::Changed>& stored, std::string_view only) {
@@ -78,15 +68,11 @@ rules::Requester requester_of(const store::Record& record) {
           std::string(who["tenant"].string().value_or(""))};
 }
 
-std::string request_json(const store::Record& record) {
-  json::Writer out;
-  write_request(record, out.begin_object());
-  return out.end_object().str();
-}
-
 Refusal wrong_state(std::string_view only, const store::Record& record) {
-  Refusal refusal(
-      409, fmt::format("This is only for {}, and this one is {}.", only, name(record.state)));
+  const std::string done = who_did_what(record);
+  Refusal refusal(409, done.empty() ? fmt::format("This is only for {}, and this one is {}.", only,
+                                                  name(record.state))
+                                    : done);
   refusal.state = record.state;
   return refusal;
 }
@@ -97,7 +83,7 @@ net::Task<std::variant<store::Contents, Refusal>> find_request(Call& call) {
   if (const auto* failure = std::get_if<CannotDetermine>(&found)) co_return Refusal(*failure);
   const std::optional<store::Record>& record = std::get<0>(found);
   if (!record) co_return no_such_request();
-  if (!call.is_operator && own_authority(call, *record) == nullptr) {
+  if (!call.is_operator && own_authority(call.rules(), call.who, *record) == nullptr) {
     co_return Refusal(403, "This request was not escalated to you.");
   }
   const decision::Account account{&call.shared.memory, decision::caller_id(call.who)};
@@ -112,7 +98,8 @@ net::Task<Answer> list_requests(Call& call) {
   if (const auto* refusal = std::get_if<Refusal>(&paging)) co_return *refusal;
   const std::string_view state = call.parameter("state");
   const store::RequestFilter filter{rules::request_state_named(state),
-                                    std::string(call.parameter("operation")), !call.is_operator};
+                                    std::string(call.parameter("operation")), !call.is_operator,
+                                    sealed_filter(call)};
   if (!state.empty() && !filter.state) {
     co_return Refusal(
         400, "There is no such state; " + text::suggestion(state, rules::request_state_names));
@@ -126,9 +113,7 @@ net::Task<Answer> list_requests(Call& call) {
   const auto& [records, next] = std::get<0>(stored);
   json::Writer out;
   out.begin_object().key("requests").begin_array();
-  for (const store::Record& record : records) {
-    if (call.is_operator || own_authority(call, record) != nullptr) out.raw(request_json(record));
-  }
+  for (const store::Record& record : records) out.raw(request_json(record));
   co_return end_page(next, out);
 }
 
@@ -137,21 +122,25 @@ net::Task<Answer> show_request(Call& call) {
   if (const auto* refusal = std::get_if<Refusal>(&found)) co_return *refusal;
   const auto& contents = std::get<store::Contents>(found);
   const store::Record& record = contents.record;
-  const rules::EscalationAuthority* own = own_authority(call, record);
+  const rules::EscalationAuthority* own = own_authority(call.rules(), call.who, record);
 
   json::Writer out;
-  write_request(record, out.begin_object());
+  const json::Value history = store::history_of(record);
+  write_summary(record, history, out.begin_object());
+  out.key("history").value(history).key("fails_alone").boolean(fails_alone(call, record, history));
   out.member("rules_version", call.rules().version);
   out.key("may_decide")
       .boolean(record.state == rules::RequestState::awaiting_authority && own != nullptr &&
                !own->objection_to(call.who, requester_of(record)));
+  const rules::EscalationAuthority* authority = call.rules().find_authority(record.authority);
+  out.member_or_null("checklist_digest", authority != nullptr ? checklist_digest(*authority) : "");
   out.key("checklist").begin_array();
-  if (const rules::EscalationAuthority* authority = call.rules().find_authority(record.authority)) {
+  if (authority != nullptr) {
     for (const auto& [id, wording] : authority->checklist)
       out.begin_object().member("id", id).member("text", wording).end_object();
   }
   const durable::StoredRequest kept(contents, call.worker_rules, pdp::Attempt::deferred);
-  write_contents(kept, own != nullptr, out.end_array().key("request"));
+  write_contents(record, kept, own != nullptr, out.end_array().key("request"));
   co_return out.end_object().str();
 }
 
@@ -161,15 +150,18 @@ net::Task<Answer> resolve_request(Call& call) {
     co_return Refusal(422, R"(Send {"delivered": true or false, "reason": "how you know"}.)");
   }
   if (!call.store.in_use()) co_return no_such_request();
-  const store::Resolution resolution{call.id, *delivered, "operator.resolved",
-                                     call.action_record()};
+  const store::Resolution resolution{
+      call.id, *delivered, "operator.resolved", call.action_record(), {call.history_entry()}};
   const auto stored = co_await call.store.write(call.waiter, store::resolve, resolution);
   co_return answer_to(stored, "an indeterminate request");
 }
 
 net::Task<Answer> cancel_request(Call& call) {
-  return dismiss_request(
-      call, {call.id, rules::RequestState::cancelled, "operator.cancelled", call.action_record()});
+  return dismiss_request(call, {call.id,
+                                rules::RequestState::cancelled,
+                                "operator.cancelled",
+                                call.action_record(),
+                                {call.history_entry()}});
 }
 
 net::Task<Answer> dismiss_request(Call& call, store::Dismissal dismissal) {

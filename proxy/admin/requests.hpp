@@ -1,6 +1,7 @@
 #pragma once
 
 #include "proxy/admin/call.hpp"
+#include "proxy/admin/request_view.hpp"
 
 /// `/v1/requests`.
 namespace holdfast::admin {
@@ -13,8 +14,7 @@ net::Task<Answer> cancel_request(Call& call);
 rules::Requester requester_of(const store::Record& record);
 /// The request that the path names, if the caller may see it.
 net::Task<std::variant<store::Contents, Refusal>> find_request(Call& call);
-std::string request_json(const store::Record& record);
-/// A 409: `only` says which requests the action is for.
+/// A 409 that says who has acted first, or else, by `only`, which requests the action is for.
 Refusal wrong_state(std::string_view only, const store::Record& record);
 /// Ends the wait of the request that the path names.
 net::Task<Answer> dismiss_request(Call& call, store::Dismissal dismissal);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "proxy/admin/faults.hpp"
 #include "proxy/support/instance.hpp"
 
 namespace holdfast::admin {
@@ -65,7 +66,8 @@ void write_incident(const rules::Incident& incident, json::Writer& out) {
       .member("id", incident.id)
       .key("open")
       .boolean(!incident.closed)
-      .member("cause", incident.cause);
+      .member("cause", incident.cause)
+      .member("latest_cause", incident.latest_cause);
   out.member_or_null("opened_at", incident.opened)
       .member_or_null("recovered_at", incident.recovered);
   out.member_or_null("closed_at", incident.closed).key("timeline").begin_array();
@@ -140,7 +142,9 @@ void write_operation(const Call& call, const rules::Operation& operation, bool p
   const pdp::Circuit& circuit = state.circuit;
   const metrics::Recent recent = state.counts.total().recent;
   const Duration left = rule.local ? time_left(*rule.local, snapshot) : Duration(0);
-  const Treatment applied = left > Duration(0) ? Treatment::evaluate_locally : rule.treatment;
+  Treatment applied = left > Duration(0) ? Treatment::evaluate_locally : rule.treatment;
+  if (!has_room_for(call, Treatment::evaluate_locally)) applied = rule.treatment;
+  if (!has_room_for(call, applied)) applied = Treatment::reject;
 
   out.begin_object().member("name", operation.name);
   out.member("treatment", name(rule.first_treatment()));
@@ -183,6 +187,8 @@ net::Task<Answer> show_status(Call& call) {
       .boolean(recovery.overview().replay_paused)
       .key("decisions_available")
       .boolean(!pdp_is_down);
+  out.key("pause").raw(recovery.overview().pause.empty() ? "null" : recovery.overview().pause);
+  write_faults(call, out);
   write_pdp(call.shared.pdp, out);
   if (incident) {
     write_incident(*incident, out.key("incident"));

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "proxy/cli/fleet_command.hpp"
 #include "proxy/cli/setup.hpp"
 #include "proxy/support/files.hpp"
 #include "proxy/support/terminal.hpp"
@@ -72,9 +73,26 @@ std::string as_json(const Summary& summary, const formats::Problems& problems) {
   return out.end_array().end_object().str();
 }
 
+int check_fleet(const CheckOptions& options) {
+  formats::Problems problems;
+  const FleetSetup setup({options.fleet_file, {"--fleet"}}, problems);
+  const std::int64_t services = std::ssize(setup.config.fleet.services);
+  if (options.json) {
+    json::Writer out;
+    out.begin_object().key("ok").boolean(problems.empty()).key("services").number(services);
+    write_problems(problems.sorted(), out.key("errors"));
+    fmt::print("{}\n", out.end_object().view());
+  } else {
+    terminal::print(problems);
+    if (problems.empty()) fmt::print("ok: {}\n", text::counted(services, "service"));
+  }
+  return problems.empty() ? 0 : 1;
+}
+
 }  // namespace
 
 int check(const CheckOptions& options) {
+  if (!options.fleet_file.empty()) return check_fleet(options);
   formats::Problems problems;
   const Summary summary = options.config_file.empty()
                               ? summarize(authoring::load_rules(options.rules_file, problems))

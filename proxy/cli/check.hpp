@@ -8,6 +8,7 @@ struct CheckOptions {
   std::string config_file;
   /// With a configuration, it stands in for the rules file that the configuration names.
   std::string rules_file;
+  std::string fleet_file;
   bool online = false;
   std::string token_file;
   bool json = false;

@@ -21,6 +21,9 @@ class Describer {
     add(app_, "status", "Show the incident, its six steps and each operation's state",
         "status --admin http://127.0.0.1:9090",
         [&options = options_] { return clients::status(options); });
+    add(app_, "health", "Exit with 0 if Holdfast is ready; for a container's health check",
+        "health", [&options = options_] { return clients::health(options); })
+        .footer("Examples:\n  holdfast health --admin http://127.0.0.1:9090");
   }
 
   void describe_requests() {
@@ -31,7 +34,11 @@ class Describer {
     list.add_option("--state", options_.state, "Only those in this state")->type_name("STATE");
     list.add_option("--operation", options_.operation, "Only those of this operation")
         ->type_name("NAME");
-    add_id(add(requests, "show", "Show a request, and its checklist", "requests show ID",
+    list.add_option("--subject", options_.subject, "Only those of this caller")->type_name("ID");
+    list.add_option("--search", options_.search,
+                    "Only those with this in their id, caller, tenant, operation or path");
+    add_id(add(requests, "show", "Show a request, its history and its checklist",
+               "requests show ID",
                [&options = options_] { return clients::show_request(options); }));
 
     CLI::App& approve =
@@ -45,6 +52,8 @@ class Describer {
         ->allow_extra_args(false);
     approve.add_option("--rules-version", options_.rules_version,
                        "Refuse if the rules are no longer this version");
+    approve.add_option("--checklist-digest", options_.checklist_digest,
+                       "Refuse if the checklist is no longer the one that 'show' printed");
     add_action(requests, "deny", "Deny an escalated request; its requester sees the reason",
                "ID --reason 'Not the data subject'", true);
     CLI::App& resolve =
@@ -120,6 +129,8 @@ class Describer {
     command.add_option("--limit", options_.limit, "How many to show at most (100)")
         ->type_name("N")
         ->check(CLI::Range(1, 10'000'000).description(""));
+    command.add_flag_callback(
+        "--newest", [&options = options_] { options.order = "newest"; }, "List the newest first");
     return command;
   }
 

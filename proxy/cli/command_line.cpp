@@ -6,6 +6,7 @@
 #include "proxy/cli/client_commands.hpp"
 #include "proxy/cli/drain.hpp"
 #include "proxy/cli/explain_command.hpp"
+#include "proxy/cli/fleet_command.hpp"
 #include "proxy/cli/run.hpp"
 #include "proxy/support/files.hpp"
 #include "proxy/support/machine.hpp"
@@ -13,6 +14,7 @@
 #include "proxy/tools/authoring/drill.hpp"
 #include "proxy/tools/authoring/init.hpp"
 #include "proxy/tools/report/report.hpp"
+#include "proxy/tools/report/verify.hpp"
 
 namespace holdfast::cli {
 namespace {
@@ -76,13 +78,15 @@ void describe_check(CLI::App& app, Commands& commands, CheckOptions& options) {
       "  holdfast check --config holdfast.yaml\n  holdfast check --rules rules.yaml --json\n"
       "  holdfast check --config holdfast.yaml --online --token-file token.txt",
       [&] {
-        if (options.config_file.empty() && options.rules_file.empty())
-          throw CLI::ValidationError("check needs --config or --rules");
+        if (options.config_file.empty() && options.rules_file.empty() && options.fleet_file.empty())
+          throw CLI::ValidationError("check needs --config or --rules, or --fleet");
         return check(options);
       });
   CLI::Option* config =
       add_file(command, "--config", options.config_file, "A configuration, with all that it names");
-  add_file(command, "--rules", options.rules_file, "A rules file");
+  CLI::Option* rules = add_file(command, "--rules", options.rules_file, "A rules file");
+  add_file(command, "--fleet", options.fleet_file, "The configuration of 'holdfast fleet'")
+      ->excludes(config, rules);
   CLI::Option* online =
       command
           .add_flag("--online", options.online,
@@ -114,12 +118,52 @@ void describe_drill(CLI::App& app, Commands& commands, authoring::DrillOptions& 
 void describe_report(CLI::App& app, Commands& commands, report::Options& options) {
   CLI::App& command = commands.add(
       app, "report", "Tell each outage in the evidence, and whom a shadow would have refused",
-      "  holdfast report evidence.jsonl\n  zcat evidence-*.jsonl.gz | holdfast report - --json",
+      "  holdfast report evidence.jsonl\n  zcat evidence-*.jsonl.gz | holdfast report - --json\n"
+      "  holdfast report evidence.jsonl --decisions --degraded --csv > degraded.csv",
       [&] { return report::report(options); });
   command.add_option("files", options.files, "The evidence of every replica; - reads stdin")
       ->type_name("FILE")
       ->required();
+  CLI::Option* decisions = command.add_flag("--decisions", options.decisions,
+                                            "List who was allowed what, and on whose authority");
+  command.add_flag("--degraded", options.degraded, "Only what a snapshot or a person decided")
+      ->needs(decisions);
+  command.add_flag("--all", options.all, "Also the requests that were not allowed")
+      ->needs(decisions);
   add_json(command, options.json);
+  command.add_flag("--csv", options.csv, "Print the decisions as CSV")
+      ->needs(decisions)
+      ->excludes("--json");
+}
+
+void describe_verify(CLI::App& app, Commands& commands, report::VerifyOptions& options) {
+  CLI::App& command =
+      commands.add(app, "verify", "Check that signed evidence is whole and unchanged",
+                   "  holdfast verify --key evidence.pub evidence.jsonl*",
+                   [&] { return report::verify(options); });
+  command
+      .add_option("--key", options.keys,
+                  "A public key of evidence.signing_key_file; may be repeated")
+      ->type_name("FILE")
+      ->required()
+      ->allow_extra_args(false);
+  command.add_option("files", options.files, "The evidence, in any order; - reads stdin")
+      ->type_name("FILE")
+      ->required();
+  CLI::Option* partial =
+      command.add_flag("--partial", options.partial,
+                       "Accept that a run began before the files, or goes on after them");
+  command.add_flag("--stopped", options.stopped, "Require that every run ends with its shutdown")
+      ->excludes(partial);
+  add_json(command, options.json);
+}
+
+void describe_fleet(CLI::App& app, Commands& commands, std::string& config_file) {
+  CLI::App& command =
+      commands.add(app, "fleet", "Serve one console for many services",
+                   "  holdfast fleet --config fleet.yaml", [&] { return run_fleet(config_file); });
+  add_file(command, "--config", config_file, "Where to listen, how to sign in, and the services")
+      ->required();
 }
 
 void describe_drain(CLI::App& app, Commands& commands, DrainOptions& options) {
@@ -143,6 +187,8 @@ int parse_and_run(int argument_count, const char* const* arguments) {
   authoring::DrillOptions drill_options;
   clients::Options client_options;
   report::Options report_options;
+  report::VerifyOptions verify_options;
+  std::string fleet_file;
   DrainOptions drain_options;
   describe_run(app, commands, run_options);
   describe_check(app, commands, check_options);
@@ -151,6 +197,8 @@ int parse_and_run(int argument_count, const char* const* arguments) {
   describe_drill(app, commands, drill_options);
   describe_clients(app, commands, client_options);
   describe_report(app, commands, report_options);
+  describe_verify(app, commands, verify_options);
+  describe_fleet(app, commands, fleet_file);
   describe_drain(app, commands, drain_options);
   try {
     app.parse(argument_count, arguments);

@@ -4,6 +4,7 @@
 
 #include "proxy/admin/admin.hpp"
 #include "proxy/cli/file_watch.hpp"
+#include "proxy/cli/startup.hpp"
 #include "proxy/cli/workers.hpp"
 #include "proxy/http1/service.hpp"
 #include "proxy/net/signals.hpp"
@@ -35,20 +36,18 @@ net::LoopThread& control_thread() {
 /// The main thread's loop has what does block: reloading files, and the snapshot.
 class Supervisor {
  public:
-  explicit Supervisor(Setup& setup)
+  Supervisor(Setup& setup, net::Listener admin_port)
       : setup_(setup),
         callers_(net::listen_on(setup.config.main.address, "callers"), setup.config.connections,
                  http1::overloaded_response),
-        admin_port_(
-            net::listen_on(setup.config.admin.address, "probes (admin.listen or --admin-listen)"),
-            admin_limits(), setup.admin_tls,
-            [this](http::Downstream& caller) { return admin_.serve(caller); }),
+        admin_port_(std::move(admin_port), admin_limits(), setup.admin_tls,
+                    [this](http::Downstream& caller) { return admin_.serve(caller); }),
         sink_(setup.config.evidence),
         store_(setup.gateway.store, sink_, setup.gateway.needs_store()),
         recovery_(setup.gateway, sink_, store_, setup.webhook ? &*setup.webhook : nullptr),
         api_(setup.config.roles, setup.gateway, sink_, store_, recovery_),
         admin_({setup.gateway, sink_, setup.reloader, callers_, store_, recovery_, snapshot_sync_},
-               api_) {
+               api_, setup.login) {
     callers_.limit_requests(setup.config.requests);
     net::on_fatal_error([this] { sink_.await_written(2s); });
     if (!setup.gateway.snapshots) return;
@@ -105,6 +104,7 @@ class Supervisor {
     log::info("holdfast {} listening on {}, admin on {}, workers: {}", HOLDFAST_VERSION,
               callers_.address().to_string(), admin_port_.address().to_string(),
               setup_.gateway.settings.workers);
+    announce_ready();
   }
 
   net::Task<> serve_until(net::Waiter& waiter, Instant end, int stop_signals) {
@@ -152,16 +152,15 @@ class Supervisor {
 }  // namespace
 
 void run(Setup& setup) {
-  // A closed pipe, a closed TLS peer or a file size limit must fail one write, not the process.
-  for (const int number : {SIGPIPE, SIGXFSZ}) {
-    if (std::signal(number, SIG_IGN) == SIG_ERR) support::throw_errno("cannot ignore a signal");
-  }
+  net::ignore_write_signals();
   if (const std::size_t limit = support::raise_descriptor_limit();
       limit < 3 * setup.config.connections) {
     log::warning("only {} files may be open, and each of limits.connections ({}) can need three",
                  limit, setup.config.connections);
   }
-  Supervisor(setup).run();
+  net::Listener admin_port =
+      net::listen_on(setup.config.admin.address, "probes (admin.listen or --admin-listen)");
+  if (wait_for_store(setup, admin_port)) Supervisor(setup, std::move(admin_port)).run();
   log::info("stopped");
   log::flush();
 }

@@ -13,6 +13,7 @@ struct Setup {
   config::Config config;
   support::Reloader reloader;
   decision::Shared gateway;
+  admin::Login login;
   /// Null for plain HTTP.
   support::Reloading<net::TlsContext> main_tls;
   support::Reloading<net::TlsContext> admin_tls;

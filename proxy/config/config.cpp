@@ -29,21 +29,6 @@ bool upstream_is_itself(const Config& config) {
 constexpr std::string_view loop_complaint =
     "is the address that Holdfast itself listens on; give one of them another port";
 
-void read_listening(const yaml::Mapping& keys, Listening& listening) {
-  yaml::assign(listening.address, keys["listen"].as(net::Address::parse_listen));
-  if (!keys["tls"]) return;
-  const yaml::Mapping tls = keys["tls"].mapping(
-      {"cert_file", "key_file", "client_ca_file", "require_client_certificate"});
-  const auto certificate = tls.require("cert_file", "tls.crt").file();
-  const auto key = tls.require("key_file", "tls.key").file();
-  const yaml::Value required = tls["require_client_certificate"];
-  if (required && !tls["client_ca_file"]) required.complain("needs client_ca_file");
-  if (certificate && key) {
-    listening.tls = {
-        {*certificate, *key}, tls["client_ca_file"].file(), required.boolean().value_or(true)};
-  }
-}
-
 void read_workers(const yaml::Value& value, std::size_t& workers) {
   yaml::assign(workers, value.as([&](const std::string& written) {
     if (text::equal_ignoring_case(written, "auto")) return workers;
@@ -92,7 +77,8 @@ void read_limits(const yaml::Value& value, Config& config) {
 }
 
 void read_evidence(const yaml::Value& value, evidence::Settings& evidence) {
-  const yaml::Mapping keys = value.mapping({"file", "buffer"});
+  const yaml::Mapping keys = value.mapping({"file", "buffer", "signing_key_file"});
+  evidence.signing_key_file = keys["signing_key_file"].file();
   if (keys["file"].text() != "-") evidence.file = keys["file"].file();
   yaml::assign(evidence.buffer, keys["buffer"].size(4 * kibibyte, gibibyte));
   if (!evidence.file) return;
@@ -100,23 +86,6 @@ void read_evidence(const yaml::Value& value, evidence::Settings& evidence) {
   const std::filesystem::path folder = evidence.file->path.parent_path();
   if (!folder.empty() && !std::filesystem::is_directory(folder, ignored)) {
     keys["file"].complain(fmt::format("the folder {} does not exist", folder.string()));
-  }
-}
-
-void read_admin(const yaml::Value& value, Config& config) {
-  const yaml::Mapping keys =
-      value.mapping({"listen", "tls", "operators", "trusted_proxies", "identity"});
-  read_listening(keys, config.admin);
-  if (const yaml::Value operators = keys["operators"]) {
-    config.roles.operators =
-        rules::read_membership(operators, operators.mapping({"claim", "contains", "subjects"}));
-  }
-  config.roles.trusted_proxies = keys["trusted_proxies"].each_as(net::Network::parse);
-  if (keys["identity"])
-    config.gateway.admin_identity = read_admin_identity(keys["identity"], config);
-  const net::Address& address = config.admin.address;
-  if (address == config.main.address && (address.port() != 0 || !address.ip())) {
-    keys["listen"].complain("is the address that callers use; give the admin port its own");
   }
 }
 
@@ -152,10 +121,14 @@ void read_root(const yaml::Value& root, Config& config) {
   yaml::assign(config.shutdown_delay, shutdown["delay"].duration(Duration(0)));
   yaml::assign(config.shutdown_drain, shutdown["drain"].duration(Duration(0)));
   read_store(keys, gateway.store);
-  config.notify = read_notify(keys["notify"]);
-  gateway.store.notifies = config.notify.has_value();
+  config.evidence.service = gateway.store.service;
+  config.notify = read_notify(keys["notify"], gateway.store);
+  if (config.notify) config.notify->public_url = config.public_url;
   if (config.roles.operators && !gateway.identity && !gateway.admin_identity)
     keys["admin"].complain("operators need 'identity', to be recognised");
+  if (config.login && !gateway.identity && !gateway.admin_identity)
+    keys["admin"].complain(
+        "login needs 'identity' with a 'jwt' for that issuer, to verify its tokens");
   gateway.snapshot = read_snapshot(keys["snapshot"], gateway.pdp);
   if (!is_shadow) return;
   gateway.become_shadow();
@@ -164,6 +137,32 @@ void read_root(const yaml::Value& root, Config& config) {
 }
 
 }  // namespace
+
+void read_listening(const yaml::Mapping& keys, Listening& listening) {
+  yaml::assign(listening.address, keys["listen"].as(net::Address::parse_listen));
+  if (!keys["tls"]) return;
+  const yaml::Mapping tls = keys["tls"].mapping(
+      {"cert_file", "key_file", "client_ca_file", "require_client_certificate"});
+  const auto certificate = tls.require("cert_file", "tls.crt").file();
+  const auto key = tls.require("key_file", "tls.key").file();
+  const yaml::Value required = tls["require_client_certificate"];
+  if (required && !tls["client_ca_file"]) required.complain("needs client_ca_file");
+  if (certificate && key) {
+    listening.tls = {
+        {*certificate, *key}, tls["client_ca_file"].file(), required.boolean().value_or(true)};
+  }
+}
+
+void read_document(const formats::FileRef& file, formats::Problems& problems,
+                   const std::function<void(const yaml::Value&)>& read) {
+  try {
+    const yaml::Document document(support::read_file(file), file.path.string(),
+                                  yaml::Environment::expanded, problems);
+    if (document.readable()) read(document.root());
+  } catch (const support::BadFile& bad) {
+    problems.add(bad.named_at(), bad.what());
+  }
+}
 
 Config::Config() {
   main.address = net::Address::parse_listen("127.0.0.1:8080");
@@ -175,13 +174,8 @@ Config read_config(const std::string& file, formats::Problems& problems) {
   Config config;
   config.gateway.store.sqlite = {
       std::filesystem::path(file).parent_path() / config.gateway.store.sqlite.path, {file}};
-  try {
-    const yaml::Document document(support::read_file({file, {"--config"}}), file,
-                                  yaml::Environment::expanded, problems);
-    if (document.readable()) read_root(document.root(), config);
-  } catch (const support::BadFile& bad) {
-    problems.add(bad.named_at(), bad.what());
-  }
+  read_document({file, {"--config"}}, problems,
+                [&](const yaml::Value& root) { read_root(root, config); });
   return config;
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "proxy/admin/api.hpp"
+#include "proxy/admin/login.hpp"
 #include "proxy/decision/settings.hpp"
 #include "proxy/evidence/sink.hpp"
 #include "proxy/http/limits.hpp"
@@ -27,6 +28,9 @@ struct Config {
   evidence::Settings evidence;
   std::optional<recovery::NotifySettings> notify;
   admin::Settings roles;
+  std::optional<admin::LoginSettings> login;
+  /// With a final slash, or empty.
+  std::string public_url;
   http::ServerLimits server;
   bool http2 = true;
   std::size_t connections = 10'000;

@@ -16,26 +16,16 @@ struct Listener {
   bool has_trusted_proxies;
 };
 
-std::optional<formats::Url> discovery_url(const yaml::Value& value, std::string_view issuer) {
-  if (issuer.empty()) return std::nullopt;
-  if (issuer.ends_with('/')) issuer.remove_suffix(1);
-  try {
-    formats::Url url =
-        formats::parse_url(std::string(issuer) + "/.well-known/openid-configuration");
-    if (url.socket_path.empty()) return url;
-  } catch (const BadValue&) {  // NOLINT(bugprone-empty-catch): reported below.
-  }
-  value.complain("is no http(s) URL to discover keys from; add jwks_url, key_file or secret_file");
-  return std::nullopt;
-}
-
 identity::KeyServerSettings read_key_server(const yaml::Mapping& keys, std::string_view issuer) {
   identity::KeyServerSettings server;
   server.discovery = !keys["jwks_url"];
-  server.endpoint =
-      formats::read_endpoint(server.discovery ? discovery_url(keys["issuer"], issuer)
-                                              : keys["jwks_url"].as(formats::parse_url),
-                             keys);
+  server.endpoint = formats::read_endpoint(
+      server.discovery
+          ? discovery_url(
+                keys["issuer"], issuer,
+                "is no http(s) URL to discover keys from; add jwks_url, key_file or secret_file")
+          : keys["jwks_url"].as(formats::parse_url),
+      keys);
   yaml::assign(server.timeout, keys["timeout"].duration());
   yaml::assign(server.max_key_age, keys["max_key_age"].duration(std::chrono::seconds(1)));
   server.refresh = std::min(server.refresh, server.max_key_age / 2);
@@ -218,6 +208,20 @@ bool identifies_anyone(const identity::Settings& settings) {
 }
 
 }  // namespace
+
+std::optional<formats::Url> discovery_url(const yaml::Value& value, std::string_view issuer,
+                                          std::string_view complaint) {
+  if (issuer.empty()) return std::nullopt;
+  if (issuer.ends_with('/')) issuer.remove_suffix(1);
+  try {
+    formats::Url url =
+        formats::parse_url(std::string(issuer) + "/.well-known/openid-configuration");
+    if (url.socket_path.empty()) return url;
+  } catch (const BadValue&) {  // NOLINT(bugprone-empty-catch): reported below.
+  }
+  value.complain(complaint);
+  return std::nullopt;
+}
 
 identity::Settings read_identity(const yaml::Value& value, const Config& config) {
   const bool has_trusted_proxies =

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <functional>
 #include "formats/yaml.hpp"
 #include "proxy/config/config.hpp"
 
@@ -12,12 +13,24 @@ namespace holdfast::config {
 
 inline constexpr std::size_t a_million = 1'000'000;
 
+/// Calls `read` unless the file cannot be read, or is not YAML.
+void read_document(const formats::FileRef& file, formats::Problems& problems,
+                   const std::function<void(const yaml::Value&)>& read);
+/// Reads `listen` and `tls`.
+void read_listening(const yaml::Mapping& keys, Listening& listening);
+void read_admin(const yaml::Value& value, Config& config);
+std::optional<admin::LoginSettings> read_login(const yaml::Value& value);
+/// Where that issuer's OpenID configuration is. If it is no URL, `value` gets the complaint.
+std::optional<formats::Url> discovery_url(const yaml::Value& value, std::string_view issuer,
+                                          std::string_view complaint);
+
 void read_upstream(const yaml::Value& value, decision::UpstreamSettings& upstream);
 void read_pdp(const yaml::Value& value, pdp::Settings& pdp);
 
 /// Reads `service`, `store` and `recovery`.
 void read_store(const yaml::Mapping& root, store::Settings& store);
-std::optional<recovery::NotifySettings> read_notify(const yaml::Value& value);
+std::optional<recovery::NotifySettings> read_notify(const yaml::Value& value,
+                                                    store::Settings& store);
 std::optional<snapshot::Settings> read_snapshot(const yaml::Value& value, const pdp::Settings& pdp);
 
 /// `config` must already hold the listener and the trusted proxies.

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "formats/spelling.hpp"
 #include "proxy/config/sections.hpp"
 
 namespace holdfast::config {
@@ -20,6 +21,22 @@ std::string parse_service(const std::string& written) {
   constexpr std::size_t longest = 128;
   if (written.size() <= longest && !text::has_control(written)) return written;
   throw BadValue(fmt::format("a name is one line of at most {} bytes", longest));
+}
+
+std::vector<std::string> every_event() {
+  std::vector<std::string> events{"request.expiring"};
+  for (const std::string_view state : rules::request_state_names)
+    events.push_back(fmt::format("request.{}", state));
+  return events;
+}
+
+std::string parse_event(const std::string& written) {
+  const std::vector<std::string> events = every_event();
+  if (std::string event = text::lowered(written); std::ranges::count(events, event) != 0)
+    return event;
+  const std::vector<std::string_view> names(events.begin(), events.end());
+  throw BadValue(
+      fmt::format("there is no event '{}'; {}", written, text::suggestion(written, names)));
 }
 
 }  // namespace
@@ -45,14 +62,26 @@ void read_store(const yaml::Mapping& root, store::Settings& store) {
       recovery["reviews_share_rate"].boolean().value_or(static_cast<bool>(recovery["rate"]));
 }
 
-std::optional<recovery::NotifySettings> read_notify(const yaml::Value& value) {
+std::optional<recovery::NotifySettings> read_notify(const yaml::Value& value,
+                                                    store::Settings& store) {
   if (!value) return std::nullopt;
-  const yaml::Mapping keys = value.mapping({"url", "secret_file", "tls", "token_file"});
-  formats::Endpoint endpoint = formats::read_endpoint(
+  const yaml::Mapping keys =
+      value.mapping({"url", "secret_file", "tls", "token_file", "events", "format", "timeout"});
+  recovery::NotifySettings notify;
+  notify.endpoint = formats::read_endpoint(
       keys.require("url", "https://hooks.example/holdfast").as(formats::parse_url), keys);
-  const auto secret_file = keys.require("secret_file", "webhook.secret").file();
-  if (!secret_file) return std::nullopt;
-  return recovery::NotifySettings{std::move(endpoint), *secret_file};
+  const std::optional<std::string_view> format = keys["format"].choice({"standard", "slack"});
+  notify.is_slack = format == "slack";
+  const bool is_signed = !keys["format"] || format == "standard";
+  notify.secret_file =
+      (is_signed ? keys.require("secret_file", "webhook.secret") : keys["secret_file"]).file();
+  yaml::assign(notify.timeout, keys["timeout"].duration());
+  const std::vector<std::string> events =
+      keys["events"] ? keys["events"].each_as(parse_event) : every_event();
+  if (keys["events"] && keys["events"].items().empty())
+    keys["events"].warn("is empty, so nothing is sent");
+  store.notified = {events.begin(), events.end()};
+  return notify;
 }
 
 }  // namespace holdfast::config

@@ -23,7 +23,7 @@ net::Task<Decision> Decider::decide(const DecisionContext& context, net::Waiter&
   const rules::Request& request = context.request;
   const rules::Operation& operation = *request.operation;
   pdp::Question question{request, context.decision_id, context.attempt};
-  question.insists = context.approval != nullptr;
+  question.insists = context.approving != nullptr;
   question.caller = context.caller;
   Share memory({&shared_.memory, context.caller});
   question.memory = &memory;
@@ -41,14 +41,17 @@ net::Task<Decision> Decider::decide(const DecisionContext& context, net::Waiter&
     if (auto* failure = std::get_if<CannotDetermine>(&facts)) result = std::move(*failure);
     if (!result) question.inputs = std::get<std::vector<rules::Capture>>(std::move(facts));
   }
-  if (!result) result = co_await ask_pdp(context, question, waiter);
+  const bool has_inputs = !result;
+  if (has_inputs) result = co_await ask_pdp(context, question, waiter);
 
   // No outage rule applies to a kept request: only the PDP's allow or an approval executes one.
   auto* outage = std::get_if<CannotDetermine>(&*result);
   // A question that shutdown cut short says nothing about the PDP.
-  if (outage != nullptr && context.approval != nullptr && !outage->hides_refusal &&
+  if (outage != nullptr && context.approving != nullptr && !outage->hides_refusal &&
       !net::Loop::current().finishing()) {
-    result = context.approval->answer(std::move(*outage), support::now());
+    if (has_inputs) context.approving->inputs = std::move(question.inputs);
+    context.approving->resource_id = std::move(question.resource_id);
+    result = context.approving->approval.answer(std::move(*outage), support::now());
   } else if (outage != nullptr && operation.outage.local && local_ &&
              context.attempt != pdp::Attempt::deferred) {
     result = co_await local_->decide(context, question, *operation.outage.local, std::move(*outage),

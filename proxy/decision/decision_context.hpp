@@ -27,6 +27,14 @@ struct StoredRoute {
   rules::Pattern pattern;
 };
 
+/// A person's approval, which counts only if the PDP gives no answer.
+struct Approving {
+  const rules::Approval& approval;
+  /// Filled in if it did count, for the review. Nothing if the inputs could not be had.
+  std::optional<std::vector<rules::Capture>> inputs{};
+  std::string resource_id{};
+};
+
 /// One question about one request, from its id to its record.
 struct DecisionContext {
   explicit DecisionContext(std::shared_ptr<WorkerRuleSet> current);
@@ -52,8 +60,8 @@ struct DecisionContext {
 
   std::shared_ptr<WorkerRuleSet> worker_rules;
   std::string decision_id;
-  /// The decision that opened the stream, for a recheck; the local allow, for a review; the allow
-  /// that expired unused, for a live request that is asked about again.
+  /// The decision that opened the stream, for a recheck; the local allow or the approval, for a
+  /// review; the allow that expired unused, for a live request that is asked about again.
   std::string first_decision_id;
   pdp::Attempt attempt = pdp::Attempt::live;
   Instant started;
@@ -62,8 +70,7 @@ struct DecisionContext {
   std::shared_ptr<StoredRoute> stored_route;
   std::string trace_id;
   rules::CallerId caller = strangers;
-  /// A person's approval, which counts only if the PDP gives no answer.
-  const rules::Approval* approval = nullptr;
+  Approving* approving = nullptr;
 };
 
 /// A result, or the reason why no question was asked.

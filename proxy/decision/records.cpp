@@ -61,14 +61,18 @@ void write_treatment(const DecisionContext& context, const Report& report, json:
 
 }  // namespace
 
+void write_resource(const rules::Request& request, json::Writer& out) {
+  out.key("resource").begin_object();
+  for (const auto& [name, value] : request.resource) out.member(name, shown(value));
+  out.end_object();
+}
+
 void write_request(const rules::Request& request, json::Writer& out) {
   static const rules::Subject nobody;
   const rules::Subject& subject = request.subject ? *request.subject : nobody;
   out.member("operation", request.operation->name).member_or_null("subject", subject.id);
   out.member_if_any("issuer", subject.issuer).member_or_null("tenant", subject.tenant);
-  out.key("resource").begin_object();
-  for (const auto& [name, value] : request.resource) out.member(name, shown(value));
-  out.end_object();
+  write_resource(request, out);
   if (std::ranges::any_of(request.resource, is_clipped)) out.key("clipped").boolean(true);
   if (!request.recorded.empty()) out.key("recorded").raw(request.recorded);
   out.member_if_any("method", shown(request.method));

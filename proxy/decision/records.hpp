@@ -10,6 +10,8 @@ namespace holdfast::decision {
 /// The most that a record shows of any one text that a caller chooses.
 inline constexpr std::size_t longest_recorded = 512;
 
+void write_resource(const rules::Request& request, json::Writer& out);
+
 /// The members that say who asked for what.
 void write_request(const rules::Request& request, json::Writer& out);
 

@@ -41,7 +41,7 @@ struct Settings {
     store.sqlite.path.clear();
     store.postgres_url_file.reset();
     store.encryption_key_file.reset();
-    store.notifies = false;
+    store.notified.clear();
   }
 
   bool is_shadow = false;

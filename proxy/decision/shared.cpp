@@ -4,6 +4,7 @@ namespace holdfast::decision {
 
 Shared::Shared(Settings chosen, support::Reloader& reloader, formats::Problems& problems)
     : settings(std::move(chosen)),
+      files(reloader),
       rule_set(watch_rules(settings, reloader, problems)),
       upstream(http::load_origin(settings.upstream.endpoint, reloader, problems)),
       pdp(settings.pdp, settings.loops(), reloader, problems),

@@ -29,6 +29,7 @@ struct Shared {
   [[nodiscard]] std::vector<const identity::Issuer*> issuers_with_key_servers() const;
 
   Settings settings;
+  const support::Reloader& files;
   support::Reloading<RuleSet> rule_set;
   http::Origin upstream;
   pdp::Shared pdp;

@@ -1,5 +1,6 @@
 #include "proxy/decision/stored_identity.hpp"
 
+#include "proxy/decision/records.hpp"
 #include "proxy/store/repeats.hpp"
 #include "proxy/support/digest.hpp"
 #include "proxy/support/random.hpp"
@@ -74,6 +75,9 @@ store::Record new_record(const LiveRequest& live, const Shared& shared) {
   json::Writer summary;
   write_subject(*request.subject, summary.begin_object());
   summary.member("target", digest_of({request.method, request.target.path}));
+  const std::string path = percent::as_ascii(rules::path_without_credentials(request.target));
+  summary.member("method", request.method).member("path", text::clipped(path, longest_recorded));
+  write_resource(request, summary);
   summary.member_if_any("meaning", live.meaning);
   record.summary = summary.end_object().str();
   return record;

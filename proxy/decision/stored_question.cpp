@@ -6,9 +6,12 @@
 
 namespace holdfast::decision {
 
-// Two lines of JSON: what makes the question distinct, and where it was first allowed.
-store::Review review_of(const pdp::Question& question, const rules::SnapshotFacts& snapshot,
-                        std::string_view service) {
+namespace {
+
+// Two lines of JSON: what makes the question distinct, and where it was first allowed. `first` is
+// the second, still open.
+store::Review packed_review(const pdp::Question& question, std::string_view service,
+                            json::Writer& first) {
   const rules::Request& request = question.request;
   const std::string& query = request.target.query;
   json::Writer asked;
@@ -25,15 +28,35 @@ store::Review review_of(const pdp::Question& question, const rules::SnapshotFact
   if (request.arrival) asked.member("principal", request.arrival->source.principal);
   asked.member("resource_id", question.resource_id).end_object();
 
-  json::Writer first;
-  first.begin_object()
-      .member("decision_id", question.decision_id)
-      .key("revision")
-      .number(snapshot.revision);
+  first.member("decision_id", question.decision_id);
   if (request.arrival) rules::write_arrival(*request.arrival, first.key("arrival"));
   first.end_object();
   return {support::sha256(asked.view()), request.operation->name,
           request.subject ? caller_digest(*request.subject) : "", asked.str() + '\n' + first.str()};
+}
+
+}  // namespace
+
+store::Review review_of(const pdp::Question& question, const rules::SnapshotFacts& snapshot,
+                        std::string_view service) {
+  json::Writer first;
+  return packed_review(question, service,
+                       first.begin_object().key("revision").number(snapshot.revision));
+}
+
+store::Review review_of(const DecisionContext& context, std::string_view request_id,
+                        std::string_view approved_by, std::string_view service) {
+  const Approving& approving = *context.approving;
+  const pdp::Question question{context.request, context.decision_id, context.attempt,
+                               approving.inputs.value_or(std::vector<rules::Capture>()),
+                               approving.resource_id};
+  json::Writer first;
+  first.begin_object().member("request_id", request_id).member("approved_by", approved_by);
+  store::Review review =
+      packed_review(question, service, first.key("lacks_inputs").boolean(!approving.inputs));
+  // Each approval is reviewed, even if its question is like another's.
+  review.id = support::sha256(context.decision_id);
+  return review;
 }
 
 StoredQuestion::StoredQuestion(const store::Review& review,
@@ -62,6 +85,9 @@ StoredQuestion::StoredQuestion(const store::Review& review,
   resource_id_ = facts["resource_id"].text;
   context.first_decision_id = first["decision_id"].text;
   snapshot_revision = first["revision"].text;
+  request_id = first["request_id"].text;
+  approved_by = first["approved_by"].text;
+  lacks_inputs = first["lacks_inputs"].boolean().value_or(false);
 }
 
 std::optional<pdp::Question> StoredQuestion::question() const {

@@ -5,12 +5,16 @@
 #include "proxy/decision/decision_context.hpp"
 #include "proxy/store/reviews.hpp"
 
-/// A question that a snapshot allowed, as it is kept for review: whole, with the inputs as they
-/// were.
+/// A question that a snapshot or a person allowed, as it is kept for review: whole, with the inputs
+/// as they were.
 namespace holdfast::decision {
 
 store::Review review_of(const pdp::Question& question, const rules::SnapshotFacts& snapshot,
                         std::string_view service);
+
+/// `context` is that of the approval.
+store::Review review_of(const DecisionContext& context, std::string_view request_id,
+                        std::string_view approved_by, std::string_view service);
 
 class StoredQuestion {
  public:
@@ -19,9 +23,14 @@ class StoredQuestion {
   /// Nothing if it cannot be read.
   [[nodiscard]] std::optional<pdp::Question> question() const;
 
-  /// Its `first_decision_id` is that of the first local allow.
+  /// Its `first_decision_id` is that of the first local allow, or of the approval.
   DecisionContext context;
   std::string snapshot_revision;
+  /// These two are set only for an approval.
+  std::string request_id;
+  std::string approved_by;
+  /// The inputs could not be had then, so the review must fetch them.
+  bool lacks_inputs = false;
   /// It was stored without what a policy for Envoy reads.
   bool suits_another_policy = false;
 

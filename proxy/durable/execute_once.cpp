@@ -71,7 +71,10 @@ net::Task<Ending> keep(Services& services, LiveRequest& live, Wait wait,
   kept.disposition = disposition;
   kept.status = 202;
   kept.request_id = record.id;
-  if (kept.failure) record.cause = kept.failure->cause;
+  if (kept.failure) {
+    record.cause = kept.failure->cause;
+    record.scope = name(kept.failure->scope);
+  }
   const Admission admission = co_await admit(services, live, record, kept, wait.longest);
   if (!is_accepted(admission))
     co_return co_await answer_unaccepted(services, live, record, admission);

@@ -15,7 +15,8 @@ using decision::Services;
 
 /// A denial of a repeat is also one of the request that is waiting.
 net::Task<> deny(Services& services, LiveRequest& live, const store::Record& earlier) {
-  const store::Dismissal denial{earlier.id, rules::RequestState::denied, live.report.reason, ""};
+  store::Dismissal denial{earlier.id, rules::RequestState::denied, live.report.reason, ""};
+  denial.occasion.attempt = {"denied", {}, {}, live.report.reason, "its caller sent it again", {}};
   const auto stored = co_await services.store.dismiss(denial, live.store_client());
   const auto* changed = std::get_if<store::Changed>(&stored);
   if (changed != nullptr && changed->record) describe(live.report, *changed->record);

@@ -21,8 +21,12 @@ bool ends_mid_line(const std::filesystem::path& path) {
 }  // namespace
 
 Output::Output(std::optional<formats::FileRef> file) : file_(std::move(file)) {
-  if (file_ && !open())
-    throw support::BadFile(*file_, "cannot be written: " + support::error_text(errno));
+  if (file_ && !open()) {
+    const int error = errno;
+    const std::filesystem::path folder = std::filesystem::absolute(file_->path).parent_path();
+    throw support::BadFile(*file_,
+                           "cannot be written: " + support::write_error_text(error, folder));
+  }
   if (!file_ && (::fcntl(STDOUT_FILENO, F_GETFL) & O_ACCMODE) == O_RDONLY)
     throw std::runtime_error(
         "stdout is closed, so no evidence could be written; set evidence.file");

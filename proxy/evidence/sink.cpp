@@ -8,6 +8,7 @@
 #include "formats/json_writer.hpp"
 #include "formats/text.hpp"
 #include "formats/timestamp.hpp"
+#include "proxy/evidence/chain.hpp"
 #include "proxy/evidence/output.hpp"
 #include "proxy/support/clock.hpp"
 #include "proxy/support/instance.hpp"
@@ -24,6 +25,10 @@ constexpr auto longest_flush_interval = 30s;
 constexpr auto longest_final_flush = 2s;
 /// A record's version, time and number, about.
 constexpr std::size_t size_of_stamp = 48;
+/// Half of the ten seconds that are promised.
+constexpr auto checkpoint_interval = 5s;
+/// A verifier keeps a digest of each record until its checkpoint comes.
+constexpr std::int64_t most_unsigned = 10'000;
 constexpr std::size_t largest_block = 256 * kibibyte;
 
 }  // namespace
@@ -40,22 +45,35 @@ struct Sink::State {
         limit(settings.buffer),
         block(std::min(largest_block, limit / 4)),
         instance_member(R"(","instance":)" + json::Writer().string(support::instance_name()).str() +
-                        (settings.is_shadow ? R"(,"shadow":true)" : "") + R"(,"seq":)") {}
+                        R"(,"service":)" + json::Writer().string(settings.service).str() +
+                        (settings.is_shadow ? R"(,"shadow":true)" : "") + R"(,"seq":)"),
+        key(settings.signing_key) {
+    if (key) chain.emplace();
+  }
 
   void write_until_closed() {
     std::string taken;
     std::unique_lock lock(mutex);
-    while (!closing || !pending.empty()) {
-      changed.wait(lock, [&] { return closing || !pending.empty(); });
+    for (bool is_last = false; !is_last;) {
+      const auto has_work = [&] { return closing || !pending.empty(); };
+      if (checkpoint_due) {
+        changed.wait_until(lock, *checkpoint_due, has_work);
+      } else {
+        changed.wait(lock, has_work);
+      }
       changed.wait_for(lock, gathering_time, [&] { return closing || pending.size() >= block; });
+      is_last = closing;
       taken.swap(pending);
       taken_shares.swap(pending_shares);
       const std::uint64_t last = sequence;
+      // Its number is taken now, so that it follows exactly the records that it signs.
+      const std::uint64_t checkpoint = chain && (is_last || is_checkpoint_due()) ? ++sequence : 0;
       const std::string durable = std::exchange(pending_durable, {});
       lock.unlock();
       write_out(taken);
       if (!durable.empty()) flush_to_disk(durable);
       last_written = last;
+      if (chain) sign(*chain, taken, checkpoint, is_last);
       buffered -= taken.size();
       taken.clear();
       if (taken.capacity() > 4 * largest_block) taken.shrink_to_fit();
@@ -67,13 +85,35 @@ struct Sink::State {
     changed.notify_all();
   }
 
+  [[nodiscard]] bool is_checkpoint_due() const {
+    return checkpoint_due && std::chrono::steady_clock::now() >= *checkpoint_due;
+  }
+
+  /// `checkpoint` is its `seq`, or 0 if none is to follow these lines.
+  void sign(Chain& signing, std::string_view lines, std::uint64_t checkpoint, bool is_final) {
+    signing.add(lines);
+    const auto now = std::chrono::steady_clock::now();
+    if (!checkpoint_due) checkpoint_due = now + checkpoint_interval;
+    if (signing.unsigned_records() >= most_unsigned) checkpoint_due = now;
+    if (checkpoint == 0) return;
+    std::string stamp;
+    append_stamp(stamp, support::wall_time(), checkpoint);
+    write_out(signing.checkpoint(std::move(stamp), checkpoint, is_final, *key->get()));
+    checkpoint_due.reset();
+  }
+
+  void append_stamp(std::string& out, WallTime time, std::uint64_t number) const {
+    out += R"({"v":1,"time":")";
+    formats::append_timestamp(out, time);
+    text::append(out, instance_member, std::to_string(number), ",");
+  }
+
   std::uint64_t append(std::string_view event, WallTime time, bool durably) {
     std::unique_lock lock(mutex);
     const std::uint64_t number = ++sequence;
     const std::size_t before = pending.size();
-    pending += R"({"v":1,"time":")";
-    formats::append_timestamp(pending, time);
-    text::append(pending, instance_member, std::to_string(number), ",", event.substr(1), "\n");
+    append_stamp(pending, time, number);
+    pending.append(event.substr(1)).push_back('\n');
     buffered += pending.size() - before;
     if (durably) pending_durable.append(pending, before);
     const bool writer_has_news = before == 0 || (before < block && pending.size() >= block);
@@ -103,16 +143,15 @@ struct Sink::State {
   }
 
   void write_out(std::string_view lines) {
-    bool failing = false;
     while (!output.write(lines)) {
       const int error = errno;
       ++write_failures;
-      if (!std::exchange(failing, true)) {
+      if (!is_failing.exchange(true)) {
         log::error("cannot write evidence, and will keep trying: {}", support::error_text(error));
       }
       std::this_thread::sleep_for(retry_interval);
     }
-    if (failing) log::info("evidence is being written again");
+    if (is_failing.exchange(false)) log::info("evidence is being written again");
   }
 
   /// Linux may drop the pages of a failed flush and let the next one pass, so `lines` go out again.
@@ -124,6 +163,7 @@ struct Sink::State {
       std::this_thread::sleep_for(pause);
       pause = std::min<Duration>(2 * pause, longest_flush_interval);
       write_out(lines);
+      if (chain) chain->note_rewritten(lines);
     }
   }
 
@@ -131,6 +171,10 @@ struct Sink::State {
   const std::size_t limit;
   const std::size_t block;
   const std::string instance_member;
+  const support::Reloading<CheckpointKey> key;
+  /// Only the writer uses these two.
+  std::optional<Chain> chain;
+  std::optional<std::chrono::steady_clock::time_point> checkpoint_due;
 
   std::mutex mutex;
   std::condition_variable changed;
@@ -149,6 +193,7 @@ struct Sink::State {
   std::atomic<std::uint64_t> last_written = 0;
   std::atomic<std::uint64_t> lost = 0;
   std::atomic<std::uint64_t> write_failures = 0;
+  std::atomic<bool> is_failing = false;
 };
 
 Sink::Sink(const Settings& settings)
@@ -212,7 +257,7 @@ bool Sink::keeps_up() const {
 }
 
 Sink::Health Sink::health() const {
-  return {state_->lost, state_->write_failures, state_->buffered};
+  return {state_->lost, state_->write_failures, state_->buffered, state_->is_failing};
 }
 
 }  // namespace holdfast::evidence

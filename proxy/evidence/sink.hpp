@@ -6,21 +6,12 @@
 #include <string_view>
 #include <thread>
 
-#include "formats/problems.hpp"
-#include "formats/units.hpp"
+#include "proxy/evidence/settings.hpp"
 
 namespace holdfast::evidence {
 
-struct Settings {
-  /// Nothing means stdout.
-  std::optional<formats::FileRef> file;
-  std::size_t buffer = 8 * mebibyte;
-  /// Every record then says so.
-  bool is_shadow = false;
-};
-
-/// Numbers records, buffers them, and writes them in blocks from its own thread, so that a slow
-/// disk or pipe never holds up a request. Safe from any thread.
+/// Numbers records, buffers them, and writes and signs them in blocks from its own thread, so that
+/// a slow disk or pipe never holds up a request. Safe from any thread.
 class Sink {
  public:
   enum class IfFull : std::uint8_t {
@@ -38,6 +29,7 @@ class Sink {
     std::uint64_t lost = 0;
     std::uint64_t write_failures = 0;
     std::uint64_t buffered_bytes = 0;
+    bool is_failing = false;
   };
 
   /// Throws BadFile.

@@ -40,7 +40,7 @@ RequestHead Client::head_for(const Call& call) const {
 
 net::Task<Fetched> Client::fetch(const Call& call, net::Waiter& waiter, Instant deadline) {
   const RequestHead head = head_for(call);
-  Exchange exchange(*pool_, Reuse::freely, no_timeouts, waiter, deadline);
+  Exchange exchange(*pool_, call.reuse, no_timeouts, waiter, deadline);
   std::optional<Failure> failure;
   if (!exchange.take_idle()) failure = co_await exchange.connect();
   if (failure) co_return std::move(*failure);

@@ -13,7 +13,6 @@ namespace holdfast::http {
 /// The reply itself, and an input's part in a question, as it is written and as it is sent.
 inline constexpr std::size_t copies_of_reply = 3;
 
-/// A request that does no harm if it arrives twice.
 struct Call {
   std::string_view method = "GET";
   std::string_view target;
@@ -24,6 +23,8 @@ struct Call {
   std::string_view accept = "application/json";
   /// If set, it is charged for the reply and for the copies that are usually made of one.
   support::FairQuota::Share* memory = nullptr;
+  /// Unless this says otherwise, the request must do no harm if it arrives twice.
+  Reuse reuse = Reuse::freely;
 };
 
 struct Reply {

@@ -1,7 +1,5 @@
 #include "proxy/identity/key_server.hpp"
 
-#include "proxy/http1/pool.hpp"
-
 #include "proxy/support/log.hpp"
 
 namespace holdfast::identity {
@@ -12,12 +10,8 @@ KeyServer::KeyServer(std::string issuer, KeyServerSettings settings, support::Re
                      formats::Problems& problems)
     : issuer_(std::move(issuer)),
       settings_(std::move(settings)),
-      origin_(http::load_origin(settings_.endpoint, reloader, problems)) {
-  // An issuer on plain HTTP may still publish its keys over TLS.
-  if (settings_.discovery && !origin_.tls) {
-    origin_.tls = http::load_tls(settings_.endpoint.tls, reloader, problems);
-  }
-}
+      origin_(settings_.discovery ? load_issuer(settings_.endpoint, reloader, problems)
+                                  : http::load_origin(settings_.endpoint, reloader, problems)) {}
 
 net::Task<> KeyServer::keep_fresh() {
   constexpr Duration first_retry = 500ms;
@@ -70,60 +64,16 @@ net::Task<bool> KeyServer::refetch(net::Waiter& waiter) {
   co_return rounds_ != round && !last_round_failed_;
 }
 
-net::Task<KeyServer::Document> KeyServer::get(http::Origin origin, net::Waiter& waiter) const {
-  const std::string target = origin.url.target;
-  if (!origin.url.tls) origin.tls = nullptr;
-  http::Client client(http1::make_pool(std::move(origin)));
-  http::Call call{"GET", target};
-  // A Kubernetes API server refuses a request for keys that lacks the second.
-  call.accept = "application/json, application/jwk-set+json";
-  const Instant deadline = support::now() + settings_.timeout;
-  http::Fetched fetched = co_await client.fetch(call, waiter, deadline);
-  Fault fault;
-  if (auto* reply = std::get_if<http::Reply>(&fetched)) {
-    if (reply->head.status == 200) co_return std::move(reply->body);
-    fault.detail = fmt::format("{} answered {}", target, reply->head.status);
-  } else {
-    fault.detail = std::get<http::Failure>(fetched).detail;
-  }
-  co_return fault;
-}
-
-net::Task<KeyServer::Document> KeyServer::fetch_key_set(net::Waiter& waiter) const {
-  Document first = co_await get(origin_, waiter);
-  if (!settings_.discovery || std::holds_alternative<Fault>(first)) co_return first;
-  std::variant<http::Origin, Fault> place = discovered(std::get<std::string>(first));
+net::Task<Document> KeyServer::fetch_key_set(net::Waiter& waiter) const {
+  Document first = co_await fetch_document(origin_, settings_.timeout, waiter);
+  if (!settings_.discovery) co_return first;
+  std::variant<http::Origin, Fault> place = Discovery(first, issuer_, origin_).endpoint("jwks_uri");
   if (auto* fault = std::get_if<Fault>(&place)) co_return std::move(*fault);
   const http::Origin& origin = std::get<http::Origin>(place);
-  co_return co_await get(origin, waiter);
+  co_return co_await fetch_document(origin, settings_.timeout, waiter);
 }
 
-std::variant<http::Origin, KeyServer::Fault> KeyServer::discovered(
-    std::string_view configuration) const {
-  const auto parsed = json::parse(configuration);
-  const auto* document = std::get_if<json::Value>(&parsed);
-  if (document == nullptr) return Fault{"its OpenID configuration is not valid JSON"};
-  if ((*document)["issuer"].string() != issuer_) {
-    return Fault{
-        fmt::format("its OpenID configuration is for '{:.200}'", (*document)["issuer"].text)};
-  }
-  http::Origin origin = origin_;
-  try {
-    origin.url = formats::parse_url((*document)["jwks_uri"].text);
-  } catch (const formats::BadValue& bad) {
-    return Fault{fmt::format("its jwks_uri is unusable: {}", bad.what())};
-  }
-  if (!origin.url.socket_path.empty() || (origin_.url.tls && !origin.url.tls)) {
-    return Fault{"its jwks_uri is not https"};
-  }
-  if (origin.url.origin() != origin_.url.origin()) {
-    origin.token = nullptr;
-    origin.tls_name = origin.url.host;
-  }
-  return origin;
-}
-
-std::optional<KeyServer::Fault> KeyServer::adopt(Document key_set, Instant asked) {
+std::optional<Fault> KeyServer::adopt(Document key_set, Instant asked) {
   if (auto* fault = std::get_if<Fault>(&key_set)) return std::move(*fault);
   auto& text = std::get<std::string>(key_set);
   // Unchanged keys keep their version, and so keep the workers' verified tokens.

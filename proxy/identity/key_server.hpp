@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "proxy/http/client.hpp"
+#include "proxy/identity/discovery.hpp"
 #include "proxy/identity/key_set.hpp"
 #include "proxy/identity/settings.hpp"
 
@@ -39,14 +39,7 @@ class KeyServer {
   [[nodiscard]] std::uint64_t failures() const { return failures_; }
 
  private:
-  struct Fault {
-    std::string detail;
-  };
-  using Document = std::variant<std::string, Fault>;
-
-  net::Task<Document> get(http::Origin origin, net::Waiter& waiter) const;
   net::Task<Document> fetch_key_set(net::Waiter& waiter) const;
-  [[nodiscard]] std::variant<http::Origin, Fault> discovered(std::string_view configuration) const;
   std::optional<Fault> adopt(Document key_set, Instant asked);
   void finish_round(const std::optional<Fault>& fault);
 

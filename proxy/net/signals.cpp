@@ -2,6 +2,7 @@
 
 #include <boost/asio/basic_signal_set.hpp>
 #include <csignal>
+#include "proxy/support/descriptor.hpp"
 
 namespace holdfast::net {
 namespace {
@@ -35,6 +36,12 @@ void handle_signals(Loop& loop, std::initializer_list<int> numbers,
     restart_interrupted_calls(number);
   }
   await_signal(*signals, std::move(handler));
+}
+
+void ignore_write_signals() {
+  for (const int number : {SIGPIPE, SIGXFSZ}) {
+    if (std::signal(number, SIG_IGN) == SIG_ERR) support::throw_errno("cannot ignore a signal");
+  }
 }
 
 }  // namespace holdfast::net

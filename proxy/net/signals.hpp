@@ -13,4 +13,7 @@ namespace holdfast::net {
 void handle_signals(Loop& loop, std::initializer_list<int> numbers,
                     std::function<void(int)> handler);
 
+/// A closed pipe, a closed TLS peer or a file size limit must fail one write, not the process.
+void ignore_write_signals();
+
 }  // namespace holdfast::net

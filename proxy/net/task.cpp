@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include <sysexits.h>
 #include "proxy/net/loop.hpp"
 #include "proxy/support/log.hpp"
 
@@ -42,7 +43,7 @@ void exit_on_error(std::string_view failed_part, const std::exception_ptr& error
   log::error("internal error in {}: {}; stopping", failed_part, message_of(error));
   if (fatal_error_callback()) fatal_error_callback()();
   log::flush();
-  std::_Exit(EXIT_FAILURE);
+  std::_Exit(EX_SOFTWARE);
 }
 
 void on_fatal_error(std::function<void()> callback) {

@@ -30,7 +30,8 @@ void spawn(Task<> task);
 /// that it is restarted instead of passing its probes with a part missing.
 void spawn_essential(std::string_view name, Task<> task);
 
-/// Logs what is being thrown, runs the last `on_fatal_error` callback, and exits with status 1.
+/// Logs what is being thrown, runs the last `on_fatal_error` callback, and exits with status 70,
+/// which a supervisor can tell from the 1 of a file that a restart would not mend.
 [[noreturn]] void exit_on_error(std::string_view failed_part, const std::exception_ptr& error);
 
 /// Set it before any task starts.

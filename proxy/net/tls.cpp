@@ -8,6 +8,7 @@
 
 #include "proxy/net/address.hpp"
 #include "proxy/support/files.hpp"
+#include "proxy/support/keys.hpp"
 #include "proxy/support/openssl.hpp"
 
 namespace holdfast::net {
@@ -52,7 +53,7 @@ void present(SSL_CTX* context, const formats::KeyPairFiles& files) {
   }
   if (!usable)
     throw support::BadFile(files.certificate, "cannot be used: " + support::take_openssl_error());
-  const PrivateKey key = read_private_key(files.key);
+  const support::AsymmetricKey key = support::read_private_key(files.key);
   if (SSL_CTX_use_PrivateKey(context, key.get()) != 1 || SSL_CTX_check_private_key(context) != 1) {
     ERR_clear_error();
     throw support::BadFile(files.key, "is not the key of " + files.certificate.path.string());
@@ -118,16 +119,6 @@ std::string principal_of(const X509* certificate) {
 }
 
 }  // namespace
-
-PrivateKey read_private_key(const formats::FileRef& file) {
-  const std::string pem = support::read_file(file);
-  PrivateKey key(
-      PEM_read_bio_PrivateKey(support::reading(pem).get(), nullptr, support::no_password, nullptr),
-      EVP_PKEY_free);
-  ERR_clear_error();
-  if (!key) throw support::BadFile(file, "holds no unencrypted PEM private key");
-  return key;
-}
 
 TlsContext::TlsContext(const ServerTls& settings) : context_(new_context(TLS_server_method())) {
   // A request never ends by closing, so a caller that skips the closing alert truncates nothing.

@@ -27,11 +27,6 @@ struct PeerCertificate {
 
 using TlsSession = std::unique_ptr<SSL, void (*)(SSL*)>;
 
-using PrivateKey = std::unique_ptr<EVP_PKEY, void (*)(EVP_PKEY*)>;
-
-/// Throws BadFile.
-PrivateKey read_private_key(const formats::FileRef& file);
-
 /// Certificates and settings for TLS 1.2 and later. The constructors throw BadFile.
 class TlsContext {
  public:

@@ -1,5 +1,6 @@
 #include "proxy/recovery/notifier.hpp"
 
+#include "proxy/recovery/notification.hpp"
 #include "proxy/support/base64.hpp"
 #include "proxy/support/digest.hpp"
 #include "proxy/support/files.hpp"
@@ -12,16 +13,17 @@ using namespace std::chrono_literals;
 using store::outbox::Message;
 
 constexpr std::int64_t most_at_once = 32;
-constexpr Duration send_timeout = 5s;
-/// No message of a batch is started later than one timeout in, so this outlasts the batch.
-constexpr Duration batch_lease = 2 * send_timeout + 1s;
+/// No message of a batch is started later than this.
+constexpr Duration batch_time = 2s;
 constexpr Duration longest_retry = 5min;
+constexpr Duration longest_retry_after = 1h;
 
 /// Each message, with when to try it again unless it is done with.
 using Attempts = std::vector<std::pair<Message, std::optional<Duration>>>;
 
-std::vector<Message> take_notifications(store::Transaction& transaction) {
-  return store::outbox::take(transaction, store::outbox::notification, most_at_once, batch_lease);
+std::vector<Message> take_notifications(store::Transaction& transaction, Duration timeout) {
+  const Duration lease = batch_time + timeout + 2s;
+  return store::outbox::take(transaction, store::outbox::notification, most_at_once, lease);
 }
 
 void settle(store::Transaction& transaction, const Attempts& attempts) {
@@ -53,49 +55,63 @@ std::vector<std::string> read_secrets(const formats::FileRef& file) {
 
 }  // namespace
 
-Webhook::Webhook(const NotifySettings& settings, support::Reloader& reloader,
+Webhook::Webhook(const NotifySettings& chosen, support::Reloader& reloader,
                  formats::Problems& problems)
-    : origin(http::load_origin(settings.endpoint, reloader, problems)),
-      secrets(reloader.watch<std::vector<std::string>>(
-          {settings.secret_file}, problems,
-          [file = settings.secret_file](formats::Problems& /*found*/) {
-            return read_secrets(file);
-          })) {}
+    : settings(chosen), origin(http::load_origin(chosen.endpoint, reloader, problems)) {
+  if (!chosen.secret_file) return;
+  secrets = reloader.watch<std::vector<std::string>>(
+      {*chosen.secret_file}, problems,
+      [file = *chosen.secret_file](formats::Problems& /*found*/) { return read_secrets(file); });
+}
 
 net::Task<bool> Notifier::send_some(net::Waiter& waiter) {
-  auto taken = co_await store_.write(waiter, take_notifications);
+  if (support::now() < not_before_) co_return false;
+  auto taken = co_await store_.write(waiter, take_notifications, webhook_.settings.timeout);
   auto* messages = std::get_if<std::vector<Message>>(&taken);
   if (messages == nullptr || messages->empty()) co_return false;
 
-  const Instant last_start = support::now() + send_timeout;
+  const Instant last_start = support::now() + batch_time;
   Attempts settled;
   for (Message& message : *messages) {
-    std::optional<Duration> delay = Duration(0);
-    if (support::now() < last_start && !net::Loop::current().finishing())
+    std::optional<Duration> delay =
+        std::chrono::ceil<Duration>(std::max(not_before_, support::now()) - support::now());
+    if (support::now() >= not_before_ && support::now() < last_start &&
+        !net::Loop::current().finishing())
       delay = co_await send(message, waiter);
     settled.emplace_back(std::move(message), delay);
   }
   co_await store_.write(waiter, settle, std::move(settled));
-  co_return !failing_;
+  co_return problem_.empty();
 }
 
 net::Task<std::optional<Duration>> Notifier::send(Message& message, net::Waiter& waiter) {
   if (!message.payload) co_return after_failure(message, "no key decrypts it");
-  const http::Call call{"POST", webhook_.origin.url.target,
-                        signed_headers(message.id, *message.payload), *message.payload};
-  const Instant deadline = support::now() + send_timeout;
+  const NotifySettings& settings = webhook_.settings;
+  const Notification notification{json::parse_or_absent(*message.payload),
+                                  store_.settings().service, settings.public_url};
+  const std::string body = settings.is_slack ? notification.for_slack() : notification.standard();
+  const http::Call call{"POST", webhook_.origin.url.target, signed_headers(message.id, body), body};
+  const Instant deadline = support::now() + settings.timeout;
   const http::Fetched fetched = co_await client_.fetch(call, waiter, deadline);
   if (const auto* failure = std::get_if<http::Failure>(&fetched))
     co_return after_failure(message, failure->detail);
-  const int status = std::get<http::Reply>(fetched).head.status;
+  const http::ResponseHead& head = std::get<http::Reply>(fetched).head;
   // 410 is the receiver's way to say that it does not want it.
-  if (status / 100 != 2 && status != 410)
-    co_return after_failure(message, fmt::format("it answered {}", status));
-  if (std::exchange(failing_, false)) log::info("notifications are being delivered again");
+  if (head.status / 100 != 2 && head.status != 410) {
+    const Duration asked =
+        std::min(http::retry_after(head.headers, support::wall_time()), longest_retry_after);
+    not_before_ = support::now() + asked;
+    std::optional<Duration> delay =
+        after_failure(message, fmt::format("it answered {}", head.status));
+    if (delay) delay = std::max(*delay, asked);
+    co_return delay;
+  }
+  if (!std::exchange(problem_, {}).empty()) log::info("notifications are being delivered again");
   co_return std::nullopt;
 }
 
 http::Headers Notifier::signed_headers(std::string_view id, std::string_view payload) const {
+  if (!webhook_.secrets) return {};
   const std::time_t now = std::chrono::system_clock::to_time_t(support::wall_time());
   const std::string signed_text = fmt::format("{}.{}.{}", id, now, payload);
   const auto secrets = webhook_.secrets->get();
@@ -111,7 +127,8 @@ http::Headers Notifier::signed_headers(std::string_view id, std::string_view pay
 
 std::optional<Duration> Notifier::after_failure(Message& message, std::string_view detail) {
   ++failures_;
-  if (!std::exchange(failing_, true)) log::error("cannot deliver a notification: {}", detail);
+  if (std::exchange(problem_, detail).empty())
+    log::error("cannot deliver a notification: {}", detail);
   if (message.age < std::max<Duration>(store_.settings().retention, 24h)) {
     return rules::back_off(message.failures++, longest_retry);
   }

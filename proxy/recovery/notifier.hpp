@@ -12,19 +12,26 @@ namespace holdfast::recovery {
 
 struct NotifySettings {
   formats::Endpoint endpoint;
-  formats::FileRef secret_file;
+  /// Only Slack's format goes without.
+  std::optional<formats::FileRef> secret_file;
+  bool is_slack = false;
+  Duration timeout = std::chrono::seconds(15);
+  /// The console's, with a final slash; empty if there is none.
+  std::string public_url{};
 };
 
 /// Where notifications go, with the files that this needs loaded.
 struct Webhook {
-  Webhook(const NotifySettings& settings, support::Reloader& reloader, formats::Problems& problems);
+  Webhook(const NotifySettings& chosen, support::Reloader& reloader, formats::Problems& problems);
 
+  NotifySettings settings;
   http::Origin origin;
-  /// Each signs every message, so that the receiver can change over at its own pace.
+  /// Each signs every message, so that the receiver can change over at its own pace. Null with no
+  /// file.
   support::Reloading<std::vector<std::string>> secrets;
 };
 
-/// Delivers the store's notifications at least once, as Standard Webhooks.
+/// Delivers the store's notifications at least once, as Standard Webhooks or to Slack.
 class Notifier {
  public:
   Notifier(const Webhook& webhook, store::Store& store)
@@ -34,6 +41,8 @@ class Notifier {
   net::Task<bool> send_some(net::Waiter& waiter);
 
   [[nodiscard]] std::uint64_t failures() const { return failures_; }
+  /// Empty unless the latest delivery failed.
+  [[nodiscard]] const std::string& problem() const { return problem_; }
 
  private:
   /// Nothing if the message is done with, or else when to try it again.
@@ -45,7 +54,9 @@ class Notifier {
   store::Store& store_;
   http::Client client_;
   std::uint64_t failures_ = 0;
-  bool failing_ = false;
+  std::string problem_;
+  /// A `Retry-After` holds for every message.
+  Instant not_before_;
 };
 
 }  // namespace holdfast::recovery

@@ -64,7 +64,9 @@ void Recovery::start_what_is_due() {
   const auto start_if = [this](bool due, Step step, std::size_t& running) {
     if (due && running == 0) net::spawn(repeat(step, running));
   };
-  start_if(overview_.needs_sweep || store_.has_receipts_pending(), &Recovery::sweep, sweeping_);
+  // A sweep is also the write that shows when a failing store works again.
+  start_if(overview_.needs_sweep || store_.has_receipts_pending() || store_.writes_are_failing(),
+           &Recovery::sweep, sweeping_);
   start_if(overview_.has_due_request, &Recovery::take_turn, taking_turns_);
   start_if(overview_.has_due_reconciliation, &Recovery::reconcile_one, reconciling_);
   start_if(overview_.has_due_notification, &Recovery::notify, notifying_);
@@ -128,8 +130,9 @@ net::Task<bool> Recovery::take_turn(net::Waiter& waiter) {
   const Instant give_up = support::now() + patience_for_order;
   while (!durable::charge_for(*turn->request, *worker_rules()->rule_set->rules, account)) {
     if (stopping_ || is_finishing() || support::now() >= give_up) {
+      const store::Occasion unasked;
       co_await store_.write(waiter, store::back_off, turn->request->record.id,
-                            store::Setback::its_own);
+                            store::Setback::its_own, unasked);
       co_return true;
     }
     co_await waiter.pause_until(support::now() + 20ms);

@@ -36,7 +36,13 @@ class Recovery {
     return services_.decider.worker_rules();
   }
   [[nodiscard]] const IncidentWatch& incidents() const { return incidents_; }
-  [[nodiscard]] bool store_is_failing() const { return store_is_failing_; }
+  [[nodiscard]] bool store_is_failing() const {
+    return store_is_failing_ || store_.writes_are_failing();
+  }
+  /// Empty unless the latest notification failed.
+  [[nodiscard]] std::string notification_problem() const {
+    return notifier_ ? notifier_->problem() : "";
+  }
   /// As of the last look that succeeded.
   [[nodiscard]] const store::Overview& overview() const { return overview_; }
   /// When no more questions can be kept for review. Nothing unless their number is growing.

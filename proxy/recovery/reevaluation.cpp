@@ -1,5 +1,6 @@
 #include "proxy/recovery/reevaluation.hpp"
 
+#include "proxy/decision/stored_question.hpp"
 #include "proxy/durable/execution.hpp"
 #include "proxy/durable/stored_request.hpp"
 
@@ -32,7 +33,7 @@ class Reevaluation {
                 approved != nullptr ? approved->worker_rules : services.decider.worker_rules(),
                 pdp::Attempt::deferred) {
     if (approved == nullptr) return;
-    stored_.context.approval = &approved->approval;
+    stored_.context.approving = &approving_.emplace(decision::Approving{approved->approval});
     stored_.context.decision_id = approved->decision_id;
   }
 
@@ -88,11 +89,10 @@ class Reevaluation {
     }
     Report claimed = report_;
     claimed.execution_id = execution.claim().execution_id;
-    std::string evidence = decision_record(stored_.context, claimed);
-    if (approved_ != nullptr) evidence = approved_->evidence + '\n' + evidence;
+    const store::Grounds grounds = grounds_for(claimed);
     const store::Order order = approved_ != nullptr ? store::Order::at_once : store::Order::in_turn;
     const auto stored =
-        co_await services_.store.write(waiter_, store::claim, execution.claim(), order, evidence);
+        co_await services_.store.write(waiter_, store::claim, execution.claim(), order, grounds);
     if (const auto* unconfirmed = std::get_if<CannotDetermine>(&stored)) {
       if (unconfirmed->cause == rules::cause::store_indeterminate)
         execution.give_back(unconfirmed->cause);
@@ -110,9 +110,40 @@ class Reevaluation {
     co_await execution.conclude(report_, nullptr);
   }
 
+  [[nodiscard]] store::Occasion attempt() const {
+    store::Attempt tried{std::string(name(report_.result)),
+                         {},
+                         {},
+                         report_.reason,
+                         report_.detail,
+                         approved_ != nullptr ? approved_->action.person : ""};
+    if (report_.failure) {
+      tried.cause = report_.failure->cause;
+      tried.scope = name(report_.failure->scope);
+    }
+    if (report_.result == rules::ResultName::none) return {};
+    return {std::nullopt, std::move(tried)};
+  }
+
+  [[nodiscard]] store::Grounds grounds_for(const Report& claimed) const {
+    store::Grounds grounds{decision_record(stored_.context, claimed), attempt(), std::nullopt};
+    if (approved_ == nullptr || !grounds.occasion.attempt) return grounds;
+    grounds.evidence.insert(0, approved_->evidence + '\n');
+    grounds.occasion.action = approved_->action;
+    store::Attempt& tried = *grounds.occasion.attempt;
+    tried.person.clear();
+    if (claimed.approved) {
+      tried.result = name(rules::ResultName::cannot_determine);
+      tried.cause = claimed.approved->cause;
+      grounds.review = review_of(stored_.context, record_.id, approved_->action.person,
+                                 services_.store.settings().service);
+    }
+    return grounds;
+  }
+
   net::Task<> dismiss(State state, const std::string& reason) {
     const store::Dismissal dismissal{record_.id, state, reason,
-                                     decision_record(stored_.context, report_)};
+                                     decision_record(stored_.context, report_), attempt()};
     const auto stored = co_await services_.store.dismiss(dismissal, waiter_);
     const auto* changed = std::get_if<store::Changed>(&stored);
     if (changed != nullptr && changed->by_this_call) co_return;
@@ -140,7 +171,8 @@ class Reevaluation {
   net::Task<> keep_waiting(Setback setback) {
     report_.disposition = still_waiting();
     services_.recorder.decision(stored_.context, report_);
-    co_await services_.store.write(waiter_, store::back_off, record_.id, setback);
+    const store::Occasion occasion = attempt();
+    co_await services_.store.write(waiter_, store::back_off, record_.id, setback, occasion);
   }
 
   void record_store_failure(const CannotDetermine& failure) {
@@ -156,6 +188,7 @@ class Reevaluation {
   const store::Contents& contents_;
   const store::Record& record_;
   const Approved* approved_;
+  std::optional<decision::Approving> approving_;
   durable::StoredRequest stored_;
   net::Waiter waiter_;
   Report report_;

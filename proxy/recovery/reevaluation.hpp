@@ -13,6 +13,7 @@ struct Approved {
   std::string decision_id;
   /// Commits with the claim, so the approval covers that one attempt.
   std::string evidence;
+  store::Action action;
 };
 
 /// These two ask about a waiting request again, through the same decision path as a live one, and

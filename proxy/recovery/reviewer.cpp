@@ -30,12 +30,19 @@ std::string finding_record(std::string_view id, const decision::StoredQuestion& 
   out.begin_object()
       .member("event", "finding")
       .member("finding_id", id)
-      .member("kind", "local_allow_not_confirmed");
+      .member("kind",
+              kept.request_id.empty() ? "local_allow_not_confirmed" : "approval_not_confirmed");
   decision::write_request(context.request, out);
   out.member("decision_id", context.decision_id)
       .member("first_decision_id", context.first_decision_id);
-  out.key("snapshot_revision")
-      .raw(kept.snapshot_revision.empty() ? "null" : kept.snapshot_revision);
+  if (kept.request_id.empty()) {
+    out.key("snapshot_revision")
+        .raw(kept.snapshot_revision.empty() ? "null" : kept.snapshot_revision);
+  } else {
+    out.member("request_id", kept.request_id).member("approved_by", kept.approved_by);
+    if (context.request.pattern != nullptr)
+      out.member("path", text::clipped(context.request.target.path, decision::longest_recorded));
+  }
   out.member("result", name(report.result))
       .member_if_any("reason", report.failure ? report.failure->cause : report.reason);
   return out.end_object().str();
@@ -87,23 +94,38 @@ net::Task<> Reviewer::work(net::Waker taker) {
   } while (!unasked_.empty() && has_spare_room() && !net::Loop::current().finishing());
 }
 
+net::Task<decision::Result> Reviewer::ask(const decision::StoredQuestion& revived,
+                                          decision::Share& memory, net::Waiter& waiter) {
+  const decision::DecisionContext& context = revived.context;
+  const rules::Operation& operation = *context.request.operation;
+  std::optional<pdp::Question> question = revived.question();
+  if (revived.suits_another_policy || (revived.lacks_inputs && operation.inputs.empty()))
+    co_return durable::no_longer_askable();
+  if (!question) {
+    log::error("a question for review cannot be decrypted: {}", operation.name);
+    co_return durable::unreadable();
+  }
+  if (revived.lacks_inputs) {
+    inputs::Facts facts =
+        co_await context.worker_rules->inputs.gather(context.request, memory, waiter);
+    if (auto* failure = std::get_if<rules::CannotDetermine>(&facts)) co_return std::move(*failure);
+    if (std::holds_alternative<rules::Rejection>(facts))
+      co_return rules::Decided{rules::Denied{}, "input.not-found", {}};
+    question->inputs = std::get<std::vector<rules::Capture>>(std::move(facts));
+  }
+  rules::Result result = co_await services_.decider.ask_pdp(context, *question, waiter);
+  co_return decision::result_of(std::move(result));
+}
+
 net::Task<> Reviewer::review(const store::Review& kept, net::Waiter& waiter) {
   decision::Share memory({&services_.shared.memory, decision::background});
   if (!memory.take(decision::footprint::of_review(kept.question ? kept.question->size() : 0)))
     co_return;
   const decision::StoredQuestion revived(kept, services_.decider.worker_rules());
   const decision::DecisionContext& context = revived.context;
-  std::optional<pdp::Question> question = revived.question();
-  rules::Result result = durable::unreadable();
-  if (question) {
-    result = co_await services_.decider.ask_pdp(context, *question, waiter);
-  } else if (revived.suits_another_policy) {
-    result = durable::no_longer_askable();
-  } else {
-    log::error("a question for review cannot be decrypted: {}", kept.operation);
-  }
+  decision::Result result = co_await ask(revived, memory, waiter);
   // The permit of an allow is dropped here: the request ran long ago.
-  decision::Report report = decision::decision_on(decision::result_of(std::move(result))).report;
+  decision::Report report = decision::decision_on(std::move(result)).report;
   report.disposition = rules::Disposition::reviewed;
   report.status = 0;
   services_.recorder.count(context, report);

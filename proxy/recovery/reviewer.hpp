@@ -4,10 +4,12 @@
 #include <vector>
 
 #include "proxy/decision/services.hpp"
+#include "proxy/decision/stored_question.hpp"
 
 namespace holdfast::recovery {
 
-/// Puts questions that a snapshot allowed to the PDP, as fast as it has room to spare for them.
+/// Puts questions that a snapshot or a person allowed to the PDP, as fast as it has room to spare
+/// for them.
 class Reviewer {
  public:
   explicit Reviewer(decision::Services& services) : services_(services) {}
@@ -18,6 +20,8 @@ class Reviewer {
  private:
   [[nodiscard]] bool has_spare_room() const;
   net::Task<> work(net::Waker taker);
+  net::Task<decision::Result> ask(const decision::StoredQuestion& revived, decision::Share& memory,
+                                  net::Waiter& waiter);
   net::Task<> review(const store::Review& kept, net::Waiter& waiter);
 
   decision::Services& services_;

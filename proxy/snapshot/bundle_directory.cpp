@@ -34,14 +34,17 @@ BundleDirectory::BundleDirectory(formats::FileRef directory) : directory_(std::m
   lock_ = support::Descriptor(::open(directory_.path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!lock_)
     throw support::BadFile(
-        directory_, "cannot be used: " + (error ? error.message() : support::error_text(errno)));
+        directory_, "cannot be used: " +
+                        support::write_error_text(error ? error.value() : errno, directory_.path));
   if (::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
     throw support::BadFile(directory_,
                            "is in use by another Holdfast; give each its own snapshot.directory");
   }
   fs::create_directory(run_folder(), error);
   if (!error) fs::permissions(run_folder(), fs::perms::owner_all, error);
-  if (error) throw support::BadFile(directory_, "cannot be written: " + error.message());
+  if (error)
+    throw support::BadFile(directory_, "cannot be written: " + support::write_error_text(
+                                                                   error.value(), directory_.path));
   for (const fs::directory_entry& left : fs::directory_iterator(run_folder())) {
     if (left.path().filename().string().starts_with("opa-")) fs::remove(left.path(), error);
   }

@@ -51,6 +51,7 @@ net::Task<> SnapshotSync::sync_regularly() {
   for (Instant next_sync; !is_finishing();) {
     if (!is_needed_()) {
       publish(nullptr);
+      snapshots_.complaint.set(nullptr);
       next_sync = Instant();
     } else if (support::now() >= next_sync) {
       const Instant started = support::now();
@@ -177,6 +178,7 @@ net::Task<> SnapshotSync::confirm(Instant asked, net::Waiter& waiter) {
   co_await guard_.check(active, waiter);
   confirmed_ = asked;
   publish(opa_);
+  snapshots_.complaint.set(nullptr);
   if (!std::exchange(last_complaint_, {}).empty())
     log::info("snapshot {} is confirmed current", memory_.revision);
 }
@@ -239,6 +241,7 @@ void SnapshotSync::remember() {
 
 void SnapshotSync::complain(std::string_view action, std::string_view reason) {
   const std::string complaint = fmt::format("{}: {}", action, reason);
+  snapshots_.complaint.set(std::make_shared<const std::string>(complaint));
   if (std::exchange(last_complaint_, complaint) != complaint) log::error("{}", complaint);
 }
 

@@ -38,6 +38,8 @@ class Snapshots {
   /// Holds null while there is none.
   support::Latest<Active> active;
   Sightings sightings;
+  /// What went wrong, until a sync succeeds; null otherwise.
+  support::Latest<std::string> complaint;
 };
 
 }  // namespace holdfast::snapshot

@@ -67,11 +67,6 @@ void store_answer(Transaction& transaction, const Record& record, const Ending& 
 
 }  // namespace
 
-void pause_replay(Transaction& transaction, const Pause& pause) {
-  const bool changes = std::exchange(transaction.replay_paused, pause.paused) != pause.paused;
-  if (changes || !transaction.is_rerun) transaction.record(pause.evidence);
-}
-
 Turn take_turn(Transaction& transaction) {
   if (transaction.replay_paused) return {};
   if (const std::optional<Duration> wait = transaction.wait_for_turn()) return {std::nullopt, wait};
@@ -87,7 +82,8 @@ Turn take_turn(Transaction& transaction) {
   return {with_contents(transaction, std::move(*record)), std::nullopt};
 }
 
-void back_off(Transaction& transaction, const std::string& id, Setback setback) {
+void back_off(Transaction& transaction, const std::string& id, Setback setback,
+              const Occasion& occasion) {
   std::optional<Record> record = find(transaction, id);
   if (!record || !is_waiting(record->state)) return;
   if (setback == Setback::outage ||
@@ -97,11 +93,11 @@ void back_off(Transaction& transaction, const std::string& id, Setback setback) 
   const Duration longest =
       record->precedence == Precedence::owed ? longest_wait_in_outage : longest_wait;
   record->due_at = transaction.now + ticks(rules::back_off(record->failures++, longest));
+  note_occasion(transaction, *record, occasion);
   save(transaction, *record);
 }
 
-Claimed claim(Transaction& transaction, const Claim& claim, Order order,
-              std::string_view evidence) {
+Claimed claim(Transaction& transaction, const Claim& claim, Order order, const Grounds& grounds) {
   std::optional<Record> record = find(transaction, claim.request_id);
   if (record && holds(claim, *record)) return Claimed::yes;
   if (!record || !is_waiting(record->state) || record->epoch + 1 != claim.epoch ||
@@ -119,7 +115,9 @@ Claimed claim(Transaction& transaction, const Claim& claim, Order order,
   record->upstream_status.reset();
   record->owner = support::instance_name();
   record->due_at = transaction.now + ticks(transaction.settings.lease);
-  transaction.record(evidence);
+  transaction.record(grounds.evidence);
+  note_occasion(transaction, *record, grounds.occasion);
+  if (grounds.review) add_review(transaction, *grounds.review);
   change_state(transaction, *record, State::executing, "");
   return Claimed::yes;
 }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "proxy/store/requests.hpp"
+#include "proxy/store/reviews.hpp"
 
 /// Taking turns, and the claim that lets exactly one process send a request.
 namespace holdfast::store {
@@ -27,14 +28,6 @@ struct Turn {
 /// it alone for a few seconds, but a turn gives no right to send it.
 Turn take_turn(Transaction& transaction);
 
-struct Pause {
-  bool paused;
-  std::string evidence;
-};
-
-/// Once this has committed, no replica claims a request in its turn.
-void pause_replay(Transaction& transaction, const Pause& pause);
-
 /// Why a turn came to nothing.
 enum class Setback : std::uint8_t {
   /// The request was not the reason: the circuit is open, or the upstream is down.
@@ -44,7 +37,8 @@ enum class Setback : std::uint8_t {
   its_own,
 };
 
-void back_off(Transaction& transaction, const std::string& id, Setback setback);
+void back_off(Transaction& transaction, const std::string& id, Setback setback,
+              const Occasion& occasion);
 
 enum class Claimed : std::uint8_t {
   yes,
@@ -61,8 +55,16 @@ enum class Order : std::uint8_t {
   at_once,
 };
 
-/// `claim.epoch` is the one that the record will have. `evidence` commits only with a claim.
-Claimed claim(Transaction& transaction, const Claim& claim, Order order, std::string_view evidence);
+/// What commits with a claim, and only with it.
+struct Grounds {
+  std::string evidence;
+  Occasion occasion;
+  /// For an approval that stands in for the PDP.
+  std::optional<Review> review;
+};
+
+/// `claim.epoch` is the one that the record will have.
+Claimed claim(Transaction& transaction, const Claim& claim, Order order, const Grounds& grounds);
 
 void renew(Transaction& transaction, const Claim& claim);
 

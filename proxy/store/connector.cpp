@@ -30,6 +30,18 @@ bool Connector::may_hold_requests() const {
   return postgres_url_ || std::filesystem::exists(settings.sqlite.path, ignored);
 }
 
+bool Connector::try_to_lock() {
+  if (postgres_url_ || !may_hold_requests()) return true;
+  const std::scoped_lock lock(sqlite_mutex_);
+  try {
+    if (!sqlite_) sqlite_.emplace(settings.sqlite.path, support::now() + settings.timeout);
+  } catch (const InUse&) {
+    return false;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): `connect` meets it again, and says so.
+  }
+  return true;
+}
+
 void Connector::check() const {
   const Instant deadline = support::now() + std::chrono::minutes(1);
   if (!postgres_url_) return check_sqlite(settings.sqlite.path, deadline);

@@ -20,6 +20,9 @@ class Connector {
   /// Whether there is a database that may already hold requests.
   [[nodiscard]] bool may_hold_requests() const;
 
+  /// Takes an existing SQLite file for this process. False only while another process has it.
+  bool try_to_lock();
+
   /// A connection to a database whose schema is up to date. Safe from any thread. Throws Error.
   std::unique_ptr<Database> connect(Instant deadline);
 

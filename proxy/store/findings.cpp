@@ -49,6 +49,7 @@ void add_failed_replay(Transaction& transaction, const Record& request) {
       .member("kind", "replay_failed");
   out.member("operation", request.operation);
   out.key("subject").value(who["subject"]).key("tenant").value(who["tenant"]);
+  out.member_if_any("method", who["method"].text).member_if_any("path", who["path"].text);
   out.member("request_id", request.id).member("execution_id", request.execution_id);
   out.key("status").number(request.upstream_status.value_or(0));
   add_finding(transaction, id, request.operation, out.end_object().view());
@@ -57,26 +58,38 @@ void add_failed_replay(Transaction& transaction, const Record& request) {
 Page<Finding> list_findings(Transaction& transaction, bool acknowledged, const Paging& paging) {
   std::vector<Finding> found = select_findings(
       transaction,
-      acknowledged ? "acknowledged_at IS NOT NULL AND (acknowledged_at, id) > ($2, $3) ORDER BY "
-                     "acknowledged_at, id LIMIT $4"
-                   : "acknowledged_at IS NULL AND (created_at, id) > ($2, $3) ORDER BY created_at, "
-                     "id LIMIT $4",
+      acknowledged ? "acknowledged_at IS NOT NULL AND " + paging.clause("acknowledged_at")
+                   : "acknowledged_at IS NULL AND " + paging.clause("created_at"),
       {transaction.settings.service, paging.after.moment, paging.after.id, paging.limit + 1});
   return page_of(std::move(found), paging, [](const Finding& finding) { return finding.place; });
 }
 
-Acknowledged acknowledge(Transaction& transaction, const std::string& id,
-                         std::string_view evidence) {
+std::optional<Finding> find_finding(Transaction& transaction, const std::string& id) {
   std::vector<Finding> found =
       select_findings(transaction, "id = $2", {transaction.settings.service, id});
-  if (found.empty()) return {};
-  Finding& finding = found.front();
-  if (finding.acknowledged) return {std::move(finding), transaction.is_rerun};
+  if (found.empty()) return std::nullopt;
+  return std::move(found.front());
+}
+
+Acknowledged acknowledge(Transaction& transaction, const std::string& id, std::string_view evidence,
+                         const Action& action) {
+  std::optional<Finding> finding = find_finding(transaction, id);
+  if (!finding) return {};
+  if (finding->acknowledged) return {std::move(finding), transaction.is_rerun};
   transaction.database.execute("UPDATE holdfast_findings SET acknowledged_at = $2 WHERE id = $1",
                                {id, transaction.now});
+  if (!finding->record.empty()) {
+    json::Writer out;
+    out.begin_object().members_of(json::parse_or_absent(finding->record));
+    out.member("acknowledged_by", action.person)
+        .member_or_null("acknowledged_reason", action.reason);
+    finding->record = out.end_object().str();
+    transaction.database.execute("UPDATE holdfast_findings SET record = $2 WHERE id = $1",
+                                 {id, Blob{transaction.keyring.seal(finding->record, id)}});
+  }
   transaction.count(finding_tally, "", -1);
   transaction.record(evidence);
-  finding.acknowledged = transaction.wall_time(transaction.now);
+  finding->acknowledged = transaction.wall_time(transaction.now);
   return {std::move(finding), true};
 }
 

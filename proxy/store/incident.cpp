@@ -25,6 +25,7 @@ std::optional<WallTime> read_time(const json::Value& value) {
 std::string pack(const Incident& incident) {
   json::Writer out;
   out.begin_object().member("id", incident.id).member("cause", incident.cause);
+  out.member("latest_cause", incident.latest_cause);
   write_time("opened", incident.opened, out);
   write_time("last_failure", incident.last_failure, out);
   if (incident.probe_failed) out.key("probe_failed").boolean(true);
@@ -46,6 +47,7 @@ Incident unpack(const json::Value& stored) {
   Incident incident;
   incident.id = stored["id"].text;
   incident.cause = stored["cause"].text;
+  incident.latest_cause = stored["latest_cause"].string().value_or(incident.cause);
   incident.opened = read_time(stored["opened"]).value_or(WallTime());
   incident.last_failure = read_time(stored["last_failure"]).value_or(WallTime());
   incident.probe_failed = stored["probe_failed"].is_set();

@@ -64,6 +64,7 @@ net::Task<std::optional<CannotDetermine>> JobQueue::run(std::shared_ptr<Job> job
     if (in_time && !has_ended) continue;
     job->waker = net::Waker();
     if (has_ended) co_return job->failure;
+    ++setbacks_;
     const CannotDetermine failure = too_slow(job->stage);
     if (job->stage == Stage::waiting && !job->persistent) job->stage = Stage::abandoned;
     co_return failure;
@@ -151,6 +152,7 @@ std::optional<Error> JobQueue::run_with_retries(Batch& batch, std::unique_ptr<Da
 
 void JobQueue::report(const Batch& batch, const Error& error) {
   ++failures_;
+  if (error.kind() != Kind::rejected) ++setbacks_;
   if (error.kind() == Kind::rejected) {
     log::error("the store rejects one piece of work: {}", error.what());
   } else if (!failing_.exchange(true)) {

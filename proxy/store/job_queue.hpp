@@ -58,6 +58,8 @@ class JobQueue {
                                                        net::Waiter& waiter);
 
   [[nodiscard]] std::uint64_t failures() const { return failures_; }
+  /// Grows whenever the database fails a job or keeps one waiting, unless that is the job's fault.
+  [[nodiscard]] std::uint64_t setbacks() const { return setbacks_; }
 
  private:
   using Batch = std::vector<std::shared_ptr<Job>>;
@@ -86,6 +88,7 @@ class JobQueue {
   std::size_t thread_count_;
   std::atomic<std::uint64_t> failures_ = 0;
   std::atomic<bool> failing_ = false;
+  std::atomic<std::uint64_t> setbacks_ = 0;
   /// Only a writing queue's one thread uses these two.
   Instant short_of_space_until_;
   std::map<std::string, Instant> set_aside_until_;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <functional>
 #include "proxy/store/record.hpp"
 
 namespace holdfast::store {
@@ -17,8 +18,13 @@ struct Cursor {
 };
 
 struct Paging {
+  /// A condition, an order and a limit for rows that are listed by `column` and `id`. It takes the
+  /// cursor as `$2` and `$3`, and the limit as `$4`.
+  [[nodiscard]] std::string clause(std::string_view column) const;
+
   Cursor after;
   std::int64_t limit = 100;
+  bool newest_first = false;
 };
 
 template <class Item>
@@ -41,9 +47,11 @@ struct RequestFilter {
   /// Empty for any.
   std::string operation;
   bool only_escalated = false;
+  /// For what is sealed, and so cannot be left to the database. It runs on a database thread.
+  std::function<bool(const Record&)> accepts;
 };
 
-/// Oldest first.
+/// One call reads a bounded number of rows, so with `accepts` a page can be short or empty.
 Page<Record> list_requests(Transaction& transaction, const RequestFilter& filter,
                            const Paging& paging);
 

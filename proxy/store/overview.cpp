@@ -1,6 +1,7 @@
 #include "proxy/store/overview.hpp"
 
 #include "proxy/store/findings.hpp"
+#include "proxy/store/pause.hpp"
 #include "proxy/store/reviews.hpp"
 #include "proxy/store/space.hpp"
 
@@ -108,6 +109,7 @@ Overview survey(Transaction& transaction, Duration look_back) {
   Overview overview;
   overview.time = transaction.wall_time(transaction.now);
   overview.replay_paused = transaction.replay_paused;
+  overview.pause = pause_note(transaction);
   read_tallies(transaction, overview);
   read_replays(transaction, look_back, overview);
   read_what_is_due(transaction, overview);

@@ -30,6 +30,8 @@ struct Overview {
   std::optional<rules::Incident> incident;
   ReplicaLeftovers other_replicas;
   bool replay_paused = false;
+  /// As `store::pause_note` gives it.
+  std::string pause;
 
   bool needs_sweep = false;
   bool has_due_request = false;

@@ -4,6 +4,7 @@
 
 #include "formats/json_writer.hpp"
 #include "formats/timestamp.hpp"
+#include "proxy/store/history.hpp"
 #include "proxy/store/outbox.hpp"
 #include "proxy/store/space.hpp"
 
@@ -35,8 +36,8 @@ Record record_of(Transaction& transaction, Row& row) {
   record.accepted_at = row.number();
   record.expires_at = row.optional_number();
   record.expiry_reason = row.text();
-  // Without its key a request cannot run, but it can still be seen, cancelled and expired.
-  record.summary = transaction.keyring.unseal(row.text(), record.id + "/summary").value_or("{}");
+  record.sealed_summary = row.text();
+  unseal_summary(transaction.keyring, record);
   const std::optional<State> state = rules::request_state_named(row.text());
   if (!state) throw Error(Error::Kind::rejected, "a request has an unknown state");
   record.state = *state;
@@ -85,14 +86,13 @@ void update(Transaction& transaction, const Record& record, std::int64_t expecte
   transaction.focus = record.id;
   const Rows changed = transaction.database.query(
       "UPDATE holdfast_requests SET state = $3, reason = $4, repeat_key = $5, was_kept = $6, "
-      "warn_at = $7, due_at = $8, failures = $9, precedence = $10, execution_id = $11, owner = "
-      "$12, "
-      "epoch = $13, upstream_status = $14, finished_at = $15 WHERE id = $1 AND epoch = $2 "
-      "RETURNING 1",
+      "warn_at = $7, due_at = $8, failures = $9, precedence = $10, execution_id = $11, "
+      "owner = $12, epoch = $13, upstream_status = $14, finished_at = $15, summary = $16 "
+      "WHERE id = $1 AND epoch = $2 RETURNING 1",
       {record.id, expected_epoch, name(record.state), record.reason, record.repeat_key,
        number(record.was_kept), record.warn_at, record.due_at, record.failures,
        number(record.precedence), record.execution_id, record.owner, record.epoch,
-       record.upstream_status, record.finished_at});
+       record.upstream_status, record.finished_at, Blob{record.sealed_summary}});
   if (changed.empty())
     throw Error(Error::Kind::conflict, "a request changed under this transaction");
 }
@@ -144,21 +144,21 @@ std::optional<Record> find(Transaction& transaction, std::string_view id) {
 }
 
 void insert(Transaction& transaction, Record& record, std::string_view request) {
-  const Keyring& keyring = transaction.keyring;
+  show_times(transaction, record);
+  note_state(transaction, record);
   transaction.database.execute(
       "INSERT INTO holdfast_requests VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, "
       "'', $13, $14, $15, $16, 0, 0, $17, $18, 0, NULL, NULL, $19)",
       {record.id, transaction.settings.service, record.operation, record.caller, record.fingerprint,
        number(record.has_idempotency_key), record.cause, record.accepted_at, record.expires_at,
-       record.expiry_reason, Blob{keyring.seal(record.summary, record.id + "/summary")},
-       name(record.state), record.repeat_key, number(record.was_kept), record.warn_at,
-       record.due_at, record.execution_id, record.owner, record.authority});
-  const std::string sealed = keyring.seal(request, record.id + "/request");
+       record.expiry_reason, Blob{record.sealed_summary}, name(record.state), record.repeat_key,
+       number(record.was_kept), record.warn_at, record.due_at, record.execution_id, record.owner,
+       record.authority});
+  const std::string sealed = transaction.keyring.seal(request, record.id + "/request");
   transaction.database.execute("INSERT INTO holdfast_contents VALUES ($1, $2, NULL)",
                                {record.id, Blob{sealed}});
   count_bytes(transaction, record, std::ssize(sealed) + row_overhead);
   transaction.note_operation(record.operation);
-  show_times(transaction, record);
   count(transaction, record, 1);
   announce(transaction, record, std::nullopt);
 }
@@ -188,6 +188,7 @@ void change_state(Transaction& transaction, Record& record, State next, std::str
   if (!rules::makes_a_repeat({next, record.has_idempotency_key, record.was_kept, Duration(0)})) {
     record.repeat_key.clear();
   }
+  note_state(transaction, record);
   ++record.epoch;
   update(transaction, record, record.epoch - 1);
   count(transaction, record, 1);
@@ -197,15 +198,16 @@ void change_state(Transaction& transaction, Record& record, State next, std::str
 void erase(Transaction& transaction, const Record& record) {
   transaction.database.execute("DELETE FROM holdfast_requests WHERE id = $1", {record.id});
   erase_contents(transaction, record);
-  count_bytes(transaction, record, -row_overhead);
+  count_bytes(transaction, record, -row_overhead - std::ssize(record.history));
   count(transaction, record, -1);
 }
 
 void notify(Transaction& transaction, const Record& record, std::string_view news) {
-  if (!transaction.settings.notifies) return;
+  const std::string type = fmt::format("request.{}", news);
+  if (!transaction.settings.notified.contains(type)) return;
   const json::Value summary = record.who();
   json::Writer out;
-  out.begin_object().member("type", fmt::format("request.{}", news));
+  out.begin_object().member("type", type);
   out.member("timestamp", formats::timestamp(transaction.wall_time(transaction.now)));
   out.key("data").begin_object().member("id", record.id).member("operation", record.operation);
   out.key("subject").value(summary["subject"]).key("issuer").value(summary["issuer"]);

@@ -45,8 +45,12 @@ struct Record {
   std::optional<Moment> expires_at;
   std::string expiry_reason;
   /// A JSON object with `subject`, `issuer` and `tenant`. Newer ones also have `target`, a digest
-  /// of the method and the path, and may have `meaning`.
+  /// of the method and the path, `method`, `path` and `resource`, and may have `meaning`.
   std::string summary = "{}";
+  /// A JSON array, or empty. history.hpp changes it.
+  std::string history;
+  /// Those two as they are stored; empty until they are.
+  std::string sealed_summary;
 
   rules::RequestState state = rules::RequestState::awaiting_authorization;
   std::string reason;
@@ -65,7 +69,9 @@ struct Record {
   std::optional<std::int64_t> upstream_status;
   std::optional<Moment> finished_at;
 
-  /// Only an arriving request has these two. The second is like `fingerprint`, but is the same for
+  /// Only an arriving request has the scope of its `cause`, which goes into its history.
+  std::string_view scope;
+  /// The same goes for these two. The second is like `fingerprint`, but is the same for
   /// a request that is encoded anew, and may be empty.
   std::string idempotency_key;
   std::string meaning;
@@ -101,7 +107,7 @@ void change_state(Transaction& transaction, Record& record, rules::RequestState 
 
 void erase(Transaction& transaction, const Record& record);
 
-/// Queues the notification `request.<news>`, if there is anywhere to send it.
+/// Queues the notification `request.<news>`, if it is wanted.
 void notify(Transaction& transaction, const Record& record, std::string_view news);
 
 /// Tallies of the requests that wait: all of them, and each caller's.

@@ -40,7 +40,8 @@ void start_waiting(Transaction& transaction, Record& record, Duration wait) {
   record.was_kept = true;
   record.due_at = record.accepted_at + ticks(std::min(first_wait, wait / 2));
   record.expires_at = record.accepted_at + ticks(wait);
-  if (transaction.settings.notifies) record.warn_at = *record.expires_at - ticks(wait / 4);
+  if (transaction.settings.notified.contains("request.expiring"))
+    record.warn_at = *record.expires_at - ticks(wait / 4);
 }
 
 }  // namespace
@@ -97,6 +98,7 @@ Changed dismiss(Transaction& transaction, const Dismissal& dismissal) {
     return {std::move(record), done_earlier};
   }
   transaction.record(dismissal.evidence);
+  note_occasion(transaction, *record, dismissal.occasion);
   change_state(transaction, *record, dismissal.state,
                transaction.is_last_resort ? "" : dismissal.reason);
   return {std::move(record), true};
@@ -111,6 +113,7 @@ Changed resolve(Transaction& transaction, const Resolution& resolution) {
     return {std::move(record), done_earlier};
   }
   transaction.record(resolution.evidence);
+  note_occasion(transaction, *record, resolution.occasion);
   change_state(transaction, *record, next, resolution.reason);
   return {std::move(record), true};
 }

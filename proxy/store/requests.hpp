@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "proxy/store/record.hpp"
+#include "proxy/store/history.hpp"
 
 /// What callers and operators do to stored requests. After a commit whose outcome is unknown, its
 /// work is run again, so each change here recognises itself by its id and is not made twice.
@@ -47,6 +47,7 @@ struct Dismissal {
   rules::RequestState state;
   std::string reason;
   std::string evidence;
+  Occasion occasion{};
 };
 
 struct Changed {
@@ -63,6 +64,7 @@ struct Resolution {
   bool delivered;
   std::string reason;
   std::string evidence;
+  Occasion occasion{};
 };
 
 Changed resolve(Transaction& transaction, const Resolution& resolution);

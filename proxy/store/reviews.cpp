@@ -53,14 +53,20 @@ std::optional<std::string_view> keep_for_review(Transaction& transaction, const 
       transaction.tally(callers_review_tally, review.caller) >= settings.reviews_per_subject) {
     return "limits.reviews or limits.reviews_per_subject is reached";
   }
-  const std::string sealed = transaction.keyring.seal(review.question.value_or(""), review.id);
-  if (const auto lack = lack_of_space(transaction, review.caller, sealed.size())) return lack;
-  const Moment created = transaction.unique_moment();
-  database.execute("INSERT INTO holdfast_reviews VALUES ($1, $2, $3, $4, $5, 0, $6, $7)",
-                   {review.id, settings.service, review.operation, created, created + ticks(1s),
-                    Blob{sealed}, review.caller});
-  count(transaction, review, std::ssize(sealed), 1);
+  const std::size_t size = review.question ? review.question->size() : 0;
+  if (const auto lack = lack_of_space(transaction, review.caller, size)) return lack;
+  add_review(transaction, review);
   return std::nullopt;
+}
+
+void add_review(Transaction& transaction, const Review& review) {
+  const std::string sealed = transaction.keyring.seal(review.question.value_or(""), review.id);
+  const Moment created = transaction.unique_moment();
+  transaction.database.execute(
+      "INSERT INTO holdfast_reviews VALUES ($1, $2, $3, $4, $5, 0, $6, $7)",
+      {review.id, transaction.settings.service, review.operation, created, created + ticks(1s),
+       Blob{sealed}, review.caller});
+  count(transaction, review, std::ssize(sealed), 1);
 }
 
 ReviewTurn take_reviews(Transaction& transaction, std::int64_t most) {

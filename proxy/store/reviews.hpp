@@ -5,7 +5,7 @@
 
 #include "proxy/store/transaction.hpp"
 
-/// Questions that a snapshot allowed, kept until the PDP has been asked them too.
+/// Questions that a snapshot or a person allowed, kept until the PDP has been asked them too.
 namespace holdfast::store {
 
 inline constexpr std::string_view review_tally = "review";
@@ -25,6 +25,9 @@ struct Review {
 /// Which limit left no room for it; nothing if it is kept.
 std::optional<std::string_view> keep_for_review(Transaction& transaction, const Review& review);
 
+/// Whatever the limits: an approval may have a deadline to meet, and `limits.kept` bounds those.
+void add_review(Transaction& transaction, const Review& review);
+
 struct ReviewTurn {
   std::vector<Review> reviews;
   /// With none: how long until the rate allows one, or nothing if none is due.
@@ -41,7 +44,7 @@ void count_review_failure(Transaction& transaction, const Review& review);
 struct ReviewOutcome {
   Review review;
   std::string decision;
-  /// If the PDP disagrees with the snapshot: the finding's id and its evidence record.
+  /// If the PDP disagrees: the finding's id and its evidence record.
   std::string finding_id;
   std::string finding;
 };

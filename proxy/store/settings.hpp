@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include <set>
 #include "formats/problems.hpp"
 #include "formats/units.hpp"
 
@@ -28,7 +29,8 @@ struct Settings {
   double recovery_rate = 10;
   /// Otherwise reviews go as fast as the PDP has room for them.
   bool reviews_share_rate = false;
-  bool notifies = false;
+  /// The types of notification that are sent.
+  std::set<std::string> notified;
 };
 
 }  // namespace holdfast::store

@@ -13,6 +13,7 @@
 #include "proxy/store/schema.hpp"
 #include "proxy/store/volume.hpp"
 #include "proxy/support/c_library.hpp"
+#include "proxy/support/files.hpp"
 
 namespace holdfast::store {
 namespace {
@@ -161,6 +162,10 @@ class Sqlite final : public Database {
   std::map<std::string, Statement, std::less<>> statements_;
 };
 
+std::string why_not(const std::filesystem::path& path) {
+  return support::write_error_text(errno, std::filesystem::absolute(path).parent_path());
+}
+
 void inspect(const std::filesystem::path& path, Instant deadline) {
   Sqlite database(path, deadline);
   database.leave_untouched();
@@ -178,21 +183,19 @@ void inspect(const std::filesystem::path& path, Instant deadline) {
 void check_sqlite(const std::filesystem::path& path, Instant deadline) {
   const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
   if (::access(folder.c_str(), W_OK) != 0)
-    throw Error(Kind::refused, "its folder cannot be written: " + support::error_text(errno));
+    throw Error(Kind::refused, "its folder cannot be written: " + why_not(path));
   if (!std::filesystem::exists(path)) return;
   if (::access(path.c_str(), W_OK) != 0)
-    throw Error(Kind::refused, "it cannot be written: " + support::error_text(errno));
+    throw Error(Kind::refused, "it cannot be written: " + why_not(path));
   inspect(path, deadline);
 }
 
 SqliteFile::SqliteFile(std::filesystem::path path, Instant deadline)
     : path_(std::move(path)),
       lock_(::open(path_.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)) {
-  if (!lock_) throw Error(Kind::refused, "it cannot be opened: " + support::error_text(errno));
+  if (!lock_) throw Error(Kind::refused, "it cannot be opened: " + why_not(path_));
   if (::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
-    throw Error(Kind::refused,
-                "it is in use by another Holdfast; SQLite serves one replica, so use PostgreSQL "
-                "for several");
+    throw InUse();
   }
   inspect(path_, deadline);
 }

@@ -8,6 +8,14 @@
 
 namespace holdfast::store {
 
+class InUse : public Error {
+ public:
+  InUse()
+      : Error(Kind::refused,
+              "it is in use by another Holdfast; SQLite serves one replica, so use PostgreSQL for "
+              "several") {}
+};
+
 /// A SQLite file that this process alone serves from. It must outlive its connections, because
 /// closing any descriptor of a file drops SQLite's own locks on it.
 class SqliteFile {

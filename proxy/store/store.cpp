@@ -15,6 +15,12 @@ std::shared_ptr<Job> persistent_job(std::function<void(Transaction&)> work) {
   return job;
 }
 
+/// PostgreSQL can refuse writes to one table alone, by a lock or for want of a privilege.
+void try_every_table(Transaction& transaction) {
+  for (const char* table : {"requests", "contents", "outbox", "reviews", "findings"})
+    transaction.database.execute(fmt::format("DELETE FROM holdfast_{} WHERE id = ''", table), {});
+}
+
 }  // namespace
 
 Store::Hold::Hold(Store& store, Claim claim) : store_(store), claim_(std::move(claim)) {
@@ -94,11 +100,15 @@ net::Task<> Store::renew_leases(net::Waiter& waiter) {
 }
 
 Store::Reply<bool> Store::sweep(net::Waiter& waiter) {
-  auto work = [this](Transaction& t) {
+  const std::uint64_t setbacks = writer_.setbacks();
+  auto work = [this, is_trial = writes_are_failing()](Transaction& t) {
+    if (is_trial) try_every_table(t);
     const bool more_strays = outbox_.adopt_strays(t);
     return store::sweep(t) || more_strays;
   };
-  return write(waiter, work);
+  Stored<bool> swept = co_await write(waiter, work);
+  if (swept.index() == 0) setbacks_mended_ = setbacks;
+  co_return swept;
 }
 
 }  // namespace holdfast::store

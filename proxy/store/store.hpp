@@ -64,6 +64,9 @@ class Store {
   [[nodiscard]] bool in_use() const { return in_use_; }
   [[nodiscard]] std::uint64_t failures() const { return writer_.failures() + readers_.failures(); }
 
+  /// From a write that fails until a sweep succeeds. A store can answer reads and take no writes.
+  [[nodiscard]] bool writes_are_failing() const { return writer_.setbacks() != setbacks_mended_; }
+
   template <class T>
   using Reply = net::Task<Stored<T>>;
 
@@ -118,6 +121,7 @@ class Store {
 
   Connector& connector_;
   std::atomic<bool> in_use_ = false;
+  std::atomic<std::uint64_t> setbacks_mended_ = 0;
   std::mutex mutex_;
   std::set<Claim> held_;
   std::set<std::string> denying_;

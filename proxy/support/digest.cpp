@@ -39,4 +39,29 @@ std::string hmac_sha256(std::string_view key, std::string_view bytes) {
   return code;
 }
 
+Hasher::Hasher() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  if (!context_ || EVP_DigestInit_ex2(context_.get(), EVP_sha256(), nullptr) != 1)
+    throw std::runtime_error("SHA-256 is not available");
+}
+
+Hasher& Hasher::add(std::string_view bytes) {
+  EVP_DigestUpdate(context_.get(), raw(bytes), bytes.size());
+  return *this;
+}
+
+Hasher::Digest Hasher::finish() {
+  Digest digest{};
+  // With no algorithm named, OpenSSL does not look it up again.
+  if (EVP_DigestFinal_ex(context_.get(), reinterpret_cast<unsigned char*>(digest.data()),
+                         nullptr) != 1 ||
+      EVP_DigestInit_ex2(context_.get(), nullptr, nullptr) != 1)
+    throw std::runtime_error("SHA-256 failed");
+  return digest;
+}
+
+std::string Hasher::finish_in_hex() {
+  const Digest digest = finish();
+  return text::hex({digest.data(), digest.size()});
+}
+
 }  // namespace holdfast::support

@@ -30,6 +30,14 @@ std::string read_file(const formats::FileRef& file, std::size_t largest) {
   return bytes;
 }
 
+std::string write_error_text(int error, const std::filesystem::path& folder) {
+  if (error != EACCES) return error_text(error);
+  return fmt::format(
+      "{0}; Holdfast runs as user {1} and group {2}, which must own {3} and its files: chown -R "
+      "{1}:{2} {3}",
+      error_text(error), ::geteuid(), ::getegid(), folder.string());
+}
+
 std::string read_secret(const formats::FileRef& file) {
   const std::string bytes = read_file(file);
   const std::string_view secret = text::trimmed(text::without_bom(bytes));

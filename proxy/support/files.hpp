@@ -27,6 +27,9 @@ class BadFile : public std::runtime_error {
   bool may_pass_;
 };
 
+/// Why something in `folder` cannot be written. For want of permission, it says who must own that.
+std::string write_error_text(int error, const std::filesystem::path& folder);
+
 /// Throws BadFile.
 std::string read_file(const formats::FileRef& file, std::size_t largest = largest_file);
 

@@ -65,6 +65,11 @@ void Reloader::refresh(bool forced) {
     formats::Problems problems;
     load(watch, problems);
     const std::string name = watch.files.front().path.string();
+    watch.is_refused = !problems.empty();
+    const auto refused = std::ranges::find_if(watches_, &Watch::is_refused);
+    refused_.set(refused == watches_.end()
+                     ? nullptr
+                     : std::make_shared<const std::string>(refused->files.front().path.string()));
     if (problems.empty()) {
       for (const formats::Problem& warning : problems.warnings())
         log::warning("{}", warning.to_string());

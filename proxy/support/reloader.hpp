@@ -72,6 +72,9 @@ class Reloader {
     return kind == Kind::rules ? rules_failures_ : credential_failures_;
   }
 
+  /// A file whose latest version was refused; null if there is none. Safe from any thread.
+  [[nodiscard]] std::shared_ptr<const std::string> refused_file() const { return refused_.get(); }
+
  private:
   struct Watch {
     Kind kind;
@@ -81,6 +84,7 @@ class Reloader {
     std::string loaded_stamp{};
     std::string polled_stamp{};
     bool try_again = false;
+    bool is_refused = false;
   };
 
   void add(Watch watch, formats::Problems& problems);
@@ -88,6 +92,7 @@ class Reloader {
   static void load(Watch& watch, formats::Problems& problems);
 
   std::list<Watch> watches_;
+  Latest<std::string> refused_;
   std::atomic<std::uint64_t> rules_failures_ = 0;
   std::atomic<std::uint64_t> credential_failures_ = 0;
 };

@@ -1,6 +1,7 @@
 // No token is accepted but the one that was signed, and signed claims yield only a usable subject.
 #include "proxy/identity/tokens.hpp"
 #include "proxy/support/files.hpp"
+#include "proxy/support/keys.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace holdfast {
@@ -22,7 +23,7 @@ std::vector<identity::Issuer> load_issuers() {
 
 identity::Key load_signer() {
   std::optional<identity::Key> key =
-      identity::Key::from_openssl(*net::read_private_key({seed_file("token.key"), {}}));
+      identity::Key::from_openssl(*support::read_private_key({seed_file("token.key"), {}}));
   if (!key) std::abort();
   key->prepare_for_signing();
   return *key;

@@ -34,7 +34,7 @@ def test_every_described_route_exists_and_admits_only_its_role(start_keeping, pd
     for method, path in ROUTES:
         request = (method, path.format(id=request_id), JSON, "{}" if method == "POST" else None)
         if not path.startswith("/v1/"):
-            assert Client(proxy).ask(*request).status == 200, path
+            assert Client(proxy).ask(*request).status == (404 if "login" in path else 200), path
             continue
         for stranger in (Client(proxy), Client(proxy, OPERATOR, exp=1)):
             refused = stranger.ask(*request)
@@ -193,6 +193,8 @@ def test_only_the_authority_sees_what_a_request_holds(start_keeping, folder, pdp
     sent = {each["name"].lower(): each["value"] for each in shown["request"].pop("headers")}
     assert holds(sent, **{"x-scope": "PRIVATE", "cookie": None, "authorization": None})
     contents = {"query": "?q=PRIVATE", "body": '"PRIVATE é"', "body_bytes": 12}
+    assert shown["request"].pop("claims")["org"] == "eu"
+    assert shown["request"].pop("credential_headers") == []
     assert shown["request"] == {**outline, **contents, "content_type": "application/json"}
     assert Client(proxy, OFFICER, sub="analyst-7").get(path).json["may_decide"] is False
 
@@ -200,7 +202,7 @@ def test_only_the_authority_sees_what_a_request_holds(start_keeping, folder, pdp
     assert holds(binary, body=None, body_bytes=2, query="")
     assert operator.get(f"requests/{defer(proxy)}").json["checklist"] == []
     officer.act("deny", request_id, reason="no")
-    assert holds(officer.get(path).json, request=None, may_decide=False)
+    assert holds(officer.get(path).json, request={**outline, "deleted": True}, may_decide=False)
     wait_for(lambda: proxy.evidence("escalation"))
     assert "PRIVATE" not in proxy.evidence_file.read_text()
 

@@ -25,6 +25,7 @@ def test_a_read_leaves_one_record(start, folder):
     assert datetime.timedelta(0) <= age < datetime.timedelta(minutes=5) and record.pop("instance")
     assert record == {
         "v": 1,
+        "service": "default",
         "seq": 2,
         "event": "decision",
         "decision_id": response["holdfast-decision-id"],

@@ -43,7 +43,8 @@ def is_rules(example):
 
 
 def write_what_examples_name(folder, page):
-    replace(folder / "assertion.key", private_pem(private_key("ES256")))
+    for file in ("assertion.key", "evidence.key"):
+        replace(folder / file, private_pem(private_key("ES256")))
     replace(folder / "bundle.pub", public_pem(private_key()))
     shutil.copy(Authority(folder, "cluster").file, folder / "ca.crt")
     for file in ("store.key", "webhook.secret", "jwt", "token", "client.secret"):
@@ -59,11 +60,13 @@ def test_an_example_passes_check(folder, name):
     if re.match("[0-9a-f]{64}:", example):
         replace(folder / "api-keys.yaml", example)
         example = "identity: {api_keys_file: api-keys.yaml}\n"
+    option = "--rules" if is_rules(example) else "--config"
+    if re.search("^services:", example, re.MULTILINE):
+        option = "--fleet"
     for key, url in REQUIRED.items():
-        if not is_rules(example) and not re.search(f"^({key}:|mode: shadow)", example, re.M):
+        if option == "--config" and not re.search(f"^({key}:|mode: shadow)", example, re.M):
             example += f'{key}: {{url: "{url}"}}\n'
     replace(folder / "example.yaml", example)
-    option = "--rules" if is_rules(example) else "--config"
     result = holdfast("check", option, folder / "example.yaml")
     assert (result.returncode, result.stderr) == (0, "")
 

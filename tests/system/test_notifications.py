@@ -8,6 +8,7 @@ import pytest
 from support import keeping, wire
 from support.keeping import await_state, defer, encryption_key
 from support.proxy import replace
+from support.server import Gate
 from support.waiting import wait_for
 
 
@@ -80,9 +81,78 @@ def test_a_notification_outlasts_a_failing_receiver_and_a_crash(
     refused = len(receiver.requests)
     receiver.behave = wire.response(200)
     proxy.start()
-    wait_for(lambda: store.run("SELECT id FROM holdfast_outbox WHERE kind = 'notification'") == [])
+    await_delivery(store)
     assert (
         len(receiver.requests) > refused
         and len({request["webhook-id"] for request in receiver.requests}) == 1
     )
     await_state(proxy, request_id, "awaiting_authorization")
+
+
+only_sqlite = pytest.mark.parametrize("store", ["sqlite"], indirect=True)
+
+
+def await_delivery(store):
+    wait_for(lambda: store.run("SELECT id FROM holdfast_outbox WHERE kind = 'notification'") == [])
+
+
+@only_sqlite
+def test_only_the_chosen_events_are_sent_with_the_service_and_a_link(
+    start_keeping, notify, receiver, store, pdp
+):
+    notify["events"] = ["request.awaiting_authorization"]
+    proxy = start_keeping(
+        notify=notify, service="exports", admin={"public_url": "https://ops.example/x"}
+    )
+    assert keeping.post(proxy, "/exports/healthy").status == 200
+    pdp.fail()
+    request_id = defer(proxy)
+    pdp.recover()
+    keeping.await_state(proxy, request_id, "completed")
+    await_delivery(store)
+    (message,) = [request.json for request in receiver.requests]
+    wanted = {"service": "exports", "url": f"https://ops.example/x/#/requests/{request_id}"}
+    assert message.items() >= wanted.items() and message["data"].items() >= wanted.items()
+
+
+@only_sqlite
+def test_a_slow_receiver_gets_a_message_once(start_keeping, notify, receiver, store, pdp):
+    receiver.behave = gate = Gate()
+    proxy = start_keeping(notify=notify)
+    pdp.fail()
+    defer(proxy)
+    sent = int(wait_for(lambda: receiver.requests)[0]["webhook-timestamp"])
+    wait_for(lambda: time.time() > sent + 7)
+    gate.open()
+    await_delivery(store)
+    assert len(receiver.requests) == 1 and proxy.metric("holdfast_notification_failures_total") == 0
+
+
+@only_sqlite
+def test_retry_after_holds_back_every_message(start_keeping, notify, receiver, store, pdp):
+    answers = iter([wire.response(429, headers={"Retry-After": "3"})])
+    receiver.behave = lambda request: next(answers, wire.response(204))
+    proxy = start_keeping(notify=notify)
+    pdp.fail()
+    defer(proxy)
+    wait_for(lambda: proxy.metric("holdfast_notification_failures_total") == 1)
+    defer(proxy, "/exports/2")
+    await_delivery(store)
+    first, *later = [int(request["webhook-timestamp"]) for request in receiver.requests]
+    assert len(later) == 2 and min(later) >= first + 3
+
+
+@only_sqlite
+def test_a_callers_text_stays_text_in_slack(start_keeping, receiver, store, pdp):
+    notify = {"url": receiver.url, "format": "slack"}
+    proxy = start_keeping(
+        notify=notify, service="exports", admin={"public_url": "https://ops.example"}
+    )
+    pdp.fail()
+    request_id = defer(proxy, sub="`<!channel> & <https://evil.example|click>")
+    (message,) = wait_for(lambda: receiver.requests)
+    assert message.json["text"] == (
+        "`exports`: a request by `'&lt;!channel&gt; &amp; &lt;https://evil.example|click&gt;` for "
+        "`export` is deferred until the policy can decide. "
+        f"<https://ops.example/#/requests/{request_id}|Open the request>"
+    )

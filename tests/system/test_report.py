@@ -1,5 +1,7 @@
 """`holdfast report`, on evidence that the real proxy wrote."""
 
+import csv
+import io
 import json
 import pty
 import re
@@ -154,3 +156,83 @@ def test_no_evidence(folder):
     assert report("-", input="") == {"records": 0, "unreadable_lines": 0, "outages": []}
     codes = [holdfast("report", *files).returncode for files in ([folder / "absent"], [folder], [])]
     assert codes == [1, 1, 2]
+
+
+def test_services_are_kept_apart_and_copies_and_gaps_are_named(
+    start_keeping, folder, pdp, upstream
+):
+    names = ("billing", "exports")
+    proxies = [
+        administered(start_keeping, name=name, service=name, store={"sqlite": name + ".db"})[0]
+        for name in names
+    ]
+    for proxy in proxies:
+        break_down(proxy, pdp)
+        wait_for(lambda: proxy.evidence("incident_opened"))
+    defer(proxies[1])
+    upstream.behave = wire.response(410)
+    pdp.recover()
+    wait_for(lambda: proxies[1].evidence("finding"))
+    for proxy in proxies:
+        proxy.stop()
+    files = [proxy.evidence_file for proxy in proxies]
+    whole = report(*files)
+    assert [(each["service"], each["findings"]) for each in whole["outages"]] == [
+        ("billing", 0),
+        ("exports", 1),
+    ]
+    assert "gaps" not in whole
+    assert report(*files, *files) == {**whole, "duplicates": whole["records"]}
+
+    lines = files[1].read_text().splitlines(keepends=True)
+    replace(folder / "cut", "".join(lines[:2] + lines[5:]))
+    (gap,) = report(files[0], folder / "cut")["gaps"]
+    assert holds(gap, service="exports", first_seq=3, last_seq=5, records=3)
+    assert "lacks 3 records: seq 3 to 5" in holdfast("report", folder / "cut").stdout
+    assert "lacks 3 records" in holdfast("report", folder / "cut", "--decisions", "--csv").stderr
+
+    # As if the outage had begun under a release whose records had no `service`.
+    earlier = [line.replace('"service":"exports",', "") for line in lines[:5]]
+    assert report("-", input="".join(earlier + lines[5:]))["outages"] == whole["outages"][1:]
+
+
+def test_decisions_say_who_was_allowed_what_and_by_whom(start_local, pdp, upstream):
+    proxy, _, officer = administered(start_local, merged(admin.rules(), local.rules()))
+    formulas = ["=1+1", "@SUM(A1)", "-2", "+3", 'a;=cmd|"x",y']
+    assert [post(proxy, "/plain", sub=name).status for name in formulas] == [200] * 5
+    assert post(proxy, "/admin", sub="denied").status == 403
+    break_down(proxy, pdp)
+    assert [local.read(proxy, sub=name).status for name in ("eve", "mallory")] == [200, 403]
+    officer.approve(escalate(proxy), reason="\t=HYPERLINK(1)\r\n=2")
+    proxy.stop()
+
+    def rows(*options, files=(proxy.evidence_file,) * 2):
+        printed = holdfast("report", *files, "--decisions", "--csv", *options).stdout
+        return list(csv.DictReader(io.StringIO(printed)))
+
+    assert len(rows()) == len(upstream.requests) == 7
+    assert [row["subject"] for row in rows()[:5]] == [
+        "'=1+1",
+        "'@SUM(A1)",
+        "'-2",
+        "'+3",
+        'a;\'=cmd|"x",y',
+    ]
+    locally, approved = rows("--degraded")
+    assert holds(
+        locally, subject="eve", authority="local", snapshot_revision="41", service="default"
+    )
+    assert holds(approved, authority="escalation", approved_by="olga", resource='{"id":"1"}')
+    assert approved["approval_reason"] == r"'=HYPERLINK(1)\x0d\x0a=2"
+    assert {"denied", "mallory"} <= {row["subject"] for row in rows("--all")}
+    backwards = proxy.folder / "backwards"
+    replace(backwards, "".join(reversed(proxy.evidence_file.read_text().splitlines(True))))
+    assert rows("--degraded", files=[backwards]) == [approved, locally]
+
+    decisions = report(proxy.evidence_file, "--decisions")["decisions"]
+    assert [each["subject"] for each in decisions[:5]] == formulas
+    assert (
+        "escalation, approved by olga"
+        in holdfast("report", proxy.evidence_file, "--decisions").stdout
+    )
+    assert holdfast("report", proxy.evidence_file, "--csv").returncode == 2

@@ -10,11 +10,12 @@ from support.proxy import ROOT, holdfast, merged, replace
 
 SCHEMAS = {
     option: json.loads((ROOT / f"schemas/{name}.schema.json").read_text())
-    for option, name in (("--config", "holdfast"), ("--rules", "rules"))
+    for option, name in (("--config", "holdfast"), ("--rules", "rules"), ("--fleet", "fleet"))
 }
 SMALLEST = {
     "--config": {"upstream": {"url": "http://127.0.0.1:1"}, "pdp": {"url": "http://127.0.0.1:1/a"}},
     "--rules": {"version": "1"},
+    "--fleet": {"services": {"name": "a", "url": "http://127.0.0.1:1"}},
 }
 # Too unlike any name for a guess, so the binary's complaint lists all that it knows.
 STRANGE = "z" * 40
@@ -92,6 +93,10 @@ def test_every_key_choice_and_range_is_the_binarys(folder, option):
             assert form.get("maximum", 2**63 - 1) == int(most), path
 
 
+def option_for(example):
+    return "--rules" if "version" in example else "--fleet" if "services" in example else "--config"
+
+
 def examples():
     texts = [file.read_text() for file in sorted((ROOT / "examples").glob("*.yaml"))]
     for page in sorted((ROOT / "docs").glob("*.md")):
@@ -103,7 +108,7 @@ def examples():
 def test_the_examples_and_the_manuals_validate():
     options = set()
     for example in examples():
-        options.add(option := "--rules" if "version" in example else "--config")
+        options.add(option := option_for(example))
         whole = example if example.get("mode") == "shadow" else merged(SMALLEST[option], example)
         assert faults(option, whole) == [], example
     assert options == set(SCHEMAS)
@@ -142,6 +147,10 @@ def config(written):
     return "--config", yaml.safe_load(written)
 
 
+def fleet(written):
+    return "--fleet", yaml.safe_load(written)
+
+
 LOCAL = "treatment: evaluate_locally, max_policy_age: 1m, minimum_policy_revision: 0"
 ESCALATE = "escalate, authority: officer, deadline: 30d"
 RIGHT = [
@@ -154,6 +163,8 @@ RIGHT = [
     (operation, "{record: {query: email}, execution: {once: true, not_performed: 429}}"),
     (config, "{mode: proxy, pdp: {protocol: envoy, strict_errors: true}}"),
     (operation, "{send: {body: auto}, envoy: {context_extensions: {tier: gold}}}"),
+    (config, "notify: {url: 'http://127.0.0.1:1', format: slack, events: request.expired}"),
+    (fleet, "{timeout: 1s, login: {issuer: 'https://idp.example', client_id: a, scope: [groups]}}"),
     (operation, "outage:"),
     (operation, "{match: [get /a, '/b/{rest...}:x'], send: {headers: accept}}"),
     (operation, f"outage: {{treatment: {ESCALATE}, credentials: keep}}"),
@@ -163,6 +174,12 @@ RIGHT = [
 ]
 WRONG = [
     (config, "upstream: "),
+    (config, "notify: {url: 'http://127.0.0.1:1'}"),
+    (config, "notify: {url: 'http://127.0.0.1:1', format: slack, events: [request.waiting]}"),
+    (config, "admin: {login: {issuer: 'https://idp.example'}}"),
+    (fleet, "services: []"),
+    (fleet, "services: [{name: a/b, url: 'http://127.0.0.1:1'}]"),
+    (fleet, "services: [{name: a, url: 'http://127.0.0.1:1', token_file: t}]"),
     (config, "mode: shadow"),
     (config, "pdp: {protocol: envoy, authzen: {subject_type: user}}"),
     (config, "listen: 8080"),

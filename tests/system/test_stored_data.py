@@ -237,9 +237,8 @@ def test_a_file_that_is_not_a_sound_store_is_refused_and_left_untouched(
 
 
 @only_sqlite
-def test_a_second_process_is_locked_out(start_keeping, store, folder):
+def test_the_file_is_private_and_has_a_log(start_keeping, store):
     proxy = start_keeping()
-    assert "in use by another Holdfast" in refusal_to_start(folder)
     assert post(proxy).status == 200
     assert (
         store.run("PRAGMA journal_mode") == [("wal",)]

@@ -80,7 +80,7 @@ TEST(Task, AnOrdinaryOneFailsAlone) {
 TEST(TaskDeathTest, AnEssentialOneEndsTheProcessAndSaysWhy) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   std::vector<Duration> order;
-  EXPECT_EXIT(Loop().run_task(outlive_a_failure(true, order)), ::testing::ExitedWithCode(1),
+  EXPECT_EXIT(Loop().run_task(outlive_a_failure(true, order)), ::testing::ExitedWithCode(70),
               "internal error in the lease: broken on purpose");
 }
 

@@ -54,8 +54,8 @@ std::string AdminClient::whereabouts() const {
                      origin_.url.target == "/" ? "" : origin_.url.target);
 }
 
-json::Value AdminClient::call(std::string_view method, std::string_view target,
-                              std::string_view body, std::string_view expected) const {
+http::Reply AdminClient::send(std::string_view method, std::string_view target,
+                              std::string_view body) const {
   std::string whole = origin_.url.target;
   if (whole.ends_with('/')) whole.pop_back();
   whole += target;
@@ -66,17 +66,28 @@ json::Value AdminClient::call(std::string_view method, std::string_view target,
   net::Loop().run_task(fetch(origin_, call, fetched));
   static_cast<void>(std::signal(SIGPIPE, on_closed_pipe));
 
-  const auto* reply = std::get_if<http::Reply>(&fetched);
-  if (reply == nullptr) {
-    const auto& failure = std::get<http::Failure>(fetched);
-    const bool may_have_acted = method == "POST" && failure.may_have_arrived;
+  if (const auto* failure = std::get_if<http::Failure>(&fetched)) {
+    const bool may_have_acted = method == "POST" && failure->may_have_arrived;
     throw std::runtime_error(fmt::format(
-        "no answer from the admin port at {}: {}; {}", origin_.url.origin(), failure.detail,
+        "no answer from the admin port at {}: {}; {}", origin_.url.origin(), failure->detail,
         may_have_acted ? "it may have acted, so look before you try again" : "is --admin right?"));
   }
-  json::Value answer = json::parse_or_absent(reply->body);
-  const int status = reply->head.status;
-  service_ = percent::form_decoded(reply->head.headers["holdfast-service"]);
+  return std::get<http::Reply>(std::move(fetched));
+}
+
+void AdminClient::require_ready() const {
+  const http::Reply reply = send("GET", "/readyz", "");
+  if (reply.head.status == 200) return;
+  throw std::runtime_error(
+      fmt::format("not ready: {} {}", reply.head.status, text::trimmed(reply.body).substr(0, 200)));
+}
+
+json::Value AdminClient::call(std::string_view method, std::string_view target,
+                              std::string_view body, std::string_view expected) const {
+  const http::Reply reply = send(method, target, body);
+  json::Value answer = json::parse_or_absent(reply.body);
+  const int status = reply.head.status;
+  service_ = percent::form_decoded(reply.head.headers["holdfast-service"]);
   if (status == 200 && answer[expected].is_set()) return answer;
   if (status == 200 || !answer["detail"].string() || answer["decision_id"].is_set()) {
     throw std::runtime_error(

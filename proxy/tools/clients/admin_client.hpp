@@ -3,7 +3,7 @@
 #include <string>
 
 #include "formats/json.hpp"
-#include "proxy/http/origin.hpp"
+#include "proxy/http/client.hpp"
 
 namespace holdfast::clients {
 
@@ -42,10 +42,15 @@ class AdminClient {
     return call("POST", target, body, expected);
   }
 
+  /// Returns only if the readiness probe passes.
+  void require_ready() const;
+
   /// Which service answered last, and where.
   [[nodiscard]] std::string whereabouts() const;
 
  private:
+  [[nodiscard]] http::Reply send(std::string_view method, std::string_view target,
+                                 std::string_view body) const;
   [[nodiscard]] json::Value call(std::string_view method, std::string_view target,
                                  std::string_view body, std::string_view expected) const;
 

@@ -30,7 +30,12 @@ json::Value follow_pages(const AdminClient& client, std::string_view collection,
                          const Options& options) {
   constexpr std::size_t largest_page = 1000;
   std::string filter = "&state=" + percent::encoded(options.state);
-  if (!options.operation.empty()) filter += "&operation=" + percent::encoded(options.operation);
+  for (const auto& [name, value] : {std::pair("operation", options.operation),
+                                    {"subject", options.subject},
+                                    {"search", options.search},
+                                    {"order", options.order}}) {
+    if (!value.empty()) filter += fmt::format("&{}={}", name, percent::encoded(value));
+  }
   json::Writer out;
   out.begin_object().key(collection).begin_array();
   std::string next;
@@ -48,6 +53,12 @@ json::Value follow_pages(const AdminClient& client, std::string_view collection,
 }
 
 }  // namespace
+
+int health(const Options& options) {
+  AdminClient(options.connection).require_ready();
+  options.json ? terminal::print_json(R"({"ready":true})") : terminal::print_line({"ready"});
+  return 0;
+}
 
 int status(const Options& options) {
   return present(options, print_status,
@@ -70,7 +81,8 @@ int act(std::string_view collection, std::string_view action, const Options& opt
   json::Writer body;
   body.begin_object()
       .member_if_any("reason", options.reason)
-      .member_if_any("rules_version", options.rules_version);
+      .member_if_any("rules_version", options.rules_version)
+      .member_if_any("checklist_digest", options.checklist_digest);
   if (action == "resolve") body.key("delivered").boolean(options.delivered);
   if (action == "approve") {
     body.key("checklist").begin_array();

@@ -14,15 +14,20 @@ struct Options {
 
   std::string state;
   std::string operation;
+  std::string subject;
+  std::string search;
+  std::string order;
   std::size_t limit = 100;
 
   std::string id;
   std::string reason;
   std::vector<std::string> checklist;
   std::string rules_version;
+  std::string checklist_digest;
   bool delivered = false;
 };
 
+int health(const Options& options);
 int status(const Options& options);
 /// `collection` is `requests` or `findings`.
 int list(std::string_view collection, const Options& options);

@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "formats/json_writer.hpp"
 #include "formats/text.hpp"
 #include "formats/timestamp.hpp"
 #include "proxy/net/loop.hpp"
+#include "proxy/support/base64.hpp"
 #include "proxy/support/terminal.hpp"
 
 namespace holdfast::clients {
@@ -38,6 +40,8 @@ std::string moment(const json::Value& timestamp) {
 
 Cell state_of(const json::Value& request) {
   const std::string& state = request["state"].text;
+  if (state == "completed" && request["upstream_status"].number() >= 400)
+    return {"completed, but failed with " + request["upstream_status"].text, Tone::bad};
   if (state == "completed") return {state, Tone::good};
   if (state == "indeterminate") return {state, Tone::bad};
   return {state, state.starts_with("awaiting") ? Tone::warning : Tone::plain};
@@ -62,7 +66,8 @@ void print_incident(const json::Value& status) {
     const bool is_calm = std::ranges::all_of(
         status["operations"].children,
         [](const json::Value& operation) { return operation["state"].text == "normal"; });
-    print_line({{"No incident is open.", is_calm ? Tone::good : Tone::warning},
+    const bool is_well = is_calm && status["problems"].children.empty();
+    print_line({{"No incident is open.", is_well ? Tone::good : Tone::warning},
                 is_calm ? "" : "  Some requests get no decision from the PDP.",
                 last});
     return;
@@ -70,6 +75,9 @@ void print_incident(const json::Value& status) {
   print_line({{"An incident is open.", Tone::bad},
               fmt::format("  It began {} with {}.", relative(incident["opened_at"]),
                           incident["cause"].text)});
+  if (const json::Value& latest = incident["latest_cause"];
+      latest.is_set() && latest.text != incident["cause"].text)
+    print_line({"The latest cause is ", latest.text, "."});
   if (incident["recovered_at"].is_set()) {
     print_line({"The PDP is deciding again, since ", relative(incident["recovered_at"]), "."});
   } else {
@@ -119,7 +127,30 @@ std::string what_happened(const json::Value& finding) {
   }
   if (!finding["result"].is_set()) return "it cannot be decrypted";
   const std::string reason = finding["reason"].is_set() ? " (" + finding["reason"].text + ")" : "";
-  return fmt::format("allowed locally; the PDP now says {}{}", finding["result"].text, reason);
+  const std::string allowed =
+      finding["approved_by"].is_set()
+          ? fmt::format("{} approved request {}", finding["approved_by"].text,
+                        finding["request_id"].text)
+          : "allowed locally";
+  return fmt::format("{}; the PDP now says {}{}", allowed, finding["result"].text, reason);
+}
+
+void print_history(const json::Value& history) {
+  if (history.children.empty()) return;
+  std::vector<Row> rows;
+  for (const json::Value& entry : history.children) {
+    std::string what = entry["state"].text + entry["action"].text + entry["result"].text;
+    if (entry["status"].is_set()) what += " " + entry["status"].text;
+    if (entry["count"].is_set()) what += fmt::format(" ({} times)", entry["count"].text);
+    std::vector<std::string> why;
+    for (const char* name : {"cause", "reason", "detail"}) {
+      if (entry[name].is_set()) why.push_back(entry[name].text);
+    }
+    rows.push_back({entry["time"].text, entry["event"].text, what, entry["person"].text,
+                    fmt::format("{}", fmt::join(why, ": "))});
+  }
+  print_line();
+  print_table({"TIME", "EVENT", "WHAT", "WHO", "WHY"}, rows);
 }
 
 void print_page(const Row& heading, const std::vector<Row>& rows, const json::Value& page,
@@ -136,9 +167,18 @@ void print_page(const Row& heading, const std::vector<Row>& rows, const json::Va
 
 void print_status(const json::Value& status) {
   print_incident(status);
-  if (status["store"].text == "failing")
+  for (const json::Value& problem : status["problems"].children)
+    print_line({{problem["detail"].text, Tone::bad}});
+  // An earlier release lists no problems.
+  if (status["store"].text == "failing" && !status["problems"].is_set())
     print_line({{"The store is failing, so these counts may be old.", Tone::bad}});
-  if (status["replay_paused"].boolean() == true) print_line({{"Replay is paused.", Tone::warning}});
+  if (status["replay_paused"].boolean() == true) {
+    const json::Value& pause = status["pause"];
+    print_line({{"Replay is paused.", Tone::warning},
+                pause.is_set() ? fmt::format("  {} paused it {}: {}", pause["person"].text,
+                                             relative(pause["time"]), or_dash(pause["reason"]))
+                               : ""});
+  }
   if (const json::Value& full_at = status["reviews"]["full_at"]; full_at.is_set()) {
     print_line({{"Local evaluation will stop when the review queue is full", Tone::warning},
                 ": at this pace, ",
@@ -177,47 +217,55 @@ void print_requests(const json::Value& page) {
     const bool waits = request["state"].text.starts_with("awaiting");
     rows.push_back({request["id"].text, state_of(request), request["operation"].text,
                     or_dash(request["subject"]), relative(request["accepted_at"]),
-                    waits ? relative(request["expires_at"]) : "-"});
+                    waits ? relative(request["expires_at"]) : "-",
+                    request["method"].text + " " + request["path"].text});
   }
-  print_page({"ID", "STATE", "OPERATION", "SUBJECT", "ACCEPTED", "EXPIRES"}, rows, page,
+  print_page({"ID", "STATE", "OPERATION", "SUBJECT", "ACCEPTED", "EXPIRES", "REQUEST"}, rows, page,
              "requests");
 }
 
 void print_request(const json::Value& request) {
   const json::Value& asked = request["request"];
   const bool waits = request["state"].text.starts_with("awaiting");
-  const bool hides_body = !asked["body"].is_set() && asked["body_bytes"].is_set();
-  print_facts({{"Request", request["id"].text},
-               {"State", state_of(request)},
-               {"Reason", set_text(request["reason"])},
-               {"Operation", request["operation"].text},
-               {"Asked", asked.is_set() ? asked["method"].text + " " + asked["path"].text +
-                                              set_text(asked["query"])
-                                        : ""},
-               {"Body", hides_body ? asked["body_bytes"].text + " bytes that are not text"
-                                   : asked["body"].text},
-               {"Subject", set_text(request["subject"])},
-               {"Issuer", set_text(request["issuer"])},
-               {"Tenant", set_text(request["tenant"])},
-               {"Kept for", set_text(request["cause"])},
-               {"Authority", set_text(request["authority"])},
-               {"Accepted", moment(request["accepted_at"])},
-               {"Expires", waits ? moment(request["expires_at"]) : ""},
-               {"Execution", set_text(request["execution_id"])},
-               {"Upstream status", set_text(request["upstream_status"])}});
+  print_facts(
+      {{"Request", request["id"].text},
+       {"State", state_of(request)},
+       {"Reason", set_text(request["reason"])},
+       {"Operation", request["operation"].text},
+       {"Asked", asked.is_set()
+                     ? asked["method"].text + " " + asked["path"].text + set_text(asked["query"])
+                     : ""},
+       {"Body", support::from_base64(asked["body_base64"].text).value_or("") + asked["body"].text},
+       {"Contents", asked["deleted"].is_set() ? "deleted" : ""},
+       {"Claims", asked["claims"].is_set() ? json::Writer().value(asked["claims"]).str() : ""},
+       {"Subject", set_text(request["subject"])},
+       {"Issuer", set_text(request["issuer"])},
+       {"Tenant", set_text(request["tenant"])},
+       {"Kept for", set_text(request["cause"])},
+       {"Authority", set_text(request["authority"])},
+       {"Accepted", moment(request["accepted_at"])},
+       {"Expires", waits ? moment(request["expires_at"]) : ""},
+       {"Execution", set_text(request["execution_id"])},
+       {"Upstream status", set_text(request["upstream_status"])}});
   std::vector<Row> headers;
   for (const json::Value& header : asked["headers"].children)
     headers.push_back({header["name"].text, header["value"].text});
+  for (const json::Value& name : asked["credential_headers"].children)
+    headers.push_back({name.text, {"(a credential: sent, but not shown)", Tone::faint}});
   if (!headers.empty()) {
     print_line();
     print_table({"HEADER", "VALUE"}, headers);
   }
+  print_history(request["history"]);
+  if (request["fails_alone"].boolean() == true)
+    print_line({{"The PDP is well, and only this request gets no decision from it.", Tone::bad}});
   if (!waits || request["checklist"].children.empty()) return;
   std::vector<Row> items;
   for (const json::Value& item : request["checklist"].children)
     items.push_back({item["id"].text, item["text"].text});
   print_line();
   print_table({"CHECKLIST", "AN APPROVAL ATTESTS THAT"}, items);
+  print_facts({{"Checklist digest", request["checklist_digest"].text}});
 }
 
 void print_findings(const json::Value& page) {

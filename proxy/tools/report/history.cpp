@@ -20,40 +20,33 @@ std::string_view action_of(const json::Value& record) {
 
 }  // namespace
 
-bool History::add(const json::Value& record) {
-  const std::optional<WallTime> time = formats::parse_timestamp(record["time"].text);
-  const std::string_view event = record["event"].string().value_or("");
-  if (!time || event.empty()) return false;
-
-  if (record["shadow"].boolean() == true) {
-    shadow.add(record);
-  } else if (event == "decision") {
-    add_decision(record, *time);
+void History::add(const json::Value& record, WallTime time) {
+  const std::string& event = record["event"].text;
+  if (event == "decision") {
+    add_decision(record, time);
   } else if (event == "request_state") {
-    add_state(record, *time);
+    add_state(record, time);
   } else if (event == "escalation") {
     requests[record["request_id"].text].verdict = {
         record["verdict"].text, record["decided_by"].text, record["reason"].text};
   } else if (event == "finding") {
-    findings[record["finding_id"].text] = {*time, record["operation"].text};
+    findings[record["finding_id"].text] = {time, record["operation"].text};
   } else if (event == "admin_action" && record["action"].text == "acknowledge") {
     acknowledged.insert(record["finding_id"].text);
   } else if (event == "degraded_entered" || event == "degraded_exited") {
     Degradation& known = degradations[{record["instance"].text, record["operation"].text}];
-    if (*time >= known.changed) known = {*time, event == "degraded_entered"};
+    if (time >= known.changed) known = {time, event == "degraded_entered"};
   } else if (event == "incident_opened" || event == "incident_closed") {
     Incident& incident = incidents[record["incident_id"].text];
-    incident.opened = formats::parse_timestamp(record["opened_at"].text).value_or(*time);
+    incident.opened = formats::parse_timestamp(record["opened_at"].text).value_or(time);
     if (event == "incident_closed") incident.closed = time;
     incident.merged = incident.merged || record["merged_into"].is_set();
   }
-  return true;
 }
 
 void History::add_decision(const json::Value& record, WallTime time) {
   const std::string_view action = action_of(record);
   if (action.empty()) return;
-  if (record["record_id"].is_set() && !counted_.insert(record["record_id"].text).second) return;
   const std::int64_t second = std::chrono::system_clock::to_time_t(time);
   Failures& alike = failures[{second, record["operation"].text, record["cause"].text, action}];
   alike.first = alike.count++ == 0 ? time : std::min(alike.first, time);

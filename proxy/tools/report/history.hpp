@@ -8,16 +8,14 @@
 
 #include "formats/json.hpp"
 #include "formats/units.hpp"
-#include "proxy/tools/report/shadow.hpp"
 #include "rules/request_state.hpp"
 
 namespace holdfast::report {
 
-/// What evidence says about outages, from records in any order and from any replicas. Ordinary
+/// What evidence says about one service's outages, from records in any order. Ordinary
 /// decisions leave nothing here, and failures are counted by the second.
 struct History {
-  /// False if it is not an evidence record.
-  bool add(const json::Value& record);
+  void add(const json::Value& record, WallTime time);
 
   struct Incident {
     WallTime opened;
@@ -61,8 +59,6 @@ struct History {
     bool is_degraded = false;
   };
 
-  /// A shadow did nothing, so its records tell of no outage.
-  ShadowSummary shadow;
   std::map<std::string, Incident> incidents;
   std::map<Kind, Failures> failures;
   std::map<std::string, Request> requests;
@@ -74,9 +70,6 @@ struct History {
  private:
   void add_decision(const json::Value& record, WallTime time);
   void add_state(const json::Value& record, WallTime time);
-
-  /// Stored records reach the sink at least once.
-  std::set<std::string> counted_;
 };
 
 }  // namespace holdfast::report

@@ -49,8 +49,6 @@ bool absorb(Outage& outage, const Outage& next) {
   return true;
 }
 
-}  // namespace
-
 std::vector<Outage> outages_in(const History& history) {
   std::vector<Outage> outages;
   for (Outage& span : spans_of(history)) {
@@ -91,6 +89,32 @@ std::vector<Outage> outages_in(const History& history) {
       outage.still_open.push_back({"degraded", of.first, of.second, "degraded"});
   }
   return outages;
+}
+
+}  // namespace
+
+void Histories::add(const json::Value& record, WallTime time) {
+  const std::string& service = record["service"].text;
+  if (!by_service_.contains(service)) {
+    const bool meet = by_service_.size() == 1 && (service.empty() || by_service_.contains(""));
+    together_ = meet ? std::optional(by_service_.begin()->second) : std::nullopt;
+  }
+  History& own = by_service_[service];
+  own.add(record, time);
+  if (together_) together_->add(record, time);
+}
+
+std::vector<Outage> Histories::outages() const {
+  std::vector<Outage> all;
+  for (const auto& [service, history] : by_service_) {
+    if (together_ && service.empty()) continue;
+    for (Outage& outage : outages_in(together_ ? *together_ : history)) {
+      outage.service = service;
+      all.push_back(std::move(outage));
+    }
+  }
+  std::ranges::stable_sort(all, {}, &Outage::started);
+  return all;
 }
 
 }  // namespace holdfast::report

@@ -15,6 +15,8 @@ struct Outage {
     std::string_view state;
   };
 
+  /// Empty in evidence from before records had one.
+  std::string service;
   std::string incident_id;
   WallTime started;
   /// Nothing for an incident that has not closed.
@@ -29,7 +31,18 @@ struct Outage {
   std::vector<Leftover> still_open;
 };
 
-/// In order of time.
-std::vector<Outage> outages_in(const History& history);
+/// Keeps services apart.
+class Histories {
+ public:
+  void add(const json::Value& record, WallTime time);
+  /// In order of time.
+  [[nodiscard]] std::vector<Outage> outages() const;
+
+ private:
+  std::map<std::string, History> by_service_;
+  /// Records with no `service` belong to the only one that is named, if only one is: an incident
+  /// can span an upgrade. This is all of them together, for as long as that may be so.
+  std::optional<History> together_;
+};
 
 }  // namespace holdfast::report

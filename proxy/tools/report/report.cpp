@@ -4,9 +4,12 @@
 
 #include "formats/json_writer.hpp"
 #include "formats/text.hpp"
-#include "proxy/support/lines.hpp"
+#include "proxy/support/descriptor.hpp"
 #include "proxy/support/terminal.hpp"
+#include "proxy/tools/report/decisions.hpp"
 #include "proxy/tools/report/outages.hpp"
+#include "proxy/tools/report/reader.hpp"
+#include "proxy/tools/report/shadow.hpp"
 
 namespace holdfast::report {
 namespace {
@@ -38,6 +41,7 @@ void write_counts(const auto& counts, json::Writer& out) {
 
 void write_outage(const Outage& outage, json::Writer& out) {
   out.begin_object()
+      .member_or_null("service", outage.service)
       .member_or_null("incident_id", outage.incident_id)
       .key("open")
       .boolean(is_open(outage));
@@ -78,7 +82,8 @@ void print_outage(const Outage& outage, std::size_t number) {
   const std::string incident =
       outage.incident_id.empty() ? "no incident" : "incident " + outage.incident_id;
   print_line(
-      {{fmt::format("Outage {}", number), Tone::strong},
+      {{fmt::format("Outage {}{}{}", number, outage.service.empty() ? "" : " of ", outage.service),
+        Tone::strong},
        ", ",
        incident,
        ": ",
@@ -120,49 +125,89 @@ void print_outage(const Outage& outage, std::size_t number) {
   print_line();
 }
 
-}  // namespace
-
-int report(const Options& options) {
-  History history;
-  std::int64_t records = 0;
-  std::int64_t unreadable = 0;
-  for (const std::string& file : options.files) {
-    support::for_each_line(file, [&](std::string_view line) {
-      if (text::trimmed(line).empty()) return;
-      // A log collector may have put its own prefix, or an editor a BOM, before the record.
-      line.remove_prefix(std::min(line.find('{'), line.size()));
-      ++(history.add(json::parse_or_absent(line)) ? records : unreadable);
-    });
+void write_reading(const Reader& reader, json::Writer& out) {
+  out.key("records").number(reader.records).key("unreadable_lines").number(reader.unreadable_lines);
+  if (reader.duplicates > 0) out.key("duplicates").number(reader.duplicates);
+  const std::vector<Gap> gaps = reader.gaps();
+  if (gaps.empty()) return;
+  out.key("gaps").begin_array();
+  for (const auto& [service, instance, missing] : gaps) {
+    out.begin_object().member_or_null("service", service).member("instance", instance);
+    out.key("first_seq").number(missing.first).key("last_seq").number(missing.last);
+    out.key("records").number(missing.size()).end_object();
   }
-  if (records == 0 && unreadable > 0) {
-    throw std::runtime_error(
-        "no line is an evidence record; give what evidence.file names, as uncompressed UTF-8");
-  }
+  out.end_array();
+}
 
-  const std::vector<Outage> outages = outages_in(history);
+/// What a person should know about the input, a sentence each.
+std::vector<std::string> caveats(const Reader& reader) {
+  constexpr std::size_t most_gaps = 20;
+  std::vector<std::string> lines;
+  const std::vector<Gap> gaps = reader.gaps();
+  for (std::size_t i = 0; i < std::min(gaps.size(), most_gaps); ++i)
+    lines.push_back("A gap: " + gaps[i].described() + ".");
+  if (gaps.size() > most_gaps)
+    lines.push_back(
+        fmt::format("There are {} more gaps; --json lists them all.", gaps.size() - most_gaps));
+  if (reader.duplicates > 0)
+    lines.push_back(fmt::format("Ignored {}.", text::counted(reader.duplicates, "duplicate")));
+  if (reader.unreadable_lines > 0)
+    lines.push_back(fmt::format("Skipped {} that held no record.",
+                                text::counted(reader.unreadable_lines, "line")));
+  return lines;
+}
+
+int list_decisions(const Options& options) {
+  Reader reader;
+  DecisionList list(options);
+  reader.read(options.files,
+              [&](const json::Value& record, WallTime /*time*/) { list.add(record); });
+  list.finish();
   if (options.json) {
     json::Writer out;
-    out.begin_object()
-        .key("records")
-        .number(records)
-        .key("unreadable_lines")
-        .number(unreadable)
-        .key("outages")
-        .begin_array();
+    write_reading(reader, out.begin_object());
+    fmt::print("],");
+    terminal::print_json(out.end_object().view().substr(1));
+  } else {
+    std::ranges::for_each(caveats(reader), terminal::complain);
+  }
+  return 0;
+}
+
+int tell_outages(const Options& options) {
+  Reader reader;
+  Histories histories;
+  ShadowSummary shadow;
+  reader.read(options.files, [&](const json::Value& record, WallTime time) {
+    // A shadow did nothing, so its records tell of no outage.
+    record["shadow"].boolean() == true ? shadow.add(record) : histories.add(record, time);
+  });
+  const std::vector<Outage> outages = histories.outages();
+  if (options.json) {
+    json::Writer out;
+    write_reading(reader, out.begin_object());
+    out.key("outages").begin_array();
     for (const Outage& outage : outages) write_outage(outage, out);
     out.end_array();
-    if (!history.shadow.empty()) history.shadow.write(out.key("shadow"));
+    if (!shadow.empty()) shadow.write(out.key("shadow"));
     terminal::print_json(out.end_object().view());
     return 0;
   }
-  if (!history.shadow.empty()) history.shadow.print();
+  if (!shadow.empty()) shadow.print();
   for (std::size_t i = 0; i < outages.size(); ++i) print_outage(outages[i], i + 1);
-  print_line(
-      {text::counted(std::ssize(outages), "outage"), " in ", text::counted(records, "record"), ".",
-       unreadable > 0
-           ? fmt::format(" Skipped {} that held no record.", text::counted(unreadable, "line"))
-           : ""});
+  print_line({text::counted(std::ssize(outages), "outage"), " in ",
+              text::counted(reader.records, "record"), "."});
+  for (const std::string& caveat : caveats(reader)) print_line({{caveat, Tone::warning}});
   return 0;
+}
+
+}  // namespace
+
+int report(const Options& options) {
+  const int code = options.decisions ? list_decisions(options) : tell_outages(options);
+  // A list that a full disk has cut short must not pass for a whole one.
+  if (std::fflush(stdout) != 0) support::throw_errno("cannot write the report");
+  return code;
 }
 
 }  // namespace holdfast::report

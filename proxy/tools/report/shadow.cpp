@@ -29,7 +29,9 @@ void ShadowSummary::add(const json::Value& record) {
     ++would_execute_;
     return;
   }
-  const Kind kind{record["subject"].text,
+  services_.insert(record["service"].text);
+  const Kind kind{record["service"].text,
+                  record["subject"].text,
                   record["client_ip"].text,
                   record["operation"].text,
                   record["method"].text,
@@ -54,6 +56,7 @@ void ShadowSummary::write(json::Writer& out) const {
   for (const auto* entry : support::most_frequent_first(refusals_)) {
     const auto& [kind, refusals] = *entry;
     out.begin_object()
+        .member_or_null("service", kind.service)
         .member_or_null("subject", kind.subject)
         .member_or_null("client_ip", kind.client_ip);
     out.member("operation", kind.operation)
@@ -84,7 +87,8 @@ void ShadowSummary::print() const {
     const auto& [kind, refusals] = *entry;
     rows.push_back({std::to_string(refusals.count),
                     kind.subject.empty() ? kind.client_ip : kind.subject,
-                    kind.method + " " + (refusals.path.empty() ? kind.operation : refusals.path),
+                    (services_.size() > 1 ? kind.service + ": " : "") + kind.method + " " +
+                        (refusals.path.empty() ? kind.operation : refusals.path),
                     fmt::format("{} {}", kind.status, kind.disposition), kind.why});
   }
   terminal::print_some({"COUNT", "WHO", "EXAMPLE", "WOULD GET", "WHY"}, std::move(rows));

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include <set>
 #include "formats/json_writer.hpp"
 
 namespace holdfast::report {
@@ -19,6 +20,7 @@ class ShadowSummary {
 
  private:
   struct Kind {
+    std::string service;
     std::string subject;
     /// Only for a caller with no subject.
     std::string client_ip;
@@ -41,6 +43,7 @@ class ShadowSummary {
   /// Refusals that found no room in `refusals_`.
   std::int64_t unlisted_ = 0;
   std::map<Kind, Refusals> refusals_;
+  std::set<std::string> services_;
 };
 
 }  // namespace holdfast::report

@@ -1,0 +1,138 @@
+#include "proxy/fleet/fleet.hpp"
+
+#include <fmt/core.h>
+
+#include "formats/percent.hpp"
+#include "proxy/admin/console.hpp"
+#include "proxy/fleet/survey.hpp"
+#include "proxy/http/same_origin.hpp"
+
+namespace holdfast::fleet {
+namespace {
+
+using namespace std::chrono_literals;
+using admin::problem;
+using admin::Refusal;
+
+/// An approval lasts as long as its execution.
+constexpr Duration longest_action = 5min;
+/// One service's console can wait longer than a page that waits for them all.
+constexpr Duration least_relay_timeout = 5s;
+
+std::string_view path_of(std::string_view target) {
+  return target.substr(0, target.find('?'));
+}
+
+/// Never a service's copy, which would run with the token for every service.
+std::optional<http::Response> own_file(std::string_view path, bool is_for_a_service) {
+  constexpr std::string_view as_a_service = R"(name="served-by" content="service")";
+  std::optional<http::Response> file =
+      admin::console_file(path, is_for_a_service ? "console.html" : "fleet.html");
+  const std::size_t at = file && path == "/" ? file->body.find(as_a_service) : std::string::npos;
+  if (at != std::string::npos)
+    file->body.replace(at, as_a_service.size(), R"(name="served-by" content="fleet")");
+  return file;
+}
+
+Refusal unanswered(const Member& member, const Answer& answer, bool acts) {
+  std::string detail = fmt::format("{} cannot be reached: {}.", member.name(), answer.detail);
+  if (acts) {
+    detail += answer.may_have_arrived
+                  ? " The action may have been done, so look before you try again."
+                  : " Nothing was done.";
+  }
+  return {answer.timed_out ? 504 : 502, std::move(detail)};
+}
+
+}  // namespace
+
+Fleet::Fleet(const Settings& settings, support::Reloader& reloader, formats::Problems& problems)
+    : login_(settings.login, reloader, problems), timeout_(settings.timeout) {
+  for (const Settings::Service& service : settings.services)
+    members_.emplace_back(service, reloader, problems);
+}
+
+net::Task<> Fleet::serve(http::Downstream& caller) {
+  return admin::respond_with(route(caller), caller);
+}
+
+net::Task<http::Response> Fleet::route(http::Downstream& caller) {
+  constexpr std::string_view services = "/services/";
+  std::string_view target = caller.head().target;
+  Member* member = nullptr;
+  if (target.starts_with(services)) {
+    target.remove_prefix(services.size());
+    const std::string_view name = target.substr(0, target.find_first_of("/?"));
+    const auto found = std::ranges::find(members_, name, &Member::name);
+    if (found == members_.end()) co_return problem(Refusal(404, "The fleet has no such service."));
+    member = &*found;
+    target.remove_prefix(name.size());
+    // The page's links are relative, so its URL must end in a slash.
+    if (!target.starts_with('/'))
+      co_return http::Response{308, {{"Location", member->name() + "/"}}, ""};
+  }
+  const std::string_view path = path_of(target);
+  if (admin::Login::serves(path)) co_return co_await login_.serve(path, caller);
+  if (path.starts_with("/v1/")) {
+    http::Response response = co_await serve_api(member, target, caller);
+    if (response.status == 401) response.headers.add("WWW-Authenticate", "Bearer");
+    co_return response;
+  }
+  if (caller.head().method != "GET" && caller.head().method != "HEAD")
+    co_return admin::only_takes("GET");
+  if (auto file = own_file(path, member != nullptr)) co_return std::move(*file);
+  if (member == nullptr && (path == "/healthz" || path == "/readyz"))
+    co_return admin::plain(200, "ok");
+  co_return admin::plain(404, "The fleet's page is at /.");
+}
+
+net::Task<http::Response> Fleet::serve_api(Member* member, std::string_view target,
+                                           http::Downstream& caller) {
+  const http::RequestHead& head = caller.head();
+  if (head.headers["authorization"].empty())
+    co_return problem(Refusal(401, "Sign in, or send a token."));
+  if (member != nullptr) co_return co_await relay(*member, target, caller);
+  const std::string_view path = path_of(target);
+  if (path != "/v1/services" && path != "/v1/inbox")
+    co_return problem(
+        Refusal(404, "The routes are /v1/services, /v1/inbox and /services/NAME/v1/."));
+  if (head.method != "GET") co_return admin::only_takes("GET");
+  if (path == "/v1/inbox") co_return co_await survey_inbox(members_, timeout_, caller);
+  co_return co_await survey_services(members_, timeout_, caller);
+}
+
+net::Task<http::Response> Fleet::relay(Member& member, std::string_view target,
+                                       http::Downstream& caller) const {
+  const http::RequestHead& head = caller.head();
+  // With no dot and no escape, no server on the way can read it as a path outside the API.
+  if (!text::is_word(path_of(target), "/-"))
+    co_return problem(Refusal(404, "There is no such route."));
+  const bool acts = head.method == "POST";
+  if (!acts && head.method != "GET") co_return admin::only_takes("GET, POST");
+  // The service cannot tell, since it is not sent the headers that say so.
+  if (acts && http::is_from_another_origin(caller, false))
+    co_return problem(Refusal(403, "A page on another origin cannot act here."));
+  if (acts && head.body.follows) {
+    const auto body = co_await admin::read_object(caller);
+    if (const auto* refusal = std::get_if<Refusal>(&body)) co_return problem(*refusal);
+  }
+  support::FairQuota::Share memory(caller.memory().account());
+  const Duration timeout = acts ? longest_action : std::max(timeout_, least_relay_timeout);
+  const std::string_view body =
+      acts && caller.body().empty() ? "{}" : std::string_view(caller.body());
+  const Query query{head.method,
+                    percent::as_ascii(target),
+                    head.headers["authorization"],
+                    support::now() + timeout,
+                    memory,
+                    body};
+  Answer answer = co_await member.ask(query, caller.waiter());
+  if (!answer.is_reachable()) co_return problem(unanswered(member, answer, acts));
+  http::Response response = admin::typed(
+      answer.status, answer.status == 200 ? "application/json" : "application/problem+json",
+      std::move(answer.body));
+  if (answer.status == 200) response.headers.add("Holdfast-Service", member.name());
+  co_return response;
+}
+
+}  // namespace holdfast::fleet

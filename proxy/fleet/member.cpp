@@ -1,0 +1,55 @@
+#include "proxy/fleet/member.hpp"
+
+#include <fmt/core.h>
+
+#include "proxy/http1/pool.hpp"
+
+namespace holdfast::fleet {
+namespace {
+
+/// A request's detail holds its body, which JSON can make six times as long.
+constexpr std::size_t largest_answer = 8 * mebibyte;
+
+Answer answer_in(http::Fetched fetched) {
+  if (auto* failure = std::get_if<http::Failure>(&fetched)) {
+    return {0,
+            {},
+            text::printable(failure->detail),
+            failure->may_have_arrived,
+            failure->kind == http::Failure::Kind::timeout};
+  }
+  auto& [head, body] = std::get<http::Reply>(fetched);
+  const json::Value parsed = json::parse_or_absent(body, json::Keep::objects_only);
+  const bool is_holdfast = head.status == 200 ? head.headers.count("holdfast-service") > 0 &&
+                                                    parsed.is(json::Kind::object)
+                                              : head.status >= 400 && parsed["detail"].string();
+  // An ingress's error page, or a redirect to a sign-in, is not the service.
+  if (!is_holdfast)
+    return {0,
+            {},
+            fmt::format("what answered, with {}, is not Holdfast's admin API", head.status),
+            true};
+  return {head.status, std::move(body), std::string(text::clipped(parsed["detail"].text, 512)),
+          true};
+}
+
+}  // namespace
+
+Member::Member(const Settings::Service& service, support::Reloader& reloader,
+               formats::Problems& problems)
+    : name_(service.name),
+      origin_(http::load_origin(service.endpoint, reloader, problems)),
+      prefix_(origin_.url.target.substr(0, origin_.url.target.find_last_not_of('/') + 1)) {}
+
+net::Task<Answer> Member::ask(const Query& query, net::Waiter& waiter) {
+  if (!client_) client_.emplace(http1::make_pool(origin_));
+  const std::string target = prefix_ + query.target;
+  http::Call call{
+      query.method, target, {{"Authorization", query.authorization}}, query.body, largest_answer};
+  call.memory = &query.memory;
+  if (query.method != "GET") call.reuse = http::Reuse::never;
+  http::Fetched fetched = co_await client_->fetch(call, waiter, query.deadline);
+  co_return answer_in(std::move(fetched));
+}
+
+}  // namespace holdfast::fleet

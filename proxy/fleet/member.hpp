@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "proxy/fleet/settings.hpp"
+
+namespace holdfast::fleet {
+
+/// One call to an admin API, for one user.
+struct Query {
+  std::string_view method;
+  /// From `/v1/` on.
+  std::string target;
+  std::string_view authorization;
+  Instant deadline;
+  support::FairQuota::Share& memory;
+  std::string_view body{};
+};
+
+struct Answer {
+  /// Whether a Holdfast answered, even with a refusal.
+  [[nodiscard]] bool is_reachable() const { return status != 0; }
+
+  int status = 0;
+  /// A JSON object, unless it is unreachable.
+  std::string body;
+  /// Why the status is not 200.
+  std::string detail;
+  bool may_have_arrived = false;
+  bool timed_out = false;
+};
+
+/// One service of the fleet.
+class Member {
+ public:
+  Member(const Settings::Service& service, support::Reloader& reloader,
+         formats::Problems& problems);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  net::Task<Answer> ask(const Query& query, net::Waiter& waiter);
+
+ private:
+  std::string name_;
+  http::Origin origin_;
+  std::string prefix_;
+  /// Made on the loop that uses it.
+  std::optional<http::Client> client_;
+};
+
+}  // namespace holdfast::fleet

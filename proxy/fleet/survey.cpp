@@ -1,0 +1,141 @@
+#include "proxy/fleet/survey.hpp"
+
+#include <fmt/core.h>
+
+#include "formats/json_writer.hpp"
+#include "proxy/support/counted.hpp"
+
+namespace holdfast::fleet {
+namespace {
+
+struct InboxList {
+  std::string_view name;
+  std::string_view collection;
+  std::string_view state;
+  bool is_for_operators;
+};
+
+constexpr int most_in_a_list = 50;
+constexpr auto inbox_lists = std::to_array<InboxList>({
+    {"approvals", "requests", "awaiting_authority", false},
+    {"indeterminate", "requests", "indeterminate", true},
+    {"findings", "findings", "open", true},
+});
+
+/// One service's part in a survey.
+class Entry {
+ public:
+  Entry(Member& member, http::Downstream& caller, Instant deadline)
+      : member_(member), caller_(caller), deadline_(deadline), memory_(caller.memory().account()) {}
+
+  /// The body of a 200. Anything else is kept as the entry's problem, and ends its calls.
+  net::Task<std::optional<std::string>> get(std::string target, net::Waiter& waiter) {
+    if (problem_) co_return std::nullopt;
+    const Query query{"GET", std::move(target), caller_.head().headers["authorization"], deadline_,
+                      memory_};
+    Answer answer = co_await member_.ask(query, waiter);
+    if (answer.status == 200) co_return std::move(answer.body);
+    problem_ = std::move(answer);
+    co_return std::nullopt;
+  }
+
+  [[nodiscard]] const std::optional<Answer>& problem() const { return problem_; }
+
+  void write(json::Writer& out) const {
+    out.begin_object().member("name", member_.name());
+    out.key("reachable").boolean(!problem_ || problem_->is_reachable());
+    for (const auto& [name, value] : members) out.key(name).raw(value);
+    if (problem_) {
+      out.key("problem").begin_object().key("status").number(problem_->status);
+      out.member("detail", problem_->detail).end_object();
+    } else {
+      out.key("problem").raw("null");
+    }
+    out.end_object();
+  }
+
+  /// Names, and their values as JSON.
+  std::vector<std::pair<std::string_view, std::string>> members;
+
+ private:
+  Member& member_;
+  http::Downstream& caller_;
+  Instant deadline_;
+  support::FairQuota::Share memory_;
+  std::optional<Answer> problem_;
+};
+
+using Fill = net::Task<> (*)(Entry&, net::Waiter&);
+
+net::Task<> fill_status(Entry& entry, net::Waiter& waiter) {
+  std::string target = "/v1/status";
+  std::optional<std::string> status = co_await entry.get(target, waiter);
+  entry.members.emplace_back("status", std::move(status).value_or("null"));
+}
+
+net::Task<> fill_inbox(Entry& entry, net::Waiter& waiter) {
+  std::string target = "/v1/me";
+  const std::optional<std::string> me = co_await entry.get(target, waiter);
+  entry.members.emplace_back("me", me.value_or("null"));
+  const bool is_operator = json::parse_or_absent(me.value_or(""))["operator"].boolean() == true;
+  bool has_more = false;
+  for (const InboxList& list : inbox_lists) {
+    target = fmt::format("/v1/{}?state={}&limit={}", list.collection, list.state, most_in_a_list);
+    std::optional<std::string> body;
+    if (is_operator || !list.is_for_operators) body = co_await entry.get(target, waiter);
+    const json::Value page = json::parse_or_absent(body.value_or(""));
+    const json::Value& items = page[list.collection];
+    entry.members.emplace_back(
+        list.name, items.is(json::Kind::array) ? json::Writer().value(items).str() : "[]");
+    has_more = has_more || page["next"].is_set();
+  }
+  entry.members.emplace_back("more", has_more ? "true" : "false");
+}
+
+net::Task<> fill_one(Fill fill, Entry& entry, std::size_t& running, net::Waker surveyor) {
+  const support::Counted counted(running);
+  const std::shared_ptr<void> wake_at_end(nullptr, [&surveyor](void*) { surveyor.wake(); });
+  net::Waiter waiter;
+  co_await fill(entry, waiter);
+}
+
+/// The fleet cannot verify a token, so it goes by what the services say of it.
+const Answer* unanimous_refusal(const std::vector<Entry>& entries) {
+  const Answer* refusal = nullptr;
+  for (const Entry& entry : entries) {
+    const std::optional<Answer>& problem = entry.problem();
+    if (!problem || (problem->is_reachable() && problem->status != 401)) return nullptr;
+    if (problem->is_reachable()) refusal = &*problem;
+  }
+  return refusal;
+}
+
+net::Task<http::Response> survey(Fill fill, std::vector<Member>& members, Duration timeout,
+                                 http::Downstream& caller) {
+  std::vector<Entry> entries;
+  entries.reserve(members.size());
+  for (Member& member : members) entries.emplace_back(member, caller, support::now() + timeout);
+  std::size_t running = 0;
+  for (Entry& entry : entries) net::spawn(fill_one(fill, entry, running, caller.waiter().waker()));
+  while (running > 0) co_await caller.waiter().until(Instant::max());
+  if (const Answer* refusal = unanimous_refusal(entries))
+    co_return admin::problem(admin::Refusal(401, refusal->detail));
+  json::Writer out;
+  out.begin_object().key("services").begin_array();
+  for (const Entry& entry : entries) entry.write(out);
+  co_return admin::json_response(out.end_array().end_object().view());
+}
+
+}  // namespace
+
+net::Task<http::Response> survey_services(std::vector<Member>& members, Duration timeout,
+                                          http::Downstream& caller) {
+  return survey(fill_status, members, timeout, caller);
+}
+
+net::Task<http::Response> survey_inbox(std::vector<Member>& members, Duration timeout,
+                                       http::Downstream& caller) {
+  return survey(fill_inbox, members, timeout, caller);
+}
+
+}  // namespace holdfast::fleet

@@ -1,0 +1,69 @@
+#include "proxy/tools/report/reader.hpp"
+
+#include <fmt/core.h>
+
+#include "formats/text.hpp"
+#include "formats/timestamp.hpp"
+#include "proxy/support/lines.hpp"
+
+namespace holdfast::report {
+
+std::string_view record_in(std::string_view line) {
+  return text::trimmed(line.substr(std::min(line.find('{'), line.size())));
+}
+
+std::int64_t whole_number(const json::Value& value) {
+  constexpr std::int64_t largest = std::int64_t{1} << 53U;
+  const std::int64_t number = text::to_number<std::int64_t>(value.text).value_or(-1);
+  return value.is(json::Kind::number) && number >= 0 && number <= largest ? number : -1;
+}
+
+void refuse_input() {
+  throw std::runtime_error(
+      "no line is an evidence record; give what evidence.file names, as uncompressed UTF-8");
+}
+
+std::string Gap::described() const {
+  const std::string run = service.empty() ? instance : fmt::format("{} ({})", service, instance);
+  return fmt::format("{} lacks {}: seq {} to {}{}", run, text::counted(missing.size(), "record"),
+                     missing.first, missing.last,
+                     missing.first == 1 ? ", before the first that was read" : "");
+}
+
+void Reader::read(const std::vector<std::string>& files, const Visit& visit) {
+  for (const std::string& file : files) {
+    support::for_each_line(file, [&](std::string_view line) {
+      if (text::trimmed(line).empty()) return;
+      const json::Value record = json::parse_or_absent(record_in(line));
+      const std::optional<WallTime> time = formats::parse_timestamp(record["time"].text);
+      if (!time || record["event"].string().value_or("").empty()) {
+        ++unreadable_lines;
+      } else if (is_new(record)) {
+        ++records;
+        visit(record, *time);
+      } else {
+        ++duplicates;
+      }
+    });
+  }
+  if (records == 0 && unreadable_lines > 0) refuse_input();
+}
+
+bool Reader::is_new(const json::Value& record) {
+  const std::int64_t seq = whole_number(record["seq"]);
+  if (seq > 0 && !seen_[{record["service"].text, record["instance"].text}].insert(seq))
+    return false;
+  const json::Value& id = record["record_id"];
+  return !id.is_set() || record["event"].text != "decision" ||
+         stored_decisions_.insert(std::hash<std::string>()(id.text)).second;
+}
+
+std::vector<Gap> Reader::gaps() const {
+  std::vector<Gap> found;
+  for (const auto& [run, numbers] : seen_) {
+    for (const Range hole : numbers.holes()) found.push_back({run.first, run.second, hole});
+  }
+  return found;
+}
+
+}  // namespace holdfast::report

@@ -1,0 +1,159 @@
+"""`holdfast fleet`, through its API: what it shows, and what it never does."""
+
+import json
+import re
+import subprocess
+
+import pytest
+from support import admin, credentials, keeping, wire
+from support.admin import OFFICER, OPERATOR, administered, escalate, holds
+from support.proxy import BINARY, holdfast, parse_address, replace
+from support.server import hang_up, stay_silent
+from support.stores import SqliteStore
+from support.waiting import PATIENCE, wait_for
+
+
+@pytest.fixture
+def store(folder):
+    return SqliteStore(folder)
+
+
+@pytest.fixture
+def start_fleet(folder, cleanup):
+    """Takes each service's URL by its name, and returns a way to call the fleet."""
+
+    def start(services, **settings):
+        listed = [{"name": name, "url": url} for name, url in services.items()]
+        replace(folder / "fleet.yaml", {"listen": "127.0.0.1:0", "services": listed, **settings})
+        log = folder / "fleet.log"
+        with log.open("wb") as stderr:
+            process = subprocess.Popen(
+                [BINARY, "fleet", "--config", folder / "fleet.yaml"], stderr=stderr
+            )
+
+        @cleanup.callback
+        def stop():
+            process.terminate()
+            assert process.wait(PATIENCE) == 0, log.read_text()
+
+        address = parse_address(
+            wait_for(lambda: re.search(r"listening on (\S+)\n", log.read_text()))[1]
+        )
+
+        def ask(target, who=OPERATOR, body=None, headers=None):
+            sent = {**(credentials.bearer(**who) if who else {}), **keeping.JSON, **(headers or {})}
+            with wire.Connection(address) as connection:
+                if body is None:
+                    return connection.ask("GET", target, sent)
+                return connection.ask("POST", target, sent, json.dumps(body))
+
+        return ask
+
+    return start
+
+
+def url_of(proxy):
+    return "http://%s:%d" % proxy.admin_address
+
+
+def by_name(response):
+    return {service["name"]: service for service in response.json["services"]}
+
+
+def test_each_service_is_shown_as_it_is(start_keeping, start_fleet, serve, closed_port):
+    proxy, _, _ = administered(start_keeping, service="exports")
+    elsewhere = serve()
+    broken = {
+        "hangs": serve(stay_silent).url,
+        "gone": f"http://127.0.0.1:{closed_port}",
+        "ingress": serve(wire.response(502, "<h1>Bad Gateway</h1>")).url,
+        "stranger": serve(wire.json_response({"ok": True})).url,
+        "moved": serve(wire.response(302, headers={"Location": elsewhere.url})).url,
+    }
+    ask = start_fleet({**broken, "exports": url_of(proxy)})
+    services = by_name(ask("/v1/services"))
+    assert list(services) == [*broken, "exports"] and elsewhere.accepted == 0
+    assert holds(services["exports"], reachable=True, problem=None)
+    assert services["exports"]["status"]["service"] == "exports"
+    for name in broken:
+        assert (
+            holds(services[name], reachable=False, status=None)
+            and services[name]["problem"]["detail"]
+        )
+    assert ask("/services/gone/v1/status").status == 502
+
+
+def test_the_fleet_has_only_the_users_authority(start_keeping, start_fleet, pdp, upstream):
+    proxy, _, _ = administered(start_keeping)
+    unsettled = admin.cut_off(proxy, upstream)
+    pdp.fail()
+    request_id = escalate(proxy)
+    escalate(proxy, "/access/2", org="us")
+    ask = start_fleet({"exports": url_of(proxy)})
+    for target in ("/v1/services", "/v1/inbox", "/services/exports/v1/status"):
+        assert [ask(target, who).status for who in (None, {**OPERATOR, "aud": "other"})] == [
+            401,
+            401,
+        ]
+    refused = by_name(ask("/v1/services", OFFICER))["exports"]
+    assert holds(refused, reachable=True, status=None) and refused["problem"]["status"] == 403
+
+    for who, approvals, indeterminate in (
+        (OFFICER, 1, []),
+        (OPERATOR, 2, [unsettled]),
+        ({"sub": "x"}, 0, []),
+    ):
+        inbox = by_name(ask("/v1/inbox", who))["exports"]
+        assert len(inbox["approvals"]) == approvals
+        assert [request["id"] for request in inbox["indeterminate"]] == indeterminate
+
+    approve = f"/services/exports/v1/requests/{request_id}/approve"
+    assert ask(approve, OPERATOR, admin.APPROVAL).status == 403
+    assert ask(approve, OFFICER, admin.APPROVAL, {"Sec-Fetch-Site": "cross-site"}).status == 403
+    assert upstream.seen == ["POST /payments/1"]
+    assert ask(approve, OFFICER, admin.APPROVAL).json["last_action"]["person"] == "olga"
+    assert upstream.seen == ["POST /payments/1", "POST /access/1"]
+
+
+def test_only_the_api_of_a_listed_service_is_called_and_only_with_the_token(start_fleet, serve):
+    page = {"Holdfast-Service": "a", "Content-Type": "text/html", "Set-Cookie": "a=b"}
+    service = serve(wire.response(200, '{"a": "<script>"}', page))
+    ask = start_fleet({"a": service.url + "/prefix/"})
+    for path in (
+        "b/v1/me",
+        "a/metrics",
+        "a/v1/../metrics",
+        "a/v1/%2e%2e/metrics",
+        "a/v1/me;x",
+        "a@b/v1/me",
+        "../v1/me",
+    ):
+        assert ask("/services/" + path).status == 404
+    assert ask("/services/a/").body.lower().startswith(b"<!doctype") and service.accepted == 0
+    assert ask("/services/a")["location"] == "a/"
+
+    response = ask(
+        "/services/a/v1/requests?search=%2F", headers={"Cookie": "c=d", "X-Forwarded-User": "root"}
+    )
+    assert (response["content-type"], response["set-cookie"]) == ("application/json", None)
+    (sent,) = service.requests
+    assert sent.target == "/prefix/v1/requests?search=%2F"
+    assert {name for name, _ in sent.headers} == {"host", "user-agent", "accept", "authorization"}
+
+    # An action is never sent twice, not even when a connection that had been idle is closed.
+    service.behave = hang_up
+    lost = ask("/services/a/v1/replay/pause", body={})
+    assert lost.status == 502 and "may have been done" in lost.json["detail"]
+    assert service.seen[1:] == ["POST /prefix/v1/replay/pause"]
+
+
+def test_a_mistake_in_the_file_is_named(folder):
+    twice = [{"name": "a", "url": "http://127.0.0.1:1"}] * 2
+    for settings, said in (
+        ({"services": twice}, "'a' is listed twice"),
+        ({"servces": twice}, "did you mean 'services'"),
+    ):
+        replace(folder / "fleet.yaml", settings)
+        for command in (("fleet", "--config"), ("check", "--fleet")):
+            result = holdfast(*command, folder / "fleet.yaml")
+            assert result.returncode == 1 and said in result.stderr
