@@ -1,4 +1,8 @@
-# In your own chart, all of this goes under the key `holdfast`.
+# In your own chart, all of this goes under the key `holdfast`. Any text in it may hold a
+# reference such as {{ .Release.Name }}, and `config` may hold any Helm template.
+
+# False renders your workload as it is, with a Service that leads straight to upstreamPort.
+enabled: true
 
 image:
   repository: localhost/holdfast
@@ -26,7 +30,7 @@ store:
     size: 1Gi
     storageClassName: ""    # the cluster's default; it must not be a network file system
     accessMode: ReadWriteOnce   # prefer ReadWriteOncePod, where the driver has it
-    volume: {}              # your own claim: {persistentVolumeClaim: {claimName: NAME}}
+    volume: {}              # your own: {persistentVolumeClaim: {claimName: NAME}}
   postgres:
     existingSecret: ""      # holds the libpq URL
     key: url
@@ -46,9 +50,14 @@ service:
   enabled: true
   name: ""                  # the workload's
   type: ClusterIP
-  port: 80
+  port: 80                  # it also answers on your own chart's service.port, if that is another
   appProtocol: ""           # http or https; kubernetes.io/h2c if config.upstream.protocol is http2
   annotations: {}
+
+# A Service for the admin port, through which the fleet's console reaches this workload.
+adminService:
+  enabled: false
+  name: ""                  # WORKLOAD-holdfast-admin
 
 # Each list of peers is a NetworkPolicy's `from`.
 networkPolicy:

@@ -2,6 +2,7 @@
 
 import copy
 import re
+import runpy
 
 import pytest
 import yaml
@@ -62,6 +63,54 @@ def test_a_grpc_probe_goes_through_the_proxy(charts):
     assert app["readinessProbe"] == {"grpc": {"port": 8480, "service": "shop"}}
 
 
+def test_hooks_go_through_the_proxy_unless_they_call_another_host(charts):
+    elsewhere = {"httpGet": {"host": "192.0.2.1", "path": "/bye", "port": 8081}}
+    hooks = {"postStart": {"httpGet": {"path": "/warm", "port": "http"}}, "preStop": elsewhere}
+    given = values({"rules": "{version: a, public: GET /warm}"}, workload(app={"lifecycle": hooks}))
+    assert container(charts.render(given).pod(), "app")["lifecycle"] == {
+        "postStart": {"httpGet": {"path": "/warm", "port": 8480, "scheme": "HTTP"}},
+        "preStop": elsewhere,
+    }
+
+
+def test_each_workload_has_a_service_name_of_its_own(charts):
+    till = {**workload(), "metadata": {"name": "till", "namespace": "other"}}
+    assert config(charts.render(values()))["service"] == "shops/shop"
+    assert config(charts.render(values(around=till)), "till-holdfast")["service"] == "other/till"
+
+
+def test_templates_in_the_values_are_filled_in(charts):
+    inputs = "{a: {url: 'http://{{ .Values.facts }}/{id}'}}"
+    operation = "{match: '/{id}', inputs: " + inputs + ", outage: {message: '{{ theirs }}'}}"
+    jwt = {"issuer": "https://{{ .Values.facts | upper }}", "audience": ["{{ .Release.Name }}"]}
+    given = {
+        "config": {"pdp": {"url": "http://{{ .Release.Name }}-opa/a"}, "identity": {"jwt": [jwt]}},
+        "rules": "{version: a, operations: {a: " + operation + "}}",
+        "secrets": ["{{ .Release.Name }}-keys"],
+        "service": {"annotations": {"theirs": "{{ .Host }}"}},
+    }
+    manifest = charts.render(values(given, facts="facts"))
+    assert config(manifest)["pdp"]["url"] == "http://test-opa/a"
+    assert config(manifest)["identity"]["jwt"] == [
+        {"issuer": "https://FACTS", "audience": ["test"]}
+    ]
+    rules = manifest.one("ConfigMap", "shop-holdfast-rules")["data"]["rules.yaml"]
+    assert rules == given["rules"].replace("{{ .Values.facts }}", "facts")
+    volumes = manifest.pod()["spec"]["volumes"]
+    assert [each["secret"]["secretName"] for each in volumes if "secret" in each] == ["test-keys"]
+    assert manifest.one("Service")["metadata"]["annotations"] == {"theirs": "{{ .Host }}"}
+
+
+def test_when_it_is_not_enabled_the_workload_is_unchanged_and_keeps_its_service(charts):
+    manifest = charts.render(values({"enabled": False, **SQLITE, "config": {"pdp": {"url": ""}}}))
+    assert [each["kind"] for each in manifest.objects] == ["Service", "Deployment"]
+    assert manifest.one("Deployment") == workload()
+    (port,) = manifest.one("Service")["spec"]["ports"]
+    assert (port["port"], port["targetPort"]) == (80, 8081)
+    bare = {**values(), "holdfast": {"enabled": False}}
+    assert charts.render(bare).objects == [workload()]
+
+
 def test_the_rest_of_the_workload_is_left_alone(charts):
     own = {
         "env": [{"name": "FLAG", "value": "on"}, {"name": "COUNT", "value": "010"}],
@@ -96,7 +145,7 @@ def test_new_settings_restart_the_pods_and_new_rules_do_not(charts):
 
 def test_probes_follow_tls(charts):
     tls = {"tls": {"cert_file": "a", "key_file": "b"}}
-    given = {"config": {**tls, "admin": tls}, "rules": "public: /up", **MONITORED}
+    given = {"config": {**tls, "admin": tls}, "rules": "{version: a, public: /up}", **MONITORED}
     app = {"readinessProbe": {"httpGet": {"path": "/up?deep=1", "port": 8081}}}
     manifest = charts.render(values(given, workload(app=app)))
     for name, port in (("app", 8480), ("holdfast", 9490)):
@@ -153,12 +202,20 @@ def test_the_plain_snippet_is_what_the_chart_renders(charts):
     assert comparable(plain) == comparable(rendered)
 
 
+def test_the_charts_copies_are_current_and_none_is_a_link():
+    copies = runpy.run_path(str(ROOT / "charts/refresh.py"))["copies"]()
+    stale = [path.name for path, text in copies.items() if path.read_text() != text]
+    assert copies and stale == [], "run ./dev charts"
+    assert [path for path in (ROOT / "charts").rglob("*") if path.is_symlink()] == []
+
+
 def test_the_versions_agree():
     def find(pattern, file):
         return re.search(pattern, (ROOT / file).read_text())[1]
 
     version = find(r"project\(holdfast VERSION (\S+)", "CMakeLists.txt")
-    assert find(r"appVersion: (\S+)", "charts/holdfast/Chart.yaml") == version
+    for chart in ("holdfast", "fleet"):
+        assert find(r"appVersion: (\S+)", f"charts/{chart}/Chart.yaml") == version
     assert find(r"opa:(\S+)-static", "Dockerfile") == find(
         r"OPA_VERSION=(\S+)", "scripts/install.sh"
     )

@@ -19,6 +19,7 @@ VARIANTS = {
             "existingRulesConfigMap": "owners-rules",
             "store": {"type": "sqlite", "sqlite": {"accessMode": "ReadWriteOncePod"}},
             "service": {"type": "NodePort", "name": "front", "annotations": {"a": "b"}},
+            "adminService": {"enabled": True},
             "networkPolicy": {
                 **MONITORED["networkPolicy"],
                 "proxyFrom": [{"podSelector": {}}],
@@ -101,11 +102,35 @@ def test_an_upgrade_may_not_leave_a_store_behind_unless_told_to(helm):
     for change in (
         {},
         POSTGRES,
+        {**SQLITE, "enabled": False},
         {**SQLITE, "config": {"service": "renamed"}},
         {"store": {"type": "sqlite", "sqlite": other_claim}},
     ):
         assert "would leave behind the requests kept in sqlite" in helm(values(change)).stderr
     output(helm(values({"store": {**POSTGRES["store"], "abandonPrevious": True}})))
+
+
+def test_rules_edited_by_hand_stop_an_upgrade_until_it_is_forced(helm, cluster, namespace):
+    given, name = values({"rules": "version: a"}), "configmap/shop-holdfast-rules"
+    output(helm(given))
+    edit = '{"data": {"rules.yaml": "version: by-hand"}}'
+    output(cluster.kubectl("patch", "-n", namespace, name, "--patch", edit))
+    assert "conflict" in helm(given).stderr
+    output(helm(given, "--force-conflicts"))
+    assert cluster.get(namespace, name)["data"] == {"rules.yaml": "version: a"}
+
+
+def test_the_fleet_is_installed_and_new_settings_roll_it(charts, cluster, namespace):
+    def pod_after(timeout):
+        services = [{"name": "shop", "url": "http://shop-holdfast-admin:9490"}]
+        given = {"config": {"services": services, "timeout": timeout}, "secrets": ["a.b"]}
+        text = charts.render(given, "fleet", namespace=namespace).text
+        output(cluster.apply(namespace, text, DRY_RUN))
+        where = ["--kubeconfig", cluster.kubeconfig, "--namespace", namespace]
+        output(charts.helm("upgrade", "--install", "test", "fleet", *where, values=given))
+        return cluster.get(namespace, "deploy/test-fleet")["spec"]["template"]
+
+    assert pod_after("1s") != pod_after("2s")
 
 
 def test_sqlite_is_refused_under_an_autoscaler_that_is_already_there(helm, cluster, namespace):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 import yaml
-from rig.charts import POSTGRES, SQLITE, values, workload
+from rig.charts import IDENTIFIED, POSTGRES, SQLITE, values, workload
 
 
 def sqlite(**settings):
@@ -13,6 +13,10 @@ def sqlite(**settings):
 
 def operation(text):
     return {"rules": f"version: a\noperations:\n  a: {{match: POST /a, {text}}}\n"}
+
+
+def stored(text, **config):
+    return values({**SQLITE, **operation(text), "config": config})
 
 
 def with_pod(**pod):
@@ -27,6 +31,11 @@ LOST = "could lose a request that got a 202"
 NO_STORE = "need a store that outlives the pod"
 PUBLIC = {"rules": "{version: a, public: [GET /healthz]}"}
 HEALTH = {"httpGet": {"path": "/healthz", "port": "http"}}
+DEFER = "treatment: defer, max_deferral: 1h"
+LOCAL = "Treatment: Evaluate_Locally, max_policy_age: 1m, minimum_policy_revision: 0"
+ESCALATE = "treatment: escalate, authority: officer, deadline: 1d"
+KEY = {"evidence": {"signing_key_file": "/etc/holdfast/secrets/keys/a"}}
+WEB = [{"name": "http", "containerPort": 80}]
 MUTUAL = {"tls": {"cert_file": "a", "key_file": "b", "client_ca_file": "c"}}
 TWO_DOCUMENTS = yaml.safe_dump_all([workload(), {"kind": "Service"}])
 
@@ -87,6 +96,34 @@ REFUSED = {
     "job": (values(around=workload("Job")), "exactly one Deployment or StatefulSet"),
     "two documents": (values(around=TWO_DOCUMENTS), "exactly one Deployment or StatefulSet"),
     "misspelt": (values({"networkPolicy": {"enable": False}}), "'enable' not allowed"),
+    "another port": (with_app(ports=WEB), "no container declares upstreamPort 8081"),
+    "protected hook": (with_app(lifecycle={"preStop": HEALTH}), "the preStop of app would depend"),
+    "hook before a classic sidecar": (
+        with_app({**PUBLIC, "sidecar": "classic"}, lifecycle={"postStart": HEALTH}),
+        "may not be listening",
+    ),
+    "shut-out fleet": (values({"adminService": {"enabled": True}}), "Name the fleet"),
+    "typo in config": (
+        values({"config": {"pdp": {"retry": 1}}}),
+        'config.pdp: unknown key "retry"',
+    ),
+    "typo in rules": (
+        values(operation("outage: {treatment: defr}")),
+        'rules.operations.a.outage.treatment: "defr" is not one of reject, defer',
+    ),
+    "no snapshot": (stored(f"outage: {{{LOCAL}}}"), "needs config.snapshot"),
+    "no identity": (stored("execution: {once: true}"), "needs config.identity"),
+    "no key": (stored(f"outage: {{{DEFER}, credentials: keep}}", **IDENTIFIED), "encryption_key"),
+    "nameless replay": (
+        stored(f"outage: {{{DEFER}}}", identity=IDENTIFIED["identity"]),
+        "is replayed without a token",
+    ),
+    "no authority": (stored(f"outage: {{{ESCALATE}}}", **IDENTIFIED), "not under `authorities`"),
+    "unmounted Secret": (values({"config": KEY}), "Add keys to holdfast.secrets"),
+    "empty reference": (
+        values({"config": {"pdp": {"url": "http://a{{ .Values.none }}/b"}}}),
+        "{{ .Values.none }}, in url, has no value",
+    ),
     "root": (values({"runAsUser": 0}), "runAsUser"),
 }
 ACCEPTED = {
@@ -97,6 +134,13 @@ ACCEPTED = {
     "reject": values(operation("""outage: {message: '"treatment":"defer"'}""")),
     "not once": values(operation("execution: {once: false}")),
     "public probe": with_app(PUBLIC, livenessProbe=HEALTH),
+    "no ports": with_app(ports=[]),
+    "a port for something else": with_app(
+        {"networkPolicy": {"otherPorts": [{"port": 80}]}}, ports=WEB
+    ),
+    "own mount": values(
+        {"config": KEY, "volumeMounts": [{"name": "a", "mountPath": "/etc/holdfast/secrets/keys/"}]}
+    ),
     "document marker": values(around="# A comment.\n---\n" + json.dumps(workload())),
 }
 

@@ -9,7 +9,7 @@ from rig.volumes import Volumes
 from support import credentials, keeping, local, wire
 from support.opa import DECISION
 from support.programs import free_ports, is_listening, output, serve_until_cleanup
-from support.proxy import ROOT, Proxy, holdfast, in_mount_namespace, merged
+from support.proxy import BINARY, ROOT, Proxy, holdfast, in_mount_namespace, merged
 from support.waiting import wait_for
 
 LOOPBACK = {"0.0.0.0:8480": "127.0.0.1:0", "0.0.0.0:9490": "127.0.0.1:0"}
@@ -25,6 +25,7 @@ SECRETS = {
     "keys": {
         "jwt": credentials.SECRET,
         "bundle.pub": wire.encoded(credentials.public_pem(credentials.private_key())).decode(),
+        "evidence.key": wire.encoded(credentials.private_pem(credentials.private_key())).decode(),
     },
     "database": {"url": "postgresql:///holdfast?host=/nonexistent"},
 }
@@ -74,6 +75,11 @@ CHECKED = {
     "least": values(),
     "classic on IPv6": values({"sidecar": "classic", "bindAddress": "::"}),
     "large numbers": values({"config": {"limits": {"kept": 5_000_000}, "recovery": {"rate": 0.5}}}),
+    "signed evidence and Slack": keeping_values(
+        SQLITE,
+        evidence={"signing_key_file": "/etc/holdfast/secrets/keys/evidence.key"},
+        notify={"url": "https://chat.example/hook", "format": "slack"},
+    ),
     "sqlite": keeping_values(SQLITE),
     "postgres": keeping_values(POSTGRES),
     "snapshot": keeping_values(POSTGRES, local.rules(), snapshot=SNAPSHOT),
@@ -114,6 +120,29 @@ def test_the_probes_pass_with_the_pdp_the_store_and_the_application_all_down(
         probe = volumes.container[kind]["httpGet"]
         assert (probe["port"], proxy.admin(probe["path"]).status) == (9490, 200)
     assert upstream.seen == []
+
+
+def test_a_second_pod_waits_for_the_sqlite_store_alive_and_unready(
+    lay_out, start_sidecar, folder, cleanup
+):
+    volumes = lay_out(keeping_values(SQLITE))
+    first = start_sidecar(volumes)
+    log = folder / "second.log"
+
+    def announced():
+        return re.search(r"probes on 127.0.0.1:(\d+)", log.read_text())
+
+    serve_until_cleanup(cleanup, log, [BINARY, *volumes.command], announced)
+
+    def probe(kind):
+        with wire.Connection(("127.0.0.1", int(announced()[1]))) as connection:
+            return connection.ask("GET", volumes.container[kind]["httpGet"]["path"]).status
+
+    kinds = ("startupProbe", "livenessProbe", "readinessProbe")
+    assert list(map(probe, kinds)) == [200, 200, 503]
+    first.stop()
+    wait_for(lambda: "listening on" in log.read_text(), "the takeover")
+    assert list(map(probe, kinds)) == [200, 200, 200]
 
 
 def test_rules_reload_from_the_config_map(charts, lay_out, start_sidecar, pdp, upstream):

@@ -20,6 +20,7 @@ spec:
             - {name: http, containerPort: 8081}
           readinessProbe:
             httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
           resources:
             requests: {cpu: 10m, memory: 16Mi}
             limits: {memory: 64Mi}

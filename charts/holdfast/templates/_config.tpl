@@ -29,7 +29,8 @@
 
 {{- /* Changes when the pods would no longer find the requests that they have kept. */ -}}
 {{- define "holdfast.storeIdentity" -}}
-{{- if eq .values.store.type "sqlite" -}}
+{{- if not .enabled -}}
+{{- else if eq .values.store.type "sqlite" -}}
   sqlite in claim {{ .claim }}, as service {{ .service }}
 {{- else if eq .values.store.type "postgres" -}}
   postgres, as service {{ .service }}

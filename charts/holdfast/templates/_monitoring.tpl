@@ -21,7 +21,7 @@ names a PodMonitor's job NAMESPACE/NAME.
 {{- if $settings.enabled -}}
 {{- $alerts := .root.Subcharts.holdfast.Files.Get "files/alerts.yaml"
   | replace `job=~".*holdfast.*"` (printf `job="%s/%s"` .namespace .own) | fromYaml -}}
-{{- range required "holdfast: files/alerts.yaml is a symbolic link, and this copy of the chart has lost it" $alerts.groups -}}
+{{- range required "holdfast: this copy of the chart lacks files/alerts.yaml" $alerts.groups -}}
   {{- range .rules -}}
     {{- $_ := set .labels "pdp_operators" $settings.pdpOperators -}}
     {{- $_ := set .labels "policy_owners" $settings.policyOwners -}}

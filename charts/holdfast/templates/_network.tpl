@@ -1,10 +1,17 @@
 {{- /* Ports are numbers, because not every Kubernetes resolves the names of a native sidecar's. */ -}}
 
+{{- /* It replaces the user's own Service, so it is made even when Holdfast is not enabled. */ -}}
 {{- define "holdfast.service" -}}
 {{- $service := .values.service -}}
-{{- $scheme := ternary "https" "http" (hasKey .values.config "tls") -}}
+{{- $scheme := ternary "https" "http" (and .enabled (hasKey .values.config "tls")) -}}
 {{- $isH2c := and (eq $scheme "http") (eq (dig "upstream" "protocol" "" .values.config | toString | lower) "http2") (ne (toString .values.config.http2) "false") -}}
-{{- if $service.enabled -}}
+{{- $target := ternary .values.ports.proxy .values.upstreamPort .enabled | int -}}
+{{- $ports := list (int $service.port) -}}
+{{- /* In a chart from `helm create`, the Ingress, the HTTPRoute and other callers name this port. */ -}}
+{{- if kindIs "map" .root.Values.service -}}
+  {{- $ports = int .root.Values.service.port | append $ports | compact | uniq -}}
+{{- end -}}
+{{- if and $service.enabled $target -}}
 apiVersion: v1
 kind: Service
 metadata:
@@ -16,10 +23,32 @@ spec:
   type: {{ $service.type }}
   selector: {{- toYaml .selector | nindent 4 }}
   ports:
-    - name: {{ $scheme }}
+    {{- range $index, $port := $ports }}
+    - name: {{ $scheme }}{{ if $index }}-{{ $port }}{{ end }}
       appProtocol: {{ $service.appProtocol | default (ternary "kubernetes.io/h2c" $scheme $isH2c) | quote }}
-      port: {{ int $service.port }}
-      targetPort: {{ int .values.ports.proxy }}
+      port: {{ $port }}
+      targetPort: {{ $target }}
+    {{- end }}
+{{- end -}}
+{{- end -}}
+
+{{- /* A Service of its own, so that a load balancer in front of the proxy never leads here. */ -}}
+{{- define "holdfast.adminService" -}}
+{{- /* `helm upgrade --reuse-values` leaves out defaults that are newer than the release. */ -}}
+{{- if (.values.adminService | default dict).enabled -}}
+{{- $name := .values.adminService.name | default (print .own "-admin") -}}
+{{- if gt (len $name) 63 -}}
+  {{- fail (printf "holdfast: %s is too long for a Service. Set adminService.name." $name) -}}
+{{- end -}}
+apiVersion: v1
+kind: Service
+metadata: {{- include "holdfast.metadata" (list . $name) | nindent 2 }}
+spec:
+  selector: {{- toYaml .selector | nindent 4 }}
+  ports:
+    - name: {{ include "holdfast.adminScheme" . }}
+      port: {{ int .values.ports.admin }}
+      targetPort: {{ int .values.ports.admin }}
 {{- end -}}
 {{- end -}}
 

@@ -10,7 +10,12 @@ in, so that it can refuse what is unsafe about the workload itself.
 {{- if or (not (has $workload.kind (list "Deployment" "StatefulSet"))) (regexMatch `(?ms)^[^#\s-].*^---\s+\S` (last .)) -}}
   {{- fail (printf "holdfast: give holdfast.protect exactly one Deployment or StatefulSet. %s" ($workload.Error | default "")) -}}
 {{- end -}}
-{{- $values := $root.Values.holdfast -}}
+{{- $values := deepCopy $root.Values.holdfast -}}
+{{- $config := $values.config | default dict -}}
+{{- $values = omit $values "config" "global" -}}
+{{- include "holdfast.expand" (list $root $values false) -}}
+{{- include "holdfast.expand" (list $root $config true) -}}
+{{- $_ := set $values "config" $config -}}
 {{- $kubernetes := $root.Capabilities.KubeVersion.Version -}}
 {{- $name := $workload.metadata.name -}}
 {{- $namespace := $workload.metadata.namespace | default $root.Release.Namespace -}}
@@ -18,6 +23,7 @@ in, so that it can refuse what is unsafe about the workload itself.
 {{- $context := dict
   "root" $root
   "values" $values
+  "enabled" (ne (toString $values.enabled) "false")
   "workload" $workload
   "pod" $workload.spec.template.spec
   "selector" (dig "spec" "selector" "matchLabels" dict $workload)
@@ -30,10 +36,17 @@ in, so that it can refuse what is unsafe about the workload itself.
   "native" (or (eq $values.sidecar "native") (and (eq $values.sidecar "auto") (semverCompare ">=1.29.0-0" $kubernetes)))
   "canSleep" (semverCompare ">=1.30.0-0" $kubernetes)
 -}}
-{{- include "holdfast.refusals.values" $context -}}
-{{- include "holdfast.refusals.store" $context -}}
-{{- include "holdfast.refusals.bypass" $context -}}
-{{- range list "configMaps" "claim" "workload" "service" "networkPolicy" "podMonitor" "prometheusRule" -}}
+{{- $objects := list "unchangedWorkload" "service" -}}
+{{- if $context.enabled -}}
+  {{- include "holdfast.refusals.values" $context -}}
+  {{- include "holdfast.refusals.store" $context -}}
+  {{- include "holdfast.refusals.bypass" $context -}}
+  {{- include "holdfast.refusals.upstreamPort" $context -}}
+  {{- include "holdfast.mistakes" $context -}}
+  {{- $objects = list "configMaps" "claim" "workload" "service" "adminService" "networkPolicy" "podMonitor" "prometheusRule" -}}
+{{- end -}}
+{{- include "holdfast.refusals.leavingAStore" $context -}}
+{{- range $objects -}}
   {{- with include (print "holdfast." .) $context | trim }}
 ---
 {{ . }}

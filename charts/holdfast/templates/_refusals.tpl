@@ -32,6 +32,9 @@
 {{- if and $v.podMonitor.enabled $v.networkPolicy.enabled (not $v.networkPolicy.adminFrom) -}}
   {{- fail "holdfast: the NetworkPolicy would keep Prometheus out. Name it in networkPolicy.adminFrom." -}}
 {{- end -}}
+{{- if and ($v.adminService | default dict).enabled $v.networkPolicy.enabled (not $v.networkPolicy.adminFrom) -}}
+  {{- fail "holdfast: the NetworkPolicy would keep everyone out of the admin Service. Name the fleet in networkPolicy.adminFrom." -}}
+{{- end -}}
 {{- if and $v.prometheusRule.enabled (not $v.podMonitor.enabled) -}}
   {{- fail "holdfast: the PrometheusRule watches the PodMonitor's job, so it would never fire. Enable podMonitor too." -}}
 {{- end -}}
@@ -63,9 +66,11 @@
   {{- end -}}
 {{- end -}}
 {{- if eq $store.type "sqlite" }}{{ include "holdfast.refusals.sqlite" . }}{{ end -}}
+{{- end -}}
 
+{{- define "holdfast.refusals.leavingAStore" -}}
 {{- $previous := lookup "v1" "ConfigMap" .namespace .own | dig "metadata" "annotations" "holdfast/store" "" -}}
-{{- if and $previous (ne $previous (include "holdfast.storeIdentity" .)) (not $store.abandonPrevious) -}}
+{{- if and $previous (ne $previous (include "holdfast.storeIdentity" .)) (not .values.store.abandonPrevious) -}}
   {{- fail (printf "holdfast: this would leave behind the requests kept in %s. Once none is waiting or indeterminate, set store.abandonPrevious for one upgrade." $previous) -}}
 {{- end -}}
 {{- end -}}
@@ -124,7 +129,39 @@
 {{- end -}}
 {{- end -}}
 
-{{- /* Takes the context, and the name, kind and settings of a probe of the application's port. */ -}}
+{{- /*
+A pod that declares ports, none of which is upstreamPort, most likely serves on one of those, and so
+without the proxy. A port that is plainly for something else does not count.
+*/ -}}
+{{- define "holdfast.refusals.upstreamPort" -}}
+{{- $others := list -}}
+{{- range .values.networkPolicy.otherPorts }}{{ $others = append $others (int .port) }}{{ end -}}
+{{- $isDeclared := false -}}
+{{- $suspects := list -}}
+{{- range $container := concat .pod.containers (.pod.initContainers | default list) -}}
+  {{- range .ports -}}
+    {{- if ne (.protocol | default "TCP") "TCP" -}}
+    {{- else if eq (int .containerPort) (int $.values.upstreamPort) -}}
+      {{- $isDeclared = true -}}
+    {{- else if not (or (has (int .containerPort) $others) (regexMatch "metric|prom|health|admin|manage|debug|pprof|jmx" (.name | default ""))) -}}
+      {{- $suspects = append $suspects (printf "%s declares %d" $container.name (int .containerPort)) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- if and $suspects (not $isDeclared) -}}
+  {{- fail (printf "holdfast: no container declares upstreamPort %d, and %s, which would not be behind the proxy. Correct upstreamPort, or declare it as a containerPort." (int .values.upstreamPort) (join " and " $suspects)) -}}
+{{- end -}}
+{{- end -}}
+
+{{- /* Takes the context, and the name and kind of a lifecycle hook that calls the application's port. */ -}}
+{{- define "holdfast.refusals.hook" -}}
+{{- $context := first . -}}
+{{- if and (not $context.native) (or (eq (last .) "postStart") (not $context.values.shutdown.delaySeconds)) -}}
+  {{- fail (printf "holdfast: %s would go through a classic sidecar, which may not be listening then. Use exec." (index . 1)) -}}
+{{- end -}}
+{{- end -}}
+
+{{- /* Takes the context, and the name, kind and settings of a probe or hook that calls the application's port. */ -}}
 {{- define "holdfast.refusals.probe" -}}
 {{- $context := first . -}}
 {{- $probe := index . 1 -}}
@@ -145,6 +182,6 @@
 {{- if $isGrpc }}{{ $path = "/grpc.health.v1.Health/Check" }}{{ end -}}
 {{- $listed := printf `"((?i:%s) +)?%s"` $method (regexQuoteMeta $path) -}}
 {{- if not (or $context.values.existingRulesConfigMap (regexMatch $listed (toJson $context.rules.public))) -}}
-  {{- fail (printf "holdfast: %s would depend on the PDP. List `%s %s` under `public` in the rules." $probe $method $path) -}}
+  {{- fail (printf "holdfast: %s would depend on the PDP. List `%s %s` under `public` in the rules if anyone may call it, or else use exec." $probe $method $path) -}}
 {{- end -}}
 {{- end -}}

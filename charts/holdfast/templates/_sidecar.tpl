@@ -30,13 +30,15 @@ env:
 ports:
   - {name: holdfast, containerPort: {{ int $v.ports.proxy }}}
   - {name: holdfast-admin, containerPort: {{ int $v.ports.admin }}}
+# /healthz passes while it waits for another pod to let go of the SQLite store, and /readyz does not.
 startupProbe:
   httpGet: {path: /healthz, {{ $admin }}}
   periodSeconds: 1
   failureThreshold: 120
 readinessProbe:
   httpGet: {path: /readyz, {{ $admin }}}
-  periodSeconds: 5
+  # With SQLite there is one pod, so the service is down until this passes.
+  periodSeconds: {{ ternary 1 5 (eq $v.store.type "sqlite") }}
   timeoutSeconds: 3
 livenessProbe:
   httpGet: {path: /healthz, {{ $admin }}}

@@ -27,6 +27,10 @@
 {{- toYaml .workload -}}
 {{- end -}}
 
+{{- define "holdfast.unchangedWorkload" -}}
+{{- toYaml .workload -}}
+{{- end -}}
+
 {{- /*
 Server-side apply cannot remove the rollingUpdate that Kubernetes filled in, and Recreate forbids
 one. So a Deployment that is already there first takes it over, and gets Recreate the time after.
@@ -60,18 +64,22 @@ type: Recreate
 {{- $_ := unset $container "ports" -}}
 {{- with $others }}{{ $_ := set $container "ports" . }}{{ end -}}
 
-{{- /* The kubelet cannot reach loopback, so its probes go through the proxy. */ -}}
-{{- range $kind, $probe := pick $container "startupProbe" "readinessProbe" "livenessProbe" -}}
-  {{- range $how, $action := pick ($probe | default dict) "httpGet" "tcpSocket" "grpc" -}}
-    {{- if and $action (has (toString $action.port) $names) -}}
-      {{- include "holdfast.refusals.probe" (list $context (printf "the %s of %s" $kind $container.name) $how $action) -}}
+{{- /* The kubelet cannot reach loopback, so its probes and hooks go through the proxy. */ -}}
+{{- $lifecycle := $container.lifecycle | default dict -}}
+{{- $hooks := pick $lifecycle "postStart" "preStop" -}}
+{{- range $kind, $handler := merge (pick $container "startupProbe" "readinessProbe" "livenessProbe") $hooks -}}
+  {{- range $how, $action := pick ($handler | default dict) "httpGet" "tcpSocket" "grpc" -}}
+    {{- $isHook := hasKey $hooks $kind -}}
+    {{- if and $action (has (toString $action.port) $names) (not (and $isHook $action.host)) -}}
+      {{- $name := printf "the %s of %s" $kind $container.name -}}
+      {{- if $isHook }}{{ include "holdfast.refusals.hook" (list $context $name $kind) }}{{ end -}}
+      {{- include "holdfast.refusals.probe" (list $context $name $how $action) -}}
       {{- $_ := set $action "port" $v.ports.proxy -}}
       {{- if eq $how "httpGet" }}{{ $_ := set $action "scheme" (ternary "HTTPS" "HTTP" (hasKey $v.config "tls")) }}{{ end -}}
     {{- end -}}
   {{- end -}}
 {{- end -}}
 
-{{- $lifecycle := $container.lifecycle | default dict -}}
 {{- if and $context.canSleep $v.shutdown.delaySeconds (not $lifecycle.preStop) -}}
   {{- $sleep := dict "sleep" (dict "seconds" $v.shutdown.delaySeconds) -}}
   {{- $_ := set $container "lifecycle" (set $lifecycle "preStop" $sleep) -}}

@@ -25,6 +25,7 @@ MONITORED = {
     "podMonitor": {"enabled": True},
     "prometheusRule": {"enabled": True},
 }
+IDENTIFIED = {"identity": {"api_keys_file": "keys"}, "upstream": {"trusts_headers": True}}
 
 
 def workload(kind="Deployment", pod=None, app=None, **spec):
@@ -71,12 +72,11 @@ def container(pod, name="holdfast"):
 
 
 class Charts:
-    def __init__(self, folder):
+    def __init__(self, folder, source=ROOT / "charts"):
         self.folder = folder
         self.environment = {"PATH": os.environ["PATH"], "HOME": str(folder)}
-        for name in ("holdfast", "example"):
-            stale = shutil.ignore_patterns("charts", "Chart.lock")
-            shutil.copytree(ROOT / "charts" / name, folder / name, ignore=stale)
+        stale = shutil.ignore_patterns("charts", "Chart.lock")
+        shutil.copytree(source, folder, ignore=stale, dirs_exist_ok=True)
         (folder / "any/templates").mkdir(parents=True)
         shutil.copy(folder / "example/Chart.yaml", folder / "any")
         (folder / "any/templates/workload.yaml").write_text(

@@ -9,12 +9,12 @@ from support.proxy import replace
 
 
 class Cluster:
-    def __init__(self, folder, cleanup):
+    def __init__(self, folder, cleanup, host="127.0.0.1", flags=None):
         self.folder = folder
         self.kubeconfig = folder / "kubeconfig"
         clients, peers, port = free_ports(3)
         etcd, peer = (f"http://127.0.0.1:{each}" for each in (clients, peers))
-        server, token = f"https://127.0.0.1:{port}", secrets.token_hex()
+        server, token = f"https://{host}:{port}", secrets.token_hex()
         self.url = server
         replace(folder / "accounts.key", private_pem(private_key()))
         replace(folder / "tokens.csv", f"{token},admin,admin,system:masters\n")
@@ -27,8 +27,8 @@ class Cluster:
         }
         replace(self.kubeconfig, config)
 
-        def start(program, flags, is_ready):
-            command = [program, *(f"--{name}={value}" for name, value in flags.items())]
+        def start(program, settings, is_ready):
+            command = [program, *(f"--{name}={value}" for name, value in settings.items())]
             serve_until_cleanup(cleanup, folder / f"{program}.log", command, is_ready, cwd=folder)
 
         storage = {
@@ -41,8 +41,8 @@ class Cluster:
         start("etcd", storage, lambda: is_listening(clients))
         api = {
             "etcd-servers": etcd,
-            "bind-address": "127.0.0.1",
-            "advertise-address": "127.0.0.1",
+            "bind-address": host,
+            "advertise-address": host,
             "secure-port": port,
             "endpoint-reconciler-type": "none",
             "cert-dir": folder,
@@ -52,15 +52,21 @@ class Cluster:
             "service-account-signing-key-file": "accounts.key",
             "token-auth-file": "tokens.csv",
             "authorization-mode": "RBAC",
+            **(flags or {}),
         }
-        start("kube-apiserver", api, lambda: is_listening(port) and self.is_ready())
+        start(
+            "kube-apiserver", api, lambda: (folder / "apiserver.crt").exists() and self.is_ready()
+        )
 
     def is_ready(self):
         return self.kubectl("get", "--raw", "/readyz").returncode == 0
 
-    def kubectl(self, *arguments, **options):
+    def kubectl_command(self, *arguments):
         own = ["--kubeconfig", self.kubeconfig, "--cache-dir", self.folder / "cache"]
-        return attempt("kubectl", *own, *arguments, **options)
+        return ["kubectl", *own, *arguments]
+
+    def kubectl(self, *arguments, **options):
+        return attempt(*self.kubectl_command(*arguments), **options)
 
     def apply(self, namespace, manifest, *flags):
         """Without the flag, a Deployment that breaks Pod Security only gets a warning."""
