@@ -2,11 +2,13 @@
 
 import re
 import shlex
+import socket
 
 import pytest
 from support.opa import DECISION
-from support.programs import run
-from support.proxy import BINARY, ROOT, Proxy
+from support.programs import attempt, run
+from support.proxy import BINARY, ROOT, Proxy, replace
+from support.waiting import PATIENCE
 
 # Its `holdfast` is replaced by the real one, so that the rules are tested without a second build.
 PROJECT = f"""
@@ -87,8 +89,36 @@ def test_the_package_depends_on_every_library_that_the_binary_links(package):
     assert "ca-certificates" in depends and not [name for name in depends if name.endswith("-dev")]
 
 
+def test_the_units_commands_report_readiness_and_bad_rules(folder, cleanup, start):
+    unit = UNIT.read_text()
+    assert "\nType=notify\n" in unit and re.search("RestrictAddressFamilies=.*AF_UNIX", unit)
+    manager = cleanup.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+    manager.bind(str(folder / "notify"))
+    manager.settimeout(PATIENCE)
+    proxy = start({}, process={"env": {"NOTIFY_SOCKET": str(folder / "notify")}})
+    assert b"READY=1" in manager.recv(100)
+
+    def execute(line):
+        line = line.replace("/etc/holdfast/holdfast.yaml", str(folder / "proxy.yaml"))
+        words = [BINARY if word == "holdfast" else word for word in shlex.split(line)]
+        # With no PATH, so that they can need no other package.
+        return attempt(*words, env={"PATH": "/nonexistent", "MAINPID": str(proxy.process.pid)})
+
+    check, signal = re.findall("ExecReload=(.*)", unit)
+    assert [execute(line).returncode for line in (check, signal)] == [0, 0]
+    replace(folder / "rules.yaml", "version: b\noperatons: {}")
+    final = re.search("RestartPreventExitStatus=(.*)", unit)[1].split()
+    for result in map(execute, (check, re.search("ExecStart=(.*)", unit)[1])):
+        assert str(result.returncode) in final and "unknown key 'operatons'" in result.stderr
+    assert proxy.get("/a").status == 200
+
+
 def test_systemd_accepts_the_unit_and_finds_little_exposed(folder):
     unit = folder / UNIT.name
-    unit.write_text(UNIT.read_text().replace("ExecStart=holdfast", f"ExecStart={BINARY}"))
+    unit.write_text(
+        UNIT.read_text()
+        .replace("=holdfast run", f"={BINARY} run")
+        .replace("=holdfast check", f"={BINARY} check")
+    )
     run("systemd-analyze", "verify", "--recursive-errors=no", unit)
     run("systemd-analyze", "security", "--offline=true", "--threshold=20", unit)
