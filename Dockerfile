@@ -4,6 +4,8 @@ ARG BASE_IMAGE=debian:bookworm-slim
 ARG OPA_IMAGE=openpolicyagent/opa:1.17.0-static
 
 FROM ${OPA_IMAGE} AS opa
+# buildah 1.28 leaves the container of a stage with no instructions behind, mounted.
+LABEL stage=opa
 
 FROM ${BUILD_IMAGE} AS build
 WORKDIR /src

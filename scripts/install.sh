@@ -1,10 +1,29 @@
 # shellcheck shell=bash disable=SC2034
 # Installs what ./dev needs. Debian's packages go to the system, all else to .tools/.
 
-BUILD_PACKAGES=(g++ cmake ninja-build ccache pkg-config libboost1.81-dev libcli11-dev libfmt-dev
+# Prints 12 or 13 on those releases of Debian, and nothing on any other system.
+debian_release() {
+  grep -qsx ID=debian /etc/os-release || return 0
+  sed -n 's/^VERSION_ID="\(1[23]\)"$/\1/p' /etc/os-release
+}
+
+DEBIAN=$(debian_release)
+if [[ $DEBIAN == 12 ]]; then
+  # Its default Boost, 1.74, is too old.
+  BOOST_PACKAGE=libboost1.81-dev
+  GLEWLWYD_LIBRARIES=(libcbor0.8 libconfig9 libhoel1.4 libiddawc1.1 liboath0 librhonabwy1.1
+    libulfius2.7)
+else
+  BOOST_PACKAGE=libboost-dev
+  GLEWLWYD_LIBRARIES=(libcbor0.10 libconfig11 libhoel1.4t64 libiddawc1.1t64 liboath0t64
+    librhonabwy1.1t64 libulfius2.7t64)
+fi
+
+BUILD_PACKAGES=(g++ cmake ninja-build ccache pkg-config "$BOOST_PACKAGE" libcli11-dev libfmt-dev
   libjose-dev libpq-dev libspdlog-dev libsqlite3-dev libssl-dev libyaml-cpp-dev prometheus-cpp-dev
   rapidjson-dev libarchive-dev libnghttp2-dev libprotozero-dev)
-TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev curl libpcre2-8-0 pgbouncer postgresql python3
+UNIT_TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev)
+TEST_PACKAGES=("${UNIT_TEST_PACKAGES[@]}" curl libpcre2-8-0 pgbouncer postgresql python3
   python3-cryptography python3-jwt python3-psycopg2 python3-pytest python3-pytest-xdist
   python3-websockets python3-jsonschema python3-yaml python3-selenium chromium chromium-driver
   openssl git python3-boto3 python3-requests python3-grpcio python3-h2
@@ -25,17 +44,29 @@ as_root() {
   if [[ $EUID -eq 0 ]]; then "$@"; else sudo "$@"; fi
 }
 
+# need_programs PROGRAM...: fails, naming those that are not on the PATH.
+need_programs() {
+  local program missing=()
+  for program in "$@"; do have "$program" || missing+=("$program"); done
+  [[ ${#missing[@]} -gt 0 ]] || return 0
+  echo "Install these programs, or put them on the PATH: ${missing[*]}" >&2
+  return 1
+}
+
+# Another system's names are unknown, so there this only says what is needed.
 need_packages() {
-  if ! have dpkg-query; then
-    echo "This is not Debian, so make sure that the equivalents of these are installed: $*" >&2
-    return
-  fi
   local package missing=()
   for package in "$@"; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
       missing+=("$package")
   done
   [[ ${#missing[@]} -gt 0 ]] || return 0
+  if [[ -z $DEBIAN ]]; then
+    echo "./dev installs packages only on Debian 12 and 13. On this system, make sure that you" \
+      "have the equivalents of these Debian packages:" >&2
+    echo "  ${missing[*]}" >&2
+    return
+  fi
   echo "Installing ${missing[*]}" >&2
   as_root apt-get update -qq
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
@@ -78,6 +109,10 @@ download_opa() {
 # interface.
 unpack() {
   local archive
+  if ! have apt-get; then
+    echo "./dev fetches $1 with apt, which this system lacks. Install $1 yourself." >&2
+    return 1
+  fi
   mkdir -p "$TOOLS/bin" "$TOOLS/$1"
   as_root apt-get update -qq
   (cd "$TOOLS/$1" && rm -f ./*.deb && apt-get download -qq "$@" &&
@@ -92,7 +127,7 @@ need_nginx() {
 
 # An OpenID provider. The tests read its modules and its schema from the unpacked folder.
 need_glewlwyd() {
-  need_packages libcbor0.8 libconfig9 libhoel1.4 libiddawc1.1 liboath0 librhonabwy1.1 libulfius2.7
+  need_packages "${GLEWLWYD_LIBRARIES[@]}"
   [[ -x $TOOLS/glewlwyd/usr/bin/glewlwyd ]] || unpack glewlwyd
 }
 

@@ -64,11 +64,18 @@ def test_it_proxies_defers_and_evaluates_locally(image, root, folder, start_loca
         assert [each["holdfast-authority"] for each in upstream.requests] == ["pdp", "local", "pdp"]
 
         enter = ["nsenter", f"--target={pid}", "--pid", "--root", f"-S{user}", f"-G{group}"]
+        # As Compose runs the example's health check: by name, on the image's PATH.
+        admin = f"http://127.0.0.1:{proxy.admin_address[1]}"
+        run(*enter, "/usr/bin/env", path, "holdfast", "health", "--admin", admin)
         run(*enter, program, "drain")
         wait_for(lambda: "drain" in proxy.log, "the preStop hook")
     finally:
         os.kill(pid, signal.SIGTERM)
     assert proxy.process.wait(30) == 0
+
+
+def test_the_build_left_no_container_behind():
+    assert "localhost/holdfast-" not in run("buildah", "containers", "--format", "{{.ImageName}}")
 
 
 def test_it_has_no_compiler_and_nothing_setuid(root):
