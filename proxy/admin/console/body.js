@@ -1,8 +1,8 @@
 // Makes a request's body readable. It is never parsed, which could hide a repeated key.
 
-const BYTES_A_LINE = 16;
+const BYTES_A_LINE = matchMedia("(max-width: 720px)").matches ? 8 : 16;
 
-/** @typedef {{text: string, how: string, isHex?: boolean}} Reading */
+/** @typedef {{text: string, how: string}} Reading */
 
 /** @param {Uint8Array} bytes */
 const latin1 = (bytes) => Array.from(bytes, (byte) => String.fromCharCode(byte)).join("");
@@ -46,7 +46,7 @@ function asDeclared(bytes, contentType) {
  */
 function asBytes(bytes) {
   return isBinary(bytes)
-    ? { text: hexDump(bytes), how: "It is not UTF-8 or Latin-1, so it is in hex.", isHex: true }
+    ? { text: hexDump(bytes), how: "It is not UTF-8 or Latin-1, so it is in hex." }
     : { text: latin1(bytes), how: "It is not UTF-8, so it is read as Latin-1." };
 }
 

@@ -70,7 +70,7 @@ function enter(me) {
 }
 
 if (isInFleet) {
-  show("service", location.pathname.split("/").at(-2));
+  for (const id of ["service", "dialog-service"]) show(id, location.pathname.split("/").at(-2));
   for (const link of document.querySelectorAll("a.to-fleet")) {
     link.setAttribute("href", ROOT.pathname + (recall("fleet place") ?? ""));
     link.removeAttribute("hidden");

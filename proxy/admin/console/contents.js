@@ -21,9 +21,9 @@ export const resourceLines = (resource) =>
 function bodyFact(contents) {
   const { body_bytes, body } = contents;
   if (!body_bytes) return ["None"];
-  const readings = readingsOf(contents).flatMap(({ text, how, isHex }) => [
+  const readings = readingsOf(contents).flatMap(({ text, how }) => [
     how && hint(how),
-    h("pre", { tabindex: "0", class: !!isHex && "hex" }, text),
+    h("pre", {}, text),
   ]);
   const lines = body?.split("\n").length ?? 1;
   const size = hint(counted(body_bytes, "byte"), lines > 1 && ` in ${lines} lines`);

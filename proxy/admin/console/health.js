@@ -2,6 +2,8 @@
 
 import { counted, explained } from "./words.js";
 
+/** @typedef {Words & {id: string, headline: string}} Health */
+
 /** @type {Record<string, string>} */
 const FAILURES = {
   "store.unavailable": "The store is failing",
@@ -18,16 +20,19 @@ export function problemsOf({ problems = [], store }) {
   return [{ id: "store.unavailable", detail: "The store is failing." }, ...problems];
 }
 
+/** @param {{id: string}} problem */
+export const failureOf = ({ id }) => FAILURES[id] ?? "A part is failing";
+
 /** @param {Incident} incident */
 export const causeOf = ({ cause, latest_cause }) => explained(latest_cause || cause);
 
 /**
  * @param {Status} status
- * @returns {Words & {id: string, headline: string}} the worst that is true of it
+ * @returns {Health} the worst that is true of it
  */
 export function healthOf(status) {
   const { incident, decisions_available, steps, operations, pdp, replay_paused } = status;
-  /** @type {(id: string, tone: Tone, label: string, headline: string) => any} */
+  /** @type {(id: string, tone: Tone, label: string, headline: string) => Health} */
   const is = (id, tone, label, headline) => ({ id, tone, label, headline });
   const left = steps.filter((step) => !step.done).length;
   const [problem] = problemsOf(status);
@@ -35,7 +40,7 @@ export function healthOf(status) {
   if (!decisions_available) {
     return is("outage", "bad", "No decisions", "The policy service is not deciding");
   }
-  if (problem) return is("problem", "bad", "Failing", FAILURES[problem.id] ?? "A part is failing");
+  if (problem) return is("problem", "bad", "Failing", failureOf(problem));
   if (incident?.open) {
     const rest = left ? `${counted(left, "step")} to go` : "closing the incident";
     return is("recovering", "warn", "Recovering", `Decisions are back: ${rest}`);

@@ -1,8 +1,8 @@
 // The fleet's summary, and its table of services.
 
-import { byId, empty, h, hint, pill, show, table } from "./elements.js";
+import { byId, empty, h, hint, pill, show } from "./elements.js";
 import { setTitle } from "./feeds.js";
-import { causeOf, healthOf, problemsOf } from "./health.js";
+import { causeOf, failureOf, healthOf, problemsOf } from "./health.js";
 import { counted } from "./words.js";
 
 /** Worst first, with the summary's words for each. */
@@ -18,6 +18,16 @@ const GROUPS = {
 };
 const ORDER = Object.keys(GROUPS);
 
+/** @type {Record<string, string>} */
+const LEFT = {
+  deferred: "deferred",
+  indeterminate: "to resolve",
+  escalations: "to decide",
+  reviews: "to review",
+  snapshot: "to sync",
+  degraded: "deciding locally",
+};
+
 /** @typedef {Words & {name: string, group: string, notes: string[]}} Standing */
 
 /** @param {string} name */
@@ -29,11 +39,12 @@ export const consoleOf = (name) => `services/${encodeURIComponent(name)}/`;
  */
 function standingBy(status) {
   const { id, tone, label, headline } = healthOf(status);
-  const notes = problemsOf(status).map(({ detail }) => detail);
+  const notes = problemsOf(status).map(failureOf);
   if (id === "outage" && status.incident) notes.unshift(causeOf(status.incident));
   else if (id !== "well" && id !== "problem") notes.unshift(headline);
-  const left = status.steps.filter((step) => !step.done).map((step) => step.detail);
-  if (left.length) notes.push(`Left: ${left.join("; ")}`);
+  const left = status.steps.filter((step) => !step.done);
+  const work = left.map((step) => `${step.left} ${LEFT[step.id] ?? step.id}`);
+  if (work.length) notes.push(`Left: ${work.join(", ")}`);
   if (status.mode === "shadow") notes.push("Shadow mode");
   return { group: ORDER.includes(id) ? id : "attention", tone, label, notes };
 }
@@ -71,7 +82,9 @@ function showSummary(standings) {
   if (worst?.group === "well") headline = `${all}, all normal`;
   if (standings.every(({ group }) => group === "hidden")) headline = `Your inbox for ${all}`;
   byId("situation").className = `card banner ${worst?.tone ?? "plain"}`;
-  show("headline", headline);
+  // A line breaks between the counts, and never after a number.
+  const pieces = headline.split(/(?<=[:,]) /).flatMap((piece) => [h("span", {}, piece), " "]);
+  show("headline", ...pieces.slice(0, -1));
   setTitle(headline);
 }
 
@@ -92,10 +105,9 @@ export function showServices(services, search) {
     .map((standing) => {
       const { name, notes } = standing;
       const link = h("a", { href: consoleOf(name) }, h("strong", {}, name));
-      const state = [pill(standing), ...notes.map((note) => hint(note))];
-      return { key: name, cells: [[link], state] };
+      return h("li", { "data-key": name }, link, pill(standing), ...notes.map((one) => hint(one)));
     });
   show("service-count", search ? `${rows.length} of ${services.length}` : "Worst first");
   const none = empty("No service matches.");
-  show("service-list", rows.length ? table(["Service", "State"], rows) : none);
+  show("service-list", rows.length ? h("ul", {}, ...rows) : none);
 }

@@ -5,8 +5,11 @@ import { setTitle } from "./feeds.js";
 import { causeOf, healthOf, problemsOf } from "./health.js";
 import { linkTo } from "./place.js";
 import { QUEUES, queueLink } from "./queues.js";
+import { isInFleet } from "./storage.js";
 import { clock, duration, secondsSince } from "./time.js";
 import { TREATMENTS, explained, operationWords, stateWords } from "./words.js";
+
+const DAY_SECONDS = 86400;
 
 /**
  * @param {Incident} incident
@@ -23,7 +26,7 @@ function outageSummary(incident, { pdp, reviews }) {
   if (pdp && pdp.probe !== "failing") {
     summary.push(" Nothing has been asked since ", clock(pdp.nothing_asked_since), ".");
   }
-  if (reviews?.full_at) {
+  if (reviews?.full_at && -secondsSince(reviews.full_at) < DAY_SECONDS) {
     summary.push(" At this pace the review queue is full at ", clock(reviews.full_at), ".");
   }
   return summary;
@@ -152,7 +155,7 @@ function operationTable({ operations, snapshot }) {
         pill(operationWords(state)),
         circuit !== "closed" && hint(circuit === "open" ? "Circuit open" : "Circuit half open"),
         ...Object.entries(recent?.causes ?? {}).map(([cause, count]) =>
-          hint(`${count} in the last minute: ${explained(cause)}`),
+          hint(h("span", { title: explained(cause) }, `Last minute: ${count} ${cause}`)),
         ),
       ],
       snapshotCell(operation.snapshot_seconds_left, snapshot?.age_seconds ?? 0),
@@ -194,13 +197,14 @@ export function showStatus(status) {
   document.body.classList.toggle("well", tone === "good");
   byId("situation").className = `card banner ${tone}`;
   setTitle(name ? `${headline} · ${name}` : headline);
-  if (name) show("service", name);
+  if (!isInFleet) show("service", name);
   show("headline", headline);
   show("summary", ...summaryOf(status));
   show("problems", ...problemsOf(status).map(({ detail }) => h("li", {}, detail)));
   show("vitals", snapshotVital(status), ...storeVitals(status));
   show("steps-done", `${done} of ${steps.length} done`);
-  show("steps", ...(incident?.open || done < steps.length ? steps.map(stepCard) : []));
+  show("steps", ...steps.map(stepCard));
+  byId("recovery").hidden = !incident && done === steps.length;
   show("operations", operationTable(status));
   show("timeline-title", incident?.open === false ? "The last incident" : "Timeline");
   show("timeline", incidentEvents(incident));

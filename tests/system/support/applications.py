@@ -2,9 +2,11 @@
 
 import os
 import secrets
+import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
+from pathlib import Path
 
 import requests
 
@@ -92,6 +94,8 @@ port={port}
 bind_address="127.0.0.1"
 external_url="http://127.0.0.1:{port}"
 login_url="login.html"
+static_files_path="{folder}/pages/"
+static_files_mime_types=({{extension=".html"; mime_type="text/html";}})
 api_prefix="api"
 log_mode="console"
 log_level="WARNING"
@@ -113,6 +117,8 @@ database={{type="sqlite3"; path="{folder}/glewlwyd.db";}}
         schema = self.HOME / "share/dbconfig-common/data/glewlwyd/install/sqlite3"
         with closing(sqlite3.connect(folder / "glewlwyd.db")) as database:
             database.executescript("PRAGMA synchronous=off;" + schema.read_text())
+        (folder / "pages").mkdir()
+        shutil.copy(Path(__file__).with_name("login.html"), folder / "pages")
         config = folder / "glewlwyd.conf"
         config.write_text(
             self.CONFIG.format(port=port, folder=folder, modules=self.HOME / "lib/glewlwyd")
@@ -144,6 +150,9 @@ database={{type="sqlite3"; path="{folder}/glewlwyd.db";}}
             "refresh-token-duration": 600,
             "code-duration": 600,
             "allow-non-oidc": True,
+            "auth-type-code-enabled": True,
+            "pkce-allowed": True,
+            "pkce-required": True,
             "auth-type-client-enabled": True,
             "auth-type-password-enabled": True,
             "auth-type-refresh-enabled": True,
@@ -168,6 +177,11 @@ database={{type="sqlite3"; path="{folder}/glewlwyd.db";}}
             "token_endpoint_auth_method": ["client_secret_basic"],
         }
         self.post("/client/", json=client)
+
+    def register(self, client_id, redirect_uri):
+        """A public client, as a page in a browser is."""
+        client = {"client_id": client_id, "confidential": False, "redirect_uri": [redirect_uri]}
+        self.post("/client/", json={**client, "authorization_type": ["code"]})
 
     def tokens(self, grant, **fields):
         return self.post(

@@ -62,12 +62,12 @@ def the_record(proxy, event, **wanted):
 
 
 def row(key):
-    return f'//tr[contains(@data-key, "{key}")]'
+    return f'//*[self::tr or self::li][contains(@data-key, "{key}")]'
 
 
 def keys_of_rows(browser, list_id="request-list"):
     script = "return [...document.querySelectorAll(arguments[0])].map((row) => row.dataset.key)"
-    return browser.run(script, f"#{list_id} tbody tr")
+    return browser.run(script, f"#{list_id} [data-key]")
 
 
 def await_rows(browser, keys, list_id="request-list"):
