@@ -11,7 +11,7 @@
 namespace holdfast::cli {
 namespace {
 
-constexpr http1::Service::Limits fleet_limits{.connections = 1000, .memory = 192 * mebibyte};
+constexpr http1::Service::Limits fleet_limits{.connections = 1000, .memory = 128 * mebibyte};
 constexpr std::chrono::milliseconds file_poll_interval{250};
 
 net::Task<> serve_fleet(FleetSetup& setup, http1::Service& port) {

@@ -45,18 +45,23 @@ store::Review review_of(const pdp::Question& question, const rules::SnapshotFact
 }
 
 store::Review review_of(const DecisionContext& context, std::string_view request_id,
-                        std::string_view approved_by, std::string_view service) {
+                        std::string_view approved_by, Extent extent) {
   const Approving& approving = *context.approving;
-  const pdp::Question question{context.request, context.decision_id, context.attempt,
-                               approving.inputs.value_or(std::vector<rules::Capture>()),
-                               approving.resource_id};
   json::Writer first;
   first.begin_object().member("request_id", request_id).member("approved_by", approved_by);
-  store::Review review =
-      packed_review(question, service, first.key("lacks_inputs").boolean(!approving.inputs));
-  // Each approval is reviewed, even if its question is like another's.
-  review.id = support::sha256(context.decision_id);
-  return review;
+  if (extent == Extent::whole) {
+    const pdp::Question question{context.request, context.decision_id, context.attempt,
+                                 approving.inputs.value_or(std::vector<rules::Capture>()),
+                                 approving.resource_id};
+    return packed_review(question, "", first.key("lacks_inputs").boolean(!approving.inputs));
+  }
+  rules::Request outline = context.request;
+  outline.target.query.clear();
+  outline.body.clear();
+  outline.sent_body.reset();
+  outline.headers.clear();
+  return packed_review({outline, context.decision_id, context.attempt}, "",
+                       first.key("is_outline").boolean(true));
 }
 
 StoredQuestion::StoredQuestion(const store::Review& review,
@@ -87,6 +92,7 @@ StoredQuestion::StoredQuestion(const store::Review& review,
   snapshot_revision = first["revision"].text;
   request_id = first["request_id"].text;
   approved_by = first["approved_by"].text;
+  is_outline = first["is_outline"].is_set();
   lacks_inputs = first["lacks_inputs"].boolean().value_or(false);
 }
 

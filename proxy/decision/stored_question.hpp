@@ -12,9 +12,15 @@ namespace holdfast::decision {
 store::Review review_of(const pdp::Question& question, const rules::SnapshotFacts& snapshot,
                         std::string_view service);
 
+enum class Extent : std::uint8_t {
+  whole,
+  /// Only who asked for what, which is enough for a finding but not for a question.
+  outline,
+};
+
 /// `context` is that of the approval.
 store::Review review_of(const DecisionContext& context, std::string_view request_id,
-                        std::string_view approved_by, std::string_view service);
+                        std::string_view approved_by, Extent extent);
 
 class StoredQuestion {
  public:
@@ -31,6 +37,7 @@ class StoredQuestion {
   std::string approved_by;
   /// The inputs could not be had then, so the review must fetch them.
   bool lacks_inputs = false;
+  bool is_outline = false;
   /// It was stored without what a policy for Envoy reads.
   bool suits_another_policy = false;
 

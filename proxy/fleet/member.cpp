@@ -3,14 +3,20 @@
 #include <fmt/core.h>
 
 #include "proxy/http1/pool.hpp"
+#include "proxy/support/counted.hpp"
 
 namespace holdfast::fleet {
 namespace {
 
 /// A request's detail holds its body, which JSON can make six times as long.
-constexpr std::size_t largest_answer = 8 * mebibyte;
+constexpr std::size_t largest_relayed = 8 * mebibyte;
+/// Parsing can take fifty times as much.
+constexpr std::size_t largest_parsed = mebibyte;
+/// The fleet cannot tell a good token from a bad one, so this bounds what strangers can pile up.
+constexpr std::size_t most_in_flight = 32;
+constexpr std::size_t cost_of_call = 16 * kibibyte;
 
-Answer answer_in(http::Fetched fetched) {
+Answer answer_in(http::Fetched fetched, std::string_view expected) {
   if (auto* failure = std::get_if<http::Failure>(&fetched)) {
     return {0,
             {},
@@ -19,9 +25,11 @@ Answer answer_in(http::Fetched fetched) {
             failure->kind == http::Failure::Kind::timeout};
   }
   auto& [head, body] = std::get<http::Reply>(fetched);
-  const json::Value parsed = json::parse_or_absent(body, json::Keep::objects_only);
-  const bool is_holdfast = head.status == 200 ? head.headers.count("holdfast-service") > 0 &&
-                                                    parsed.is(json::Kind::object)
+  if (head.status == 200 && expected.empty() && body.starts_with('{'))
+    return {200, std::move(body), {}, true};
+  const json::Value parsed = json::parse_or_absent(
+      body.size() <= largest_parsed ? std::string_view(body) : "", json::Keep::objects_only);
+  const bool is_holdfast = head.status == 200 ? parsed[expected].is_set()
                                               : head.status >= 400 && parsed["detail"].string();
   // An ingress's error page, or a redirect to a sign-in, is not the service.
   if (!is_holdfast)
@@ -42,14 +50,21 @@ Member::Member(const Settings::Service& service, support::Reloader& reloader,
       prefix_(origin_.url.target.substr(0, origin_.url.target.find_last_not_of('/') + 1)) {}
 
 net::Task<Answer> Member::ask(const Query& query, net::Waiter& waiter) {
+  support::FairQuota::Share memory(query.memory.account());
+  if (in_flight_ >= most_in_flight || !memory.take(cost_of_call + (3 * query.authorization.size())))
+    co_return Answer{0, {}, "too many calls are waiting for it"};
+  const support::Counted counted(in_flight_);
   if (!client_) client_.emplace(http1::make_pool(origin_));
   const std::string target = prefix_ + query.target;
-  http::Call call{
-      query.method, target, {{"Authorization", query.authorization}}, query.body, largest_answer};
+  http::Call call{query.method,
+                  target,
+                  {{"Authorization", query.authorization}},
+                  query.body,
+                  query.expected.empty() ? largest_relayed : largest_parsed};
   call.memory = &query.memory;
   if (query.method != "GET") call.reuse = http::Reuse::never;
   http::Fetched fetched = co_await client_->fetch(call, waiter, query.deadline);
-  co_return answer_in(std::move(fetched));
+  co_return answer_in(std::move(fetched), query.expected);
 }
 
 }  // namespace holdfast::fleet

@@ -16,6 +16,8 @@ struct Query {
   Instant deadline;
   support::FairQuota::Share& memory;
   std::string_view body{};
+  /// For an answer that the fleet reads itself: a member that only Holdfast's would have.
+  std::string_view expected{};
 };
 
 struct Answer {
@@ -44,6 +46,7 @@ class Member {
   std::string name_;
   http::Origin origin_;
   std::string prefix_;
+  std::size_t in_flight_ = 0;
   /// Made on the loop that uses it.
   std::optional<http::Client> client_;
 };

@@ -29,10 +29,12 @@ class Entry {
       : member_(member), caller_(caller), deadline_(deadline), memory_(caller.memory().account()) {}
 
   /// The body of a 200. Anything else is kept as the entry's problem, and ends its calls.
-  net::Task<std::optional<std::string>> get(std::string target, net::Waiter& waiter) {
+  net::Task<std::optional<std::string>> get(std::string target, std::string_view expected,
+                                            net::Waiter& waiter) {
     if (problem_) co_return std::nullopt;
-    const Query query{"GET", std::move(target), caller_.head().headers["authorization"], deadline_,
-                      memory_};
+    const Query query{"GET",     std::move(target), caller_.head().headers["authorization"],
+                      deadline_, memory_,           {},
+                      expected};
     Answer answer = co_await member_.ask(query, waiter);
     if (answer.status == 200) co_return std::move(answer.body);
     problem_ = std::move(answer);
@@ -69,20 +71,21 @@ using Fill = net::Task<> (*)(Entry&, net::Waiter&);
 
 net::Task<> fill_status(Entry& entry, net::Waiter& waiter) {
   std::string target = "/v1/status";
-  std::optional<std::string> status = co_await entry.get(target, waiter);
+  std::optional<std::string> status = co_await entry.get(target, "steps", waiter);
   entry.members.emplace_back("status", std::move(status).value_or("null"));
 }
 
 net::Task<> fill_inbox(Entry& entry, net::Waiter& waiter) {
   std::string target = "/v1/me";
-  const std::optional<std::string> me = co_await entry.get(target, waiter);
+  const std::optional<std::string> me = co_await entry.get(target, "authorities", waiter);
   entry.members.emplace_back("me", me.value_or("null"));
   const bool is_operator = json::parse_or_absent(me.value_or(""))["operator"].boolean() == true;
   bool has_more = false;
   for (const InboxList& list : inbox_lists) {
     target = fmt::format("/v1/{}?state={}&limit={}", list.collection, list.state, most_in_a_list);
     std::optional<std::string> body;
-    if (is_operator || !list.is_for_operators) body = co_await entry.get(target, waiter);
+    if (is_operator || !list.is_for_operators)
+      body = co_await entry.get(target, list.collection, waiter);
     const json::Value page = json::parse_or_absent(body.value_or(""));
     const json::Value& items = page[list.collection];
     entry.members.emplace_back(

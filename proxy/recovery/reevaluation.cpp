@@ -126,7 +126,7 @@ class Reevaluation {
   }
 
   [[nodiscard]] store::Grounds grounds_for(const Report& claimed) const {
-    store::Grounds grounds{decision_record(stored_.context, claimed), attempt(), std::nullopt};
+    store::Grounds grounds{decision_record(stored_.context, claimed), attempt()};
     if (approved_ == nullptr || !grounds.occasion.attempt) return grounds;
     grounds.evidence.insert(0, approved_->evidence + '\n');
     grounds.occasion.action = approved_->action;
@@ -135,8 +135,10 @@ class Reevaluation {
     if (claimed.approved) {
       tried.result = name(rules::ResultName::cannot_determine);
       tried.cause = claimed.approved->cause;
-      grounds.review = review_of(stored_.context, record_.id, approved_->action.person,
-                                 services_.store.settings().service);
+      grounds.review =
+          review_of(stored_.context, record_.id, approved_->action.person, decision::Extent::whole);
+      grounds.outline = review_of(stored_.context, record_.id, approved_->action.person,
+                                  decision::Extent::outline);
     }
     return grounds;
   }

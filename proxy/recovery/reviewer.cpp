@@ -99,6 +99,10 @@ net::Task<decision::Result> Reviewer::ask(const decision::StoredQuestion& revive
   const decision::DecisionContext& context = revived.context;
   const rules::Operation& operation = *context.request.operation;
   std::optional<pdp::Question> question = revived.question();
+  if (revived.is_outline) {
+    co_return rules::CannotDetermine(rules::cause::store_full, rules::Fault::not_the_pdps_health,
+                                     "the store had no room for the question");
+  }
   if (revived.suits_another_policy || (revived.lacks_inputs && operation.inputs.empty()))
     co_return durable::no_longer_askable();
   if (!question) {
@@ -132,7 +136,7 @@ net::Task<> Reviewer::review(const store::Review& kept, net::Waiter& waiter) {
   // It stays due, and is recorded when it gets an answer.
   if (report.failure && !is_its_own(*report.failure, services_.shared.pdp.availability)) co_return;
   ++answers_;
-  if (report.failure && kept.failures < most_own_failures) {
+  if (report.failure && kept.failures < most_own_failures && !revived.is_outline) {
     co_await services_.store.write(waiter, store::count_review_failure, kept);
     co_return;
   }

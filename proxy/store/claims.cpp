@@ -117,7 +117,12 @@ Claimed claim(Transaction& transaction, const Claim& claim, Order order, const G
   record->due_at = transaction.now + ticks(transaction.settings.lease);
   transaction.record(grounds.evidence);
   note_occasion(transaction, *record, grounds.occasion);
-  if (grounds.review) add_review(transaction, *grounds.review);
+  if (grounds.review && grounds.outline) {
+    const std::size_t size = grounds.review->question.value_or("").size();
+    Review review = lack_of_space(transaction, "", size) ? *grounds.outline : *grounds.review;
+    review.id = claim.execution_id;
+    add_review(transaction, review);
+  }
   change_state(transaction, *record, State::executing, "");
   return Claimed::yes;
 }
@@ -140,6 +145,7 @@ std::optional<State> end(Transaction& transaction, const Ending& ending) {
   if (ending.kind == Ending::Kind::completed) next = State::completed;
   if (ending.kind == Ending::Kind::not_performed) {
     next = record->expires_at ? record->waiting_state() : State::not_delivered;
+    if (!record->authority.empty()) drop_review(transaction, record->execution_id);
     record->execution_id.clear();
   }
   if (next == State::completed && !transaction.is_last_resort)

@@ -59,8 +59,10 @@ enum class Order : std::uint8_t {
 struct Grounds {
   std::string evidence;
   Occasion occasion;
-  /// For an approval that stands in for the PDP.
-  std::optional<Review> review;
+  /// For an approval that stands in for the PDP: the question to review, and an outline of it for
+  /// a store that has no room for that.
+  std::optional<Review> review{};
+  std::optional<Review> outline{};
 };
 
 /// `claim.epoch` is the one that the record will have.

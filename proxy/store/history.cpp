@@ -59,12 +59,12 @@ void store_history(Transaction& transaction, Record& record, json::Value history
   if (record.summary == "{}" && !is_new) return;
   if ((transaction.is_short_of_space || transaction.is_last_resort) && !is_new) return;
   omit_middle(history.children);
-  std::string written = json::Writer().value(history).str();
-  count_bytes(transaction, record, std::ssize(written) - std::ssize(record.history));
-  record.history = std::move(written);
+  record.history = json::Writer().value(history).str();
   std::string whole = record.summary.substr(0, record.summary.size() - 1);
   text::append(whole, history_member, std::string_view(record.history).substr(1), "}");
-  record.sealed_summary = transaction.keyring.seal(whole, record.id + "/summary");
+  std::string sealed = transaction.keyring.seal(whole, record.id + "/summary");
+  count_bytes(transaction, record, std::ssize(sealed) - std::ssize(record.sealed_summary));
+  record.sealed_summary = std::move(sealed);
 }
 
 void add_action(const Action& action, std::string_view time, Entries& entries) {

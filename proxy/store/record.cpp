@@ -198,7 +198,7 @@ void change_state(Transaction& transaction, Record& record, State next, std::str
 void erase(Transaction& transaction, const Record& record) {
   transaction.database.execute("DELETE FROM holdfast_requests WHERE id = $1", {record.id});
   erase_contents(transaction, record);
-  count_bytes(transaction, record, -row_overhead - std::ssize(record.history));
+  count_bytes(transaction, record, -row_overhead - std::ssize(record.sealed_summary));
   count(transaction, record, -1);
 }
 

@@ -15,10 +15,11 @@ constexpr std::string_view callers_review_tally = "waiting_review";
 /// Beyond the first question of a turn.
 constexpr std::int64_t most_bytes_in_a_turn = 256 * kibibyte;
 
-void count(Transaction& transaction, const Review& review, std::int64_t size, std::int64_t change) {
+void count(Transaction& transaction, std::string_view caller, std::int64_t size,
+           std::int64_t change) {
   transaction.count(review_tally, "", change);
-  if (!review.caller.empty()) transaction.count(callers_review_tally, review.caller, change);
-  count_bytes(transaction, review.caller, change * (size + row_overhead));
+  if (!caller.empty()) transaction.count(callers_review_tally, caller, change);
+  count_bytes(transaction, caller, change * (size + row_overhead));
 }
 
 Review take_review(Transaction& transaction, const std::string& id) {
@@ -66,7 +67,16 @@ void add_review(Transaction& transaction, const Review& review) {
       "INSERT INTO holdfast_reviews VALUES ($1, $2, $3, $4, $5, 0, $6, $7)",
       {review.id, transaction.settings.service, review.operation, created, created + ticks(1s),
        Blob{sealed}, review.caller});
-  count(transaction, review, std::ssize(sealed), 1);
+  count(transaction, review.caller, std::ssize(sealed), 1);
+}
+
+bool drop_review(Transaction& transaction, const std::string& id) {
+  Rows dropped = transaction.database.query(
+      "DELETE FROM holdfast_reviews WHERE id = $1 RETURNING caller, length(question)", {id});
+  if (dropped.empty()) return false;
+  const std::string caller = dropped.front().text();
+  count(transaction, caller, dropped.front().number(), -1);
+  return true;
 }
 
 ReviewTurn take_reviews(Transaction& transaction, std::int64_t most) {
@@ -99,10 +109,7 @@ void close_reviews(Transaction& transaction, const std::vector<ReviewOutcome>& o
   for (const ReviewOutcome& outcome : outcomes) {
     const Review& review = outcome.review;
     transaction.focus = review.id;
-    Rows closed = transaction.database.query(
-        "DELETE FROM holdfast_reviews WHERE id = $1 RETURNING length(question)", {review.id});
-    if (closed.empty()) continue;
-    count(transaction, review, closed.front().number(), -1);
+    if (!drop_review(transaction, review.id)) continue;
     transaction.record(outcome.decision);
     if (!outcome.finding.empty())
       add_finding(transaction, outcome.finding_id, review.operation, outcome.finding);

@@ -12,6 +12,7 @@ inline constexpr std::string_view review_tally = "review";
 
 struct Review {
   /// A digest of the service and the question, so that each distinct question is kept once.
+  /// An approval's has the id of its execution.
   std::string id;
   std::string operation;
   /// A digest of the issuer and the subject; empty with no identity.
@@ -27,6 +28,9 @@ std::optional<std::string_view> keep_for_review(Transaction& transaction, const 
 
 /// Whatever the limits: an approval may have a deadline to meet, and `limits.kept` bounds those.
 void add_review(Transaction& transaction, const Review& review);
+
+/// False if there is none with that id.
+bool drop_review(Transaction& transaction, const std::string& id);
 
 struct ReviewTurn {
   std::vector<Review> reviews;

@@ -15,8 +15,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t longest_line = 4 * mebibyte;
-
 class Progress {
  public:
   explicit Progress(int descriptor) {

@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import admin, credentials, keeping, wire
@@ -116,7 +117,7 @@ def test_the_fleet_has_only_the_users_authority(start_keeping, start_fleet, pdp,
 
 
 def test_only_the_api_of_a_listed_service_is_called_and_only_with_the_token(start_fleet, serve):
-    page = {"Holdfast-Service": "a", "Content-Type": "text/html", "Set-Cookie": "a=b"}
+    page = {"Content-Type": "text/html", "Set-Cookie": "a=b"}
     service = serve(wire.response(200, '{"a": "<script>"}', page))
     ask = start_fleet({"a": service.url + "/prefix/"})
     for path in (
@@ -145,6 +146,18 @@ def test_only_the_api_of_a_listed_service_is_called_and_only_with_the_token(star
     lost = ask("/services/a/v1/replay/pause", body={})
     assert lost.status == 502 and "may have been done" in lost.json["detail"]
     assert service.seen[1:] == ["POST /prefix/v1/replay/pause"]
+
+
+def test_calls_to_a_service_that_hangs_do_not_pile_up(start_fleet, serve):
+    service = serve(stay_silent)
+    ask = start_fleet({"a": service.url}, timeout="1m")
+    with ThreadPoolExecutor(32) as pool:
+        for _ in range(32):
+            pool.submit(ask, "/v1/services")
+        wait_for(lambda: len(service.requests) == 32)
+        assert "too many calls" in by_name(ask("/v1/services"))["a"]["problem"]["detail"]
+        service.stop()
+    assert len(service.requests) == 32
 
 
 def test_a_mistake_in_the_file_is_named(folder):

@@ -346,3 +346,30 @@ def test_the_status_names_what_else_is_failing(start_local, folder, serve, publi
 def test_the_status_names_a_failing_sink(start_keeping):
     proxy, operator, _ = administered(start_keeping, evidence={"file": "/dev/full"})
     operator.await_status(lambda status: problems(status) == ["evidence.failing"])
+
+
+@only_sqlite
+def test_an_approval_that_ran_nothing_is_not_reviewed(start_keeping, pdp, upstream):
+    proxy, operator, officer = administered(
+        start_keeping, admin.rules(execution={"not_performed": [503]})
+    )
+    pdp.fail()
+    upstream.behave = wire.response(503)
+    request_id = escalate(proxy)
+    assert officer.approve(request_id).status == 503 and len(upstream.seen) == 1
+    assert holds(detail(officer, request_id), state="awaiting_authority", last_action=None)
+    assert operator.later()["reviews"]["waiting"] == 0
+
+
+@only_sqlite
+def test_a_full_store_still_approves_and_says_that_it_could_not_review(
+    start_keeping, pdp, upstream
+):
+    proxy, operator, officer = administered(
+        start_keeping, admin.rules(send={"body": "json"}), limits={"stored_total": "256KiB"}
+    )
+    pdp.fail()
+    request_id = escalate(proxy, body=json.dumps({"text": "x" * 150_000}))
+    assert officer.approve(request_id).status == 200 and len(upstream.seen) == 1
+    (finding,) = operator.await_findings()
+    assert holds(finding, request_id=request_id, result="cannot_determine", reason="store.full")

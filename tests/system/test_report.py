@@ -204,6 +204,7 @@ def test_decisions_say_who_was_allowed_what_and_by_whom(start_local, pdp, upstre
     break_down(proxy, pdp)
     assert [local.read(proxy, sub=name).status for name in ("eve", "mallory")] == [200, 403]
     officer.approve(escalate(proxy), reason="\t=HYPERLINK(1)\r\n=2")
+    officer.act("deny", escalate(proxy, "/access/2"), reason="no")
     proxy.stop()
 
     def rows(*options, files=(proxy.evidence_file,) * 2):
@@ -222,9 +223,12 @@ def test_decisions_say_who_was_allowed_what_and_by_whom(start_local, pdp, upstre
     assert holds(
         locally, subject="eve", authority="local", snapshot_revision="41", service="default"
     )
-    assert holds(approved, authority="escalation", approved_by="olga", resource='{"id":"1"}')
-    assert approved["approval_reason"] == r"'=HYPERLINK(1)\x0d\x0a=2"
+    assert holds(approved, authority="escalation", decided_by="olga", resource='{"id":"1"}')
+    assert approved["decided_reason"] == r"'=HYPERLINK(1)\x0d\x0a=2"
     assert {"denied", "mallory"} <= {row["subject"] for row in rows("--all")}
+    assert holds(
+        rows("--all", "--degraded")[-1], result="denied", decided_by="olga", operation="access"
+    )
     backwards = proxy.folder / "backwards"
     replace(backwards, "".join(reversed(proxy.evidence_file.read_text().splitlines(True))))
     assert rows("--degraded", files=[backwards]) == [approved, locally]

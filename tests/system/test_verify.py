@@ -97,7 +97,13 @@ def test_every_alteration_is_found_and_no_honest_copy_is_refused(start_signing, 
         forged = json.dumps({**records[1], **changes}) + "\n"
         for options in ([], ["--partial"]):
             assert kinds(verify(folder, [*lines, forged], options=options)) == {kind}
-    assert kinds(verify(folder, [*lines, '{"event":"a","event":"decision"}\n'])) == {"unsigned"}
+    for disguised in (
+        '{"event":"a","event":"decision"}',
+        'stdout F { "\\u0065vent":"decision","v":1,"v":1}',
+        json.dumps(records[1], indent=1),
+        lines[1].rstrip() + " " * 2**22 + lines[2],
+    ):
+        assert kinds(verify(folder, [*lines, disguised])) == {"unsigned"}
 
     # A stretch of a longer run, and a run that is cut just after a checkpoint.
     stretch = lines[2:last]
@@ -108,6 +114,9 @@ def test_every_alteration_is_found_and_no_honest_copy_is_refused(start_signing, 
     assert not verify(folder, lines[2 : first + 2] + lines[first + 3 :], options=["--partial"])[
         "ok"
     ]
+    for changes in ({"seq": 99}, {"seq": last + 1, "time": "2099-01-01T00:00:00.000Z"}):
+        late = json.dumps({**records[1], **changes})
+        assert kinds(verify(folder, [*stretch, late], options=["--partial"])) == {"unsigned"}
     assert [note["kind"] for note in verify(folder, lines[: second + 1])["notes"]] == ["open"]
     assert kinds(verify(folder, lines[: second + 1], options=["--stopped"])) == {"open"}
 

@@ -22,8 +22,8 @@ constexpr auto columns = std::to_array<std::string_view>({"time",
                                                           "result",
                                                           "disposition",
                                                           "authority",
-                                                          "approved_by",
-                                                          "approval_reason",
+                                                          "decided_by",
+                                                          "decided_reason",
                                                           "reason",
                                                           "cause",
                                                           "policy_revision",
@@ -42,8 +42,8 @@ std::string_view authority_of(const json::Value& decision) {
 
 json::Value cell(std::string_view column, const json::Value& decision,
                  const json::Value& approval) {
-  if (column == "approved_by") return approval["decided_by"];
-  if (column == "approval_reason") return approval["reason"];
+  if (column == "decided_by") return approval["decided_by"];
+  if (column == "decided_reason") return approval["reason"];
   if (column == "snapshot_revision") return decision["snapshot"]["revision"];
   if (column != "authority") return decision[column];
   const std::string_view authority = authority_of(decision);
@@ -62,7 +62,8 @@ terminal::Row table_row(const json::Value& decision, const json::Value& approval
     text::append(what, " ", part.key, "=", part.text);
   std::string authority(authority_of(decision));
   if (authority == "local") authority += ", snapshot " + decision["snapshot"]["revision"].text;
-  if (approval.is_set()) authority += ", approved by " + approval["decided_by"].text;
+  if (approval.is_set())
+    authority += ", " + approval["verdict"].text + " by " + approval["decided_by"].text;
   const std::string& result = decision["result"].text;
   return {decision["time"].text,
           decision["service"].text,
@@ -72,9 +73,24 @@ terminal::Row table_row(const json::Value& decision, const json::Value& approval
           authority};
 }
 
+/// A person's denial has no `decision` record, since nobody else was asked.
+json::Value as_decision(const json::Value& denial) {
+  json::Writer out;
+  out.begin_object()
+      .member("result", "denied")
+      .member("disposition", "denied")
+      .member("treatment", "escalate");
+  for (const char* name :
+       {"time", "service", "subject", "tenant", "operation", "rules_version", "request_id"})
+    out.key(name).value(denial[name]);
+  return json::parse_or_absent(out.end_object().view());
+}
+
 }  // namespace
 
 void DecisionList::add(const json::Value& record) {
+  if (record["event"].text == "escalation" && record["verdict"].text == "denied")
+    return print(as_decision(record), record);
   const bool is_approval = record["event"].text == "escalation" && record["decision_id"].is_set();
   if (!is_approval && record["event"].text != "decision") return;
   const std::string& id = record["decision_id"].text;

@@ -54,7 +54,8 @@ bool Reader::is_new(const json::Value& record) {
   if (seq > 0 && !seen_[{record["service"].text, record["instance"].text}].insert(seq))
     return false;
   const json::Value& id = record["record_id"];
-  return !id.is_set() || record["event"].text != "decision" ||
+  const std::string& event = record["event"].text;
+  return !id.is_set() || (event != "decision" && event != "escalation") ||
          stored_decisions_.insert(std::hash<std::string>()(id.text)).second;
 }
 

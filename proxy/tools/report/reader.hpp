@@ -48,8 +48,9 @@ class Reader {
 
   /// By service and instance.
   std::map<std::pair<std::string, std::string>, Ranges> seen_;
-  /// A stored decision can also come again under another `seq`, or through another replica. These
-  /// are hashes of their `record_id`s. No other kind of record does harm by coming twice.
+  /// A stored decision or verdict can also come again under another `seq`, or through another
+  /// replica. These are hashes of their `record_id`s. No other kind of record does harm by coming
+  /// twice.
   std::unordered_set<std::size_t> stored_decisions_;
 };
 

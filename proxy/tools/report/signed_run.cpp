@@ -6,8 +6,10 @@
 
 namespace holdfast::report {
 
-void SignedRun::add_record(std::int64_t seq, const Digest& digest) {
-  const auto [entry, is_new] = waiting_.try_emplace(seq, Waiting{digest});
+void SignedRun::add_record(std::int64_t seq, const Digest& digest,
+                           std::optional<WallTime> written) {
+  const auto [entry, is_new] =
+      waiting_.try_emplace(seq, Waiting{digest, written.value_or(WallTime())});
   if (!is_new && entry->second.digest != digest)
     return report_({"added", {seq, seq}, "two different records have this seq"});
   if (!is_new) {
@@ -95,9 +97,9 @@ void SignedRun::report_missing(const Checkpoint& checkpoint, std::int64_t found)
   }
   const bool has_losses = own - first > checkpoint.records;
   const std::string detail = fmt::format(
-      "{} of the {} records that seq {} signs {} not here, so the rest cannot be checked",
+      "{} of the {} records that seq {} signs {} not here, so seq {} to {} cannot be checked",
       checkpoint.records - found, checkpoint.records, own,
-      checkpoint.records - found == 1 ? "is" : "are");
+      checkpoint.records - found == 1 ? "is" : "are", first, own - 1);
   std::int64_t seen = first - 1;
   const auto note_hole_before = [&](std::int64_t seq) {
     const bool is_start = seen == first - 1 && first == stretches_.begin()->first;
@@ -131,6 +133,21 @@ void SignedRun::report_uncovered() {
   }
 }
 
+// Otherwise removing the later checkpoints would free all that follows from being checked.
+bool SignedRun::could_await_checkpoint(std::int64_t last_checkpoint) const {
+  constexpr std::chrono::seconds longest_wait{10};
+  WallTime earliest = WallTime::max();
+  WallTime latest = WallTime::min();
+  std::int64_t expected = last_checkpoint + 1;
+  for (auto next = waiting_.upper_bound(last_checkpoint); next != waiting_.end(); ++next) {
+    if (next->first != expected++) return false;
+    if (next->second.written == WallTime()) continue;
+    earliest = std::min(earliest, next->second.written);
+    latest = std::max(latest, next->second.written);
+  }
+  return latest < earliest || latest - earliest <= longest_wait;
+}
+
 void SignedRun::give_up_waiting() {
   const bool has_checkpoints = !stretches_.empty();
   const Stretch last = has_checkpoints ? stretches_.rbegin()->second : Stretch{0, {}, {}, false};
@@ -147,7 +164,7 @@ void SignedRun::give_up_waiting() {
              {tail->first, waiting_.rbegin()->first},
              count + (last.is_final ? " after the run's last checkpoint"
                                     : " with no checkpoint to follow"),
-             has_checkpoints && !last.is_final});
+             has_checkpoints && !last.is_final && could_await_checkpoint(last.last)});
   }
   waiting_.clear();
 }

@@ -4,6 +4,8 @@
 #include <map>
 #include <string>
 
+#include <optional>
+#include "formats/units.hpp"
 #include "proxy/support/digest.hpp"
 #include "proxy/tools/report/ranges.hpp"
 
@@ -39,7 +41,8 @@ class SignedRun {
 
   explicit SignedRun(std::function<void(Flaw)> report) : report_(std::move(report)) {}
 
-  void add_record(std::int64_t seq, const Digest& digest);
+  /// `written` is nothing if the record does not say when that was.
+  void add_record(std::int64_t seq, const Digest& digest, std::optional<WallTime> written);
   void add_checkpoint(Checkpoint checkpoint);
   /// Reports all that is still unmatched.
   void finish();
@@ -53,6 +56,8 @@ class SignedRun {
  private:
   struct Waiting {
     Digest digest;
+    /// `WallTime()` if it is not known.
+    WallTime written;
     std::int64_t copies = 0;
   };
   /// A checkpoint, with how many of its records have come.
@@ -73,6 +78,7 @@ class SignedRun {
   void report_missing(const Checkpoint& checkpoint, std::int64_t found);
   void link(const Checkpoint& checkpoint);
   void report_uncovered();
+  [[nodiscard]] bool could_await_checkpoint(std::int64_t last_checkpoint) const;
 
   std::function<void(Flaw)> report_;
   std::map<std::int64_t, Waiting> waiting_;

@@ -36,6 +36,15 @@ struct Remarks {
   std::int64_t count = 0;
 };
 
+/// Whether some other reader of JSON might find a record, or part of one, in a line that we cannot
+/// read. Only a line that none could is passed over, as a log line is.
+bool may_pass_for_a_record(std::string_view line) {
+  const std::string_view bare = text::trimmed(text::without_bom(line));
+  const std::string_view object = record_in(line);
+  return line.size() >= support::longest_line || bare.find_first_of("{}\"") == 0 || object == "{" ||
+         (!object.empty() && text::trimmed(object.substr(1)).starts_with('"'));
+}
+
 class Verifier {
  public:
   explicit Verifier(const VerifyOptions& options) : options_(options) {
@@ -44,7 +53,7 @@ class Verifier {
   }
 
   void read(const std::string& file) {
-    support::for_each_line(file, [&](std::string_view line) { add(file, record_in(line)); });
+    support::for_each_line(file, [&](std::string_view line) { add(file, line); });
   }
 
   void finish() {
@@ -59,19 +68,19 @@ class Verifier {
   std::int64_t skipped_lines = 0;
 
  private:
-  void add(const std::string& file, std::string_view line) {
+  void add(const std::string& file, std::string_view whole_line) {
+    const std::string_view line = record_in(whole_line);
     const json::Value record = json::parse_or_absent(line);
     const std::int64_t seq = whole_number(record["seq"]);
-    if (seq < 1 || !record["instance"].string()) {
-      // Another reader might take it for a record, so it cannot be passed over like a log line.
-      if (record.is_set() || line.find("\"event\"") != std::string_view::npos ||
-          line.starts_with(R"({"v":)")) {
-        problems.add({{},
-                      {},
-                      {"unsigned",
-                       {0, 0},
-                       fmt::format("{} has a line that is no whole record: {}",
-                                   text::printable(file), text::printable(line.substr(0, 100)))}});
+    if (seq < 1 || !record["instance"].string() || whole_line.size() >= support::longest_line) {
+      if (may_pass_for_a_record(whole_line)) {
+        problems.add(
+            {{},
+             {},
+             {"unsigned",
+              {0, 0},
+              fmt::format("{} has a line that is no whole record: {}", text::printable(file),
+                          text::printable(whole_line.substr(0, 100)))}});
       } else {
         ++skipped_lines;
       }
@@ -80,7 +89,10 @@ class Verifier {
     SignedRun& run = run_of(record);
     waiting_ -= run.waiting();
     if (record["event"].text != "checkpoint") {
-      run.add_record(seq, hasher_.add(line).finish());
+      // A record from the store keeps the time of its commit, however late it is written.
+      const std::string_view time =
+          record["record_id"].is_set() ? "" : std::string_view(record["time"].text);
+      run.add_record(seq, hasher_.add(line).finish(), formats::parse_timestamp(time));
     } else if (std::optional<Checkpoint> checkpoint = checked(line, record)) {
       run.add_checkpoint(std::move(*checkpoint));
     }
