@@ -20,6 +20,9 @@ set(CMAKE_COMPILE_WARNING_AS_ERROR ${HOLDFAST_WERROR})
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion)
 add_compile_definitions(HOLDFAST_VERSION="${PROJECT_VERSION}" _GLIBCXX_ASSERTIONS
                         BOOST_ASIO_SEPARATE_COMPILATION BOOST_ASIO_NO_DEPRECATED)
+# With these, Asio takes a coroutine's frame from `operator new`. Its aligned allocation misses glibc's
+# cache for each thread, and no frame needs more than the usual alignment.
+add_compile_definitions(BOOST_ASIO_DISABLE_STD_ALIGNED_ALLOC BOOST_ASIO_DISABLE_BOOST_ALIGN)
 if(HOLDFAST_SANITIZE)
   add_compile_options(-fsanitize=${HOLDFAST_SANITIZE} -fno-sanitize-recover=all -O1 -g1
                       -fno-omit-frame-pointer)

@@ -102,7 +102,7 @@ Result AnswerReader::read(const Answer& answer) const {
   const auto& document = std::get<json::Value>(parsed);
   Result result = is_opa(protocol_) ? read_opa(document) : read_authzen(document);
   if (auto* decision = std::get_if<Decided>(&result); decision != nullptr && keeps_provenance_)
-    decision->provenance = provenance_of(document);
+    decision->provenance = std::make_shared<const Provenance>(provenance_of(document));
   return result;
 }
 
@@ -179,8 +179,8 @@ Result AnswerReader::read_envoy_result(const json::Value& result, const json::Va
   decision.response = std::move(effects.response);
   if (!*allowed) return decision;
   Permit permit = new_permit();
-  permit.headers_ = std::move(effects.headers);
-  permit.withheld_ = std::move(effects.withheld_headers);
+  permit.changes_ = std::make_unique<Permit::HeaderChanges>(
+      Permit::HeaderChanges{std::move(effects.headers), std::move(effects.withheld_headers)});
   decision.verdict = Allowed{std::move(permit)};
   return decision;
 }
@@ -211,7 +211,9 @@ Result AnswerReader::decided(bool allow, const json::Value& details, std::string
   auto headers = read_policy_headers(details["headers"], policy_headers_);
   if (!headers) return unrecognized("'headers' must give each name lines of text, 32KiB in all");
   Permit permit = new_permit();
-  permit.headers_ = std::move(*headers);
+  if (!headers->empty())
+    permit.changes_ =
+        std::make_unique<Permit::HeaderChanges>(Permit::HeaderChanges{std::move(*headers), {}});
   decision.verdict = Allowed{std::move(permit)};
   return decision;
 }

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include <memory>
 #include "formats/units.hpp"
 #include "rules/pattern.hpp"
 
@@ -39,9 +40,11 @@ class Permit {
   [[nodiscard]] Authority authority() const { return authority_; }
   [[nodiscard]] Instant expires() const { return expires_; }
   /// What the policy set for the upstream.
-  [[nodiscard]] const std::vector<Capture>& headers() const { return headers_; }
+  [[nodiscard]] const std::vector<Capture>& headers() const { return changes().set; }
   /// The folded names of the caller's headers that the policy keeps from the upstream.
-  [[nodiscard]] const std::vector<std::string>& withheld_headers() const { return withheld_; }
+  [[nodiscard]] const std::vector<std::string>& withheld_headers() const {
+    return changes().withheld;
+  }
 
  private:
   friend class AnswerReader;
@@ -50,10 +53,20 @@ class Permit {
 
   Permit(Authority authority, Instant expires) : authority_(authority), expires_(expires) {}
 
+  struct HeaderChanges {
+    std::vector<Capture> set;
+    std::vector<std::string> withheld;
+  };
+
+  [[nodiscard]] const HeaderChanges& changes() const {
+    static const HeaderChanges none;
+    return changes_ ? *changes_ : none;
+  }
+
   Authority authority_;
   Instant expires_;
-  std::vector<Capture> headers_;
-  std::vector<std::string> withheld_;
+  /// Behind a pointer, since most permits have none and each is moved many times.
+  std::unique_ptr<const HeaderChanges> changes_;
 };
 
 }  // namespace holdfast::rules

@@ -61,7 +61,7 @@ struct Decided {
   std::shared_ptr<const ApprovedDecision> approved{};
   std::shared_ptr<const PolicyResponse> response{};
   /// Set only if it was asked for.
-  std::optional<Provenance> provenance{};
+  std::shared_ptr<const Provenance> provenance{};
 };
 
 using Result = std::variant<Decided, CannotDetermine>;

@@ -189,7 +189,7 @@ class PolicyChecks {
   rules::Request request_;
   std::string decision_id_ = support::random_id();
   pdp::Question question_{request_, decision_id_, pdp::Attempt::live};
-  std::optional<rules::Provenance> provenance_;
+  std::shared_ptr<const rules::Provenance> provenance_;
 };
 
 }  // namespace
