@@ -102,8 +102,8 @@ def static_nginx(folder):
 
 
 class Opa:
-    def __init__(self, port):
-        self.port = port
+    def __init__(self, program, port):
+        self.program, self.port = program, port
 
     def asked(self):
         series = r'http_request_duration_seconds_count{code="200",handler="v[01]/data".*} (\S+)'
@@ -117,4 +117,4 @@ def real_opa(folder, policy=POLICY):
     options = ["--skip-version-check", "--log-level", "error", "--addr", f"127.0.0.1:{port}"]
     with running(["opa", "run", "--server", *options, "bench.rego"], LOAD_CPU, folder) as program:
         program.await_ready(lambda: status_of(port, "/health") == 200)
-        yield Opa(port)
+        yield Opa(program, port)

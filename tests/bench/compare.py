@@ -23,7 +23,7 @@ import targets
 from backends import static_nginx
 from chart import NAMES, chart
 from processes import LOAD_CPU, PROXY_CPU
-from scenarios import SCENARIOS, Trial
+from scenarios import EXACT, SCENARIOS, Trial
 
 
 def add_list(parser, flag, choices):
@@ -38,8 +38,8 @@ def add_list(parser, flag, choices):
 def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("holdfast", type=os.path.abspath)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=int, default=3, help="of load, after one to warm up")
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--seconds", type=int, default=2, help="of load, after one to warm up")
     add_list(parser, "--only", SCENARIOS)
     add_list(parser, "--proxies", NAMES)
     parser.add_argument("--chart", type=Path, metavar="FILE.svg")
@@ -77,6 +77,8 @@ def measure(pairs, options, folder):
         for index in range(options.rounds):
             # Every other round runs backwards, so that a drift favours nobody.
             for scenario, name in reversed(pairs) if index % 2 else pairs:
+                if index > 0 and scenario in EXACT:
+                    continue
                 print(f"round {index + 1} of {options.rounds}: {scenario}, {name}", file=sys.stderr)
                 trial = Trial(name, configure[name], folder, static, options.seconds)
                 figures = results.setdefault(scenario, {}).setdefault(name, {})

@@ -6,7 +6,7 @@ Holdfast has its default settings and 200 routes. The others have one route.
 import json
 from dataclasses import dataclass
 
-from support.credentials import AUDIENCE, ISSUER
+from support.credentials import AUDIENCE, ISSUER, private_key, private_pem
 
 
 @dataclass
@@ -17,6 +17,7 @@ class Setup:
     routes: int = 200
     connections: int = 1024
     tokens: bool = False
+    signed: bool = False
     real_opa: bool = False
     grpc: bool = False
 
@@ -69,7 +70,7 @@ proxy_set_header X-Original-URI $request_uri;
 """
 
 # nginx reads only the status, and OPA's v0 API gives 404 when the rule is undefined. nginx leaves
-# OPA's body unread and so connects again for each question, which is why no target uses this run.
+# OPA's body unread and so connects again for each question.
 ASK_OPA = """
 proxy_pass http://pdp/v0/data/bench/allow;
 proxy_method POST;
@@ -163,6 +164,9 @@ def holdfast(binary, folder, setup):
         "evidence": {"file": "access.log"},
         "admin": {"listen": "127.0.0.1:0"},
     }
+    if setup.signed:
+        (folder / "evidence.key").write_bytes(private_pem(private_key("ES256")))
+        config["evidence"]["signing_key_file"] = "evidence.key"
     if setup.tokens:
         issuer = {"issuer": ISSUER, "audience": AUDIENCE, "key_file": "issuer.pub"}
         config["identity"] = {"jwt": [issuer]}

@@ -9,6 +9,7 @@ from statistics import median
 
 COLUMNS = {
     "cpu_us": ("CPU µs/request", 1),
+    "with_pdp_us": ("With the PDP's", 0),
     "requests_per_second": ("Requests/s", 0),
     "p50_us": ("p50 µs", 0),
     "p99_us": ("p99 µs", 0),
@@ -17,6 +18,7 @@ COLUMNS = {
     "backend_connections": ("Connects to static nginx", 0),
 }
 OTHER_FIGURES = {
+    "instructions": ("Instructions for a request, outside the kernel", 0),
     "idle_kib": ("KiB for each idle connection", 2),
     "opa_capacity": ("Overload: decisions/s that OPA can make", 0),
 }
@@ -69,7 +71,12 @@ def print_report(run):
     print_table(["Scenario", "Proxy", *(title for title, _ in COLUMNS.values())], loaded)
     print_table(["Figure", "Proxy", "Measured"], others)
     judged = [
-        [v["title"], v["bound"], with_spread(v["rounds"], 2), "met" if v["met"] else "MISSED"]
+        [
+            v["title"],
+            v["bound"],
+            "{:.2f} ({:.2f}–{:.2f})".format(median(v["rounds"]), *v["interval"]),
+            "met" if v["met"] else "MISSED",
+        ]
         for v in run["targets"]
     ]
-    print_table(["Figure", "Target", "Measured", "Verdict"], judged)
+    print_table(["Figure", "Target", "Median (95% interval)", "Verdict"], judged)

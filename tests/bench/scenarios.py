@@ -1,5 +1,6 @@
 """What is measured. Each scenario starts a proxy afresh and returns one round's figures."""
 
+import re
 import socket
 import struct
 import time
@@ -30,11 +31,11 @@ class Trial:
         self.log = folder / "access.log"
 
     @contextmanager
-    def proxy(self, ready=200, **changes):
+    def proxy(self, ready=200, wrapper=(), **changes):
         usual = {"port": self.port, "upstream": self.static.port, "pdp": self.static.port}
         command = self.configure(self.folder, Setup(**{**usual, **changes}))
         self.log.unlink(missing_ok=True)
-        with running(command, PROXY_CPU, self.folder) as program:
+        with running([*wrapper, *command], PROXY_CPU, self.folder) as program:
             program.await_ready(
                 lambda: load.status_of(self.port, TARGET) == ready
                 if ready
@@ -42,16 +43,19 @@ class Trial:
             )
             yield program
 
-    def under_load(self, program, connections=64, target=TARGET, script="", send=load.wrk):
+    def under_load(self, program, pdp, connections=64, target=TARGET, script="", send=load.wrk):
         """Warms up for a second, then measures. `sent` and `refused` cover both."""
         arguments = self.folder, f"http://127.0.0.1:{self.port}{target}", connections
         warm_up = send(*arguments, 1, script)
         accepted, before = self.static.connections_accepted(), program.cpu_seconds()
+        pdp_before = pdp.program.cpu_seconds()
         run = send(*arguments, self.seconds, script)
         used = program.cpu_seconds() - before
+        used_by_pdp = pdp.program.cpu_seconds() - pdp_before
         self.sent, self.refused = (warm_up[key] + run[key] for key in ("requests", "refused"))
         return {
             "cpu_us": used / run["requests"] * 1e6,
+            "with_pdp_us": (used + used_by_pdp) / run["requests"] * 1e6,
             "requests_per_second": run["requests"] / run["seconds"],
             "p50_us": run["p50_us"],
             "p99_us": run["p99_us"],
@@ -70,7 +74,7 @@ class Trial:
         pdp = pdp or self.static
         asked, served = pdp.asked(), self.static.served()
         with self.proxy(pdp=pdp.port, **(setup or {})) as program:
-            figures = self.under_load(program, **load_options)
+            figures = self.under_load(program, pdp, **load_options)
         counts = {
             "asked about": pdp.asked() - asked,
             "forwarded": self.static.served() - served,
@@ -99,6 +103,25 @@ def routes(trial):
     return trial.all_allowed({"routes": 2000})
 
 
+def signed(trial):
+    figures = trial.all_allowed({"signed": True})
+    assert trial.records(b'"event":"checkpoint"'), "nothing was signed"
+    return figures
+
+
+def instructions(trial):
+    """Counted by callgrind, so no noise enters. The difference of two runs leaves out the start."""
+
+    def total(requests):
+        counter = ["valgrind", "--tool=callgrind", "--callgrind-out-file=/dev/null"]
+        with trial.proxy(wrapper=counter) as program:
+            with wire.Connection(("127.0.0.1", trial.port)) as caller:
+                assert all(caller.ask("GET", TARGET).status == 200 for _ in range(requests))
+        return int(re.search(r"Collected : (\d+)", program.log_file.read_text())[1])
+
+    return {"instructions": (total(5000) - total(1000)) / 4000}
+
+
 def single(trial):
     return trial.all_allowed(connections=1)
 
@@ -124,7 +147,7 @@ def circuit(trial):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with trial.proxy(ready=503, pdp=closed.getsockname()[1]) as program:
-            figures = trial.under_load(program)
+            figures = trial.under_load(program, trial.static)
     assert trial.refused == trial.sent and trial.static.served() == served, "a request got through"
     assert trial.records(b'"status":503') >= trial.sent, "some refusals were not recorded"
     assert trial.records(b"pdp.circuit-open") >= 0.99 * trial.sent, "the circuit was not open"
@@ -183,6 +206,7 @@ SCENARIOS = {
     "routes": (routes, ("holdfast",)),
     "tokens": (tokens, ("holdfast",)),
     "circuit": (circuit, ("holdfast",)),
+    "signed": (signed, ("holdfast",)),
     "allowed": (allowed, (*BOTH, "caddy", "traefik")),
     "single": (single, BOTH),
     "bodies": (bodies, BOTH),
@@ -190,4 +214,7 @@ SCENARIOS = {
     "opa": (opa, BOTH),
     "overload": (overload, ("holdfast",)),
     "idle": (idle, BOTH),
+    "instructions": (instructions, BOTH),
 }
+# One round of these is enough.
+EXACT = {"instructions", "idle"}

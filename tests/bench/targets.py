@@ -1,6 +1,7 @@
 """The targets, and whether a run met them. Results are {scenario: {proxy: {figure: [rounds]}}}."""
 
 from dataclasses import dataclass
+from math import comb
 from statistics import median
 
 NGINX_CPU = ("allowed", "nginx", "cpu_us")
@@ -35,7 +36,22 @@ class Target:
         else:
             # No worse, within the spread: Holdfast's median against the baseline's worst round.
             bound, met = f"1, or {max(base) / median(base):.2f} by spread", median(own) <= max(base)
-        return {"title": self.title, "bound": bound, "rounds": values, "met": met}
+        return {
+            "title": self.title,
+            "bound": bound,
+            "rounds": values,
+            "met": met,
+            "interval": interval_of_median(values),
+        }
+
+
+def interval_of_median(values):
+    """Holds the true median with 95% confidence, whatever the noise's shape. With under six rounds
+    it is their whole range, which holds it less surely."""
+    count, left_out = len(values), 0
+    while sum(comb(count, k) for k in range(left_out + 2)) <= 0.025 * 2**count:
+        left_out += 1
+    return sorted(values)[left_out], sorted(values)[-1 - left_out]
 
 
 def against_nginx(title, scenario, figure, **bound):
@@ -45,6 +61,8 @@ def against_nginx(title, scenario, figure, **bound):
 TARGETS = [
     against_nginx("CPU per allowed request", "allowed", "cpu_us", at_most=0.9),
     Target("CPU with RS256 tokens / nginx with none", "tokens", "cpu_us", NGINX_CPU, at_most=1.0),
+    against_nginx("CPU of proxy and real OPA", "opa", "with_pdp_us", at_most=0.55),
+    against_nginx("p99 on real OPA", "opa", "p99_us", at_most=0.75),
     against_nginx("p99 at 64 connections", "allowed", "p99_us"),
     against_nginx("p50 at one connection", "single", "p50_us"),
     Target("CPU of a 503, circuit open / allowed", "circuit", "cpu_us", OWN_CPU, at_most=0.5),
@@ -53,6 +71,7 @@ TARGETS = [
     Target("Peak MiB at 64 connections", "allowed", "peak_mib", at_most=20),
     Target("KiB for each of 10,000 idle connections", "idle", "idle_kib", at_most=4),
     Target("CPU with 2,000 routes / 200", "routes", "cpu_us", OWN_CPU, at_most=1.05),
+    Target("CPU with signed evidence / unsigned", "signed", "cpu_us", OWN_CPU, at_most=1.05),
     Target("Overload: % of OPA's capacity served", "overload", "served_percent", at_least=80),
     Target("Overload: % of a second caller served", "overload", "polite_percent", always=100),
     Target("Overload: records of an outage", "overload", "outage_records", always=0),
