@@ -169,7 +169,9 @@ def test_an_operator_pauses_and_cancels_but_cannot_approve(browser, proxy, pdp, 
     assert upstream.seen == ["POST /exports/2"]
 
 
-def test_behind_single_sign_on_and_a_prefix(browser, proxy, serve, upstream):
+def test_behind_single_sign_on_and_a_prefix(browser, proxy, serve, upstream, monkeypatch):
+    # Here the page must notice each change by its own polling.
+    monkeypatch.setattr(browser, "hurries", False)
     defer(proxy, "/access/p-1")
     front = serve(proxy, "grace", "privacy", kind=SignOn)
     browser.driver.get(front.console)

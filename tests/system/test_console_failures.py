@@ -30,20 +30,17 @@ def test_a_store_that_cannot_be_written(browser, start_keeping, store, pdp):
     browser.sees("No incident is open")
     assert "Working" in browser.green_things()
     break_down(proxy, pdp)
-    browser.poll()
     browser.find(row("export") + '[contains(., "Deferring")]')
     assert browser.green_things() == []
 
     with store.locked():
         assert post(proxy).status == 503
-        browser.poll()
         browser.find('//*[@data-key="Store"][contains(., "Failing")]')
         browser.find(row("export") + '[contains(., "Rejecting")]')
         (problem,) = Client(proxy, OPERATOR).get("status").json["problems"]
         browser.sees(problem["detail"])
         assert browser.green_things() == []
     wait_for(lambda: post(proxy).status == 202)
-    browser.poll()
     browser.find('//*[@data-key="Store"][contains(., "Working")]')
 
 
@@ -52,14 +49,12 @@ def test_a_refused_reload_or_a_silent_holdfast(browser, start_keeping, folder):
     proxy = start_keeping(RULES, **SETTINGS)
     sign_in(browser, proxy, OPERATOR)
     proxy.change(folder / "rules.yaml", "operations: [")
-    browser.poll()
     browser.sees("A changed file was refused")
     assert browser.green_things() == []
     proxy.change(folder / "rules.yaml", {"version": "test/2", **RULES})
     browser.poll()
     wait_for(browser.green_things)
     proxy.kill()
-    browser.poll()
     browser.sees("Out of date")
     assert browser.green_things() == []
 
@@ -84,7 +79,7 @@ def test_the_latest_attempt_and_cause_are_blamed(browser, start_keeping, pdp, up
     browser.find(
         '//*[@data-key="Latest attempt"][contains(., "Allowed, but the upstream is down")]'
     )
-    browser.find('//*[@data-key="First kept because"][contains(., "(pdp.")]')
+    browser.find('//*[@data-key="First cause"][contains(., "(pdp.")]')
     browser.find('//li[contains(., "second-signature")]')
 
 

@@ -68,7 +68,6 @@ def test_one_outage_across_five_services_is_run_to_its_close(
     defer(accounts, "/access/p-1")
     defer(billing, "/access/p-2", sub="<img src=x>\u202e")
     defer(exports, "/exports/gone")
-    browser.poll()
     browser.sees("5 services: 5 without decisions")
     browser.sees("<img src=x>U+202E")
     assert browser.green_things() == [] and browser.run("return document.images.length") == 0
@@ -105,7 +104,6 @@ def test_one_outage_across_five_services_is_run_to_its_close(
     assert all(url.startswith((fleet.page, "data:")) for url in browser.requested_urls())
 
     fleet.stop()
-    browser.poll()
     browser.sees("Out of date")
     assert browser.green_things() == []
 
@@ -119,7 +117,7 @@ def test_an_approver_has_an_inbox_and_learns_what_it_lacks(
     urls = {
         "exports": console_of(exports),
         "gone": f"http://127.0.0.1:{closed_port}",
-        "strange": serve(wire.response(200, "{}", {"Holdfast-Service": "strange"})).url,
+        "strange": serve(wire.json_response({"service": "s", "steps": 1, "operations": 1})).url,
     }
     enter(browser, serve(folder, urls, timeout="20s", kind=Fleet), OFFICER)
     browser.find(row(request_id) + '[contains(., "Review")]')
@@ -156,7 +154,6 @@ def test_a_hundred_services_of_which_some_hang(
     browser.sees("100 of 100")
     browser.run("scrollTo(0, 300)")
     defer(real, "/access/p-2")
-    browser.poll()
     browser.sees("The oldest 25 of 180")
     assert (browser.focused, browser.run("return scrollY")) == (search, 300)
 

@@ -208,7 +208,6 @@ def test_a_draft_outlives_its_key_for_its_author_only(
 
     def change_key(*key):
         proxy.change(folder / "keys.yaml", keys(*key))
-        browser.poll()
         browser.sees("Sign in again")
         left = browser.driver.page_source
         assert not [text for text in ("analyst-7", "the-contents", "/access/") if text in left]

@@ -30,6 +30,8 @@ export class Dialog {
     /** Whether an action has been done here, after which its outcome stays. */
     this.isSettled = false;
     this.reload = async () => {};
+    /** 0 while it is loading. */
+    this.timer = 0;
     current = this;
     clear();
     this.setTitle(title);
@@ -94,14 +96,14 @@ export class Dialog {
    */
   follow(read, render) {
     let turns = 0;
-    let timer = 0;
     this.reload = async () => {
       if (!this.isOpen) return;
-      clearTimeout(timer);
+      clearTimeout(this.timer);
+      this.timer = 0;
       const turn = ++turns;
       const [result] = await Promise.allSettled([read()]);
       if (turn !== turns || !this.isOpen) return;
-      timer = setTimeout(this.reload, POLL_MS);
+      this.timer = setTimeout(this.reload, POLL_MS);
       if (result.status === "rejected") return this.showFailure(result.reason);
       show("dialog-trouble");
       render(result.value);
@@ -130,6 +132,7 @@ export function closeDialog() {
   clear();
 }
 
+document.addEventListener("visibilitychange", () => current?.timer && current.reload());
 byId("dialog-close").onclick = () => go({ item: "" });
 element.addEventListener("cancel", () => go({ item: "" }));
 // A browser may close it without asking first.

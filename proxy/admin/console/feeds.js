@@ -23,6 +23,7 @@ export class Feed {
     this.load = load;
     this.staleAfterMs = staleAfterMs;
     this.turn = 0;
+    /** 0 while it is loading. */
     this.timer = 0;
     this.failure = "";
     this.createdAt = Date.now();
@@ -38,6 +39,7 @@ export class Feed {
   async refresh() {
     if (ended.aborted) return;
     clearTimeout(this.timer);
+    this.timer = 0;
     const turn = ++this.turn;
     try {
       const render = await this.load();
@@ -91,9 +93,10 @@ function showFreshness() {
   show("stale", `${failure} `, ...complete, "Still trying.");
 }
 
+// A hidden tab's timers are slowed.
 document.addEventListener("visibilitychange", () => {
   if (document.hidden) return;
   showFreshness();
-  refreshAll();
+  for (const feed of feeds) if (feed.timer) feed.refresh();
 });
 setInterval(showFreshness, 1000);

@@ -19,7 +19,7 @@ const EMPTY_QUEUES = {
 /** @type {Record<string, string>} */
 const QUEUE_NOTES = {
   awaiting_authority: "Escalated: a member of the request's authority approves or denies it.",
-  awaiting_authorization: "Kept until the policy service decides. Only its allow runs one.",
+  awaiting_authorization: "Waiting until the policy service decides. Only its allow runs one.",
   indeterminate: "Indeterminate: sent, but no whole answer came. Holdfast never sends one again.",
 };
 

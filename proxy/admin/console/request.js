@@ -38,7 +38,7 @@ function requestFacts(kept) {
     ["About", resourceLines(request?.resource)],
     ["Made", clock(kept.accepted_at)],
     ["Deadline", deadline && clock(deadline), deadline && ` (${timeLeft(deadline)})`],
-    ["First kept because", kept.cause && explained(kept.cause)],
+    ["First cause", kept.cause && explained(kept.cause)],
     ["Authority", kept.authority],
     ["Execution id", code(kept.execution_id)],
     ["Request id", code(kept.id)],

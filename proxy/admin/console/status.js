@@ -90,7 +90,7 @@ function storeVitals({ store, replay_paused: paused, pause }) {
     vital("Replay", paused ? "warn" : "good", paused ? "Paused" : "On", who, hint(toggle)),
     store === "ok"
       ? vital("Store", "good", "Working")
-      : vital("Store", "bad", "Failing", hint("Nothing can be kept, and counts may be stale")),
+      : vital("Store", "bad", "Failing", hint("Nothing can be stored, and counts may be stale")),
   ];
 }
 

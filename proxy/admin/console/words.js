@@ -42,7 +42,7 @@ const EXPLANATIONS = {
   "store.unavailable": "The store could not be used",
   "store.full": "The store is full",
   "evidence.unavailable": "The evidence could not be written",
-  "rules.changed": "The rules changed after it was kept",
+  "rules.changed": "The rules changed after it was stored",
   "deferral.expired": "It waited as long as the rules allow",
   "escalation.expired": "Nobody decided before the deadline",
   "credential.expired": "The requester's token expired",

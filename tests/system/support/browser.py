@@ -28,12 +28,25 @@ FLAGS = [
 ]
 # An open dialog is modal, so it is all that a person can reach.
 IN_REACH = "(//dialog[@open] | //body[not(//dialog[@open])])"
-FIRST_SHOWN = """
-    const found = document.evaluate(arguments[0], document);
+TEXT = "(document.querySelector('dialog[open]') ?? document.body)?.innerText"
+UNTIL = """
+    const [argument, hurries] = arguments;
+    const test = %s;
+    return (async () => {
+      for (let tries = 0; tries < 10; tries++) {
+        const found = test(argument);
+        if (found) return found;
+        await new Promise((resolve) => setTimeout(resolve, 30));
+      }
+      if (hurries) document.dispatchEvent(new Event("visibilitychange"));
+    })();
+"""
+FIRST_SHOWN = """(xpath) => {
+    const found = document.evaluate(xpath, document);
     for (let element; (element = found.iterateNext()); ) {
       if ((element.closest("select") ?? element).checkVisibility()) return element;
     }
-"""
+}"""
 GREEN_THINGS = """
     const isGreen = (colour) => {
       const [red, green, blue] = colour.match(/\\d+/g).map(Number);
@@ -64,6 +77,9 @@ def installed(program):
 
 
 class Browser:
+    # Whether waiting for something makes the page poll sooner, as `poll` does.
+    hurries = True
+
     def __init__(self):
         options = webdriver.ChromeOptions()
         options.binary_location = installed("chromium")
@@ -72,15 +88,19 @@ class Browser:
         options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
         self.driver = webdriver.Chrome(service=Service(installed("chromedriver")), options=options)
 
-    def find(self, xpath):
-        """Waits for the first match that is shown."""
+    def until(self, test, argument):
+        """Waits inside the page, which costs less than asking it again and again."""
 
-        def shown():
+        def holds():
             # A page that is being left cannot be read.
             with suppress(WebDriverException):
-                return self.run(FIRST_SHOWN, IN_REACH + xpath)
+                return self.run(UNTIL % test, argument, self.hurries)
 
-        return wait_for(shown, xpath)
+        return wait_for(holds, argument)
+
+    def find(self, xpath):
+        """Waits for the first match that is shown."""
+        return self.until(FIRST_SHOWN, IN_REACH + xpath)
 
     def press(self, label, within=""):
         """A button or a link."""
@@ -94,20 +114,15 @@ class Browser:
 
     @property
     def text(self):
-        script = "return (document.querySelector('dialog[open]') ?? document.body)?.innerText"
-        return self.run(script) or ""
+        return self.run(f"return {TEXT}")
 
     @property
     def focused(self):
         return self.driver.switch_to.active_element
 
     def sees(self, words):
-        def is_there():
-            with suppress(WebDriverException):
-                return words in self.text
-
         try:
-            wait_for(is_there, repr(words))
+            self.until(f"(words) => {TEXT}?.includes(words)", words)
         except AssertionError as error:
             raise AssertionError(f"{error} in:\n{self.text}") from None
 
@@ -146,13 +161,9 @@ class Browser:
             self.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
     def start_afresh(self):
-        """In a new tab, since a later server may get a port that this one has a token for."""
-        old = self.driver.current_window_handle
-        self.driver.switch_to.new_window("tab")
-        new = self.driver.current_window_handle
-        self.driver.switch_to.window(old)
-        self.driver.close()
-        self.driver.switch_to.window(new)
+        """A later server may get the port that this tab has a token for."""
+        self.run("if (location.protocol === 'http:') sessionStorage.clear()")
+        self.driver.get("about:blank")
 
     def requested_urls(self):
         """Since this was last asked."""

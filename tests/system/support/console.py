@@ -36,13 +36,15 @@ def console_of(proxy):
 
 
 def enter_token(browser, token):
-    browser.field("Access token").send_keys(token, Keys.ENTER)
+    field = browser.field("Access token")
+    browser.paste(token)
+    field.send_keys(Keys.ENTER)
 
 
 def sign_in(browser, proxy, person, place=""):
     browser.driver.get(console_of(proxy) + place)
     enter_token(browser, credentials.token(**person))
-    wait_for(lambda: browser.run("return document.querySelector('#freshness').innerText") == "Live")
+    browser.until("(word) => document.querySelector('#freshness').innerText === word", "Live")
 
 
 def fill_approval(browser, reason):
