@@ -53,7 +53,7 @@ void write_faults(const Call& call, json::Writer& out) {
             "A change to {} was refused, so its last good version is in force. The log says why.",
             *file));
   if (const auto why = call.shared.snapshots ? call.shared.snapshots->complaint.get() : nullptr)
-    add("snapshot.failing", fmt::format("The snapshot is not being kept current: {}.", *why));
+    add("snapshot.failing", fmt::format("{}{}.", text::upper(why->front()), why->substr(1)));
   out.end_array();
 }
 

@@ -28,7 +28,8 @@ std::optional<http::Response> own_file(std::string_view path, bool is_for_a_serv
   constexpr std::string_view as_a_service = R"(name="served-by" content="service")";
   std::optional<http::Response> file =
       admin::console_file(path, is_for_a_service ? "console.html" : "fleet.html");
-  const std::size_t at = file && path == "/" ? file->body.find(as_a_service) : std::string::npos;
+  if (!file || path != "/") return file;
+  const std::size_t at = file->body.find(as_a_service);
   if (at != std::string::npos)
     file->body.replace(at, as_a_service.size(), R"(name="served-by" content="fleet")");
   return file;

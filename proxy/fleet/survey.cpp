@@ -120,6 +120,7 @@ net::Task<http::Response> survey(Fill fill, std::vector<Member>& members, Durati
   for (Member& member : members) entries.emplace_back(member, caller, support::now() + timeout);
   std::size_t running = 0;
   for (Entry& entry : entries) net::spawn(fill_one(fill, entry, running, caller.waiter().waker()));
+  // NOLINTNEXTLINE(bugprone-infinite-loop): each task counts itself out.
   while (running > 0) co_await caller.waiter().until(Instant::max());
   if (const Answer* refusal = unanimous_refusal(entries))
     co_return admin::problem(admin::Refusal(401, refusal->detail));

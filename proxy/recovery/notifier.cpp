@@ -106,7 +106,8 @@ net::Task<std::optional<Duration>> Notifier::send(Message& message, net::Waiter&
     if (delay) delay = std::max(*delay, asked);
     co_return delay;
   }
-  if (!std::exchange(problem_, {}).empty()) log::info("notifications are being delivered again");
+  if (!problem_.empty()) log::info("notifications are being delivered again");
+  problem_.clear();
   co_return std::nullopt;
 }
 
@@ -127,8 +128,8 @@ http::Headers Notifier::signed_headers(std::string_view id, std::string_view pay
 
 std::optional<Duration> Notifier::after_failure(Message& message, std::string_view detail) {
   ++failures_;
-  if (std::exchange(problem_, detail).empty())
-    log::error("cannot deliver a notification: {}", detail);
+  if (problem_.empty()) log::error("cannot deliver a notification: {}", detail);
+  problem_ = detail;
   if (message.age < std::max<Duration>(store_.settings().retention, 24h)) {
     return rules::back_off(message.failures++, longest_retry);
   }

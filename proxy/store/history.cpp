@@ -129,7 +129,7 @@ void unseal_summary(const Keyring& keyring, Record& record) {
   if (start == std::string::npos) return;
   record.history = summary.substr(start + history_member.size() - 1);
   record.history.pop_back();
-  summary.replace(start, std::string::npos, "}");
+  summary.erase(start).push_back('}');
 }
 
 json::Value history_of(const Record& record) {

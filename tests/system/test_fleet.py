@@ -1,17 +1,16 @@
 """`holdfast fleet`, through its API: what it shows, and what it never does."""
 
 import json
-import re
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import admin, credentials, keeping, wire
 from support.admin import OFFICER, OPERATOR, administered, escalate, holds
-from support.proxy import BINARY, holdfast, parse_address, replace
+from support.fleet import Fleet
+from support.proxy import holdfast, replace
 from support.server import hang_up, stay_silent
 from support.stores import SqliteStore
-from support.waiting import PATIENCE, wait_for
+from support.waiting import wait_for
 
 
 @pytest.fixture
@@ -24,26 +23,12 @@ def start_fleet(folder, cleanup):
     """Takes each service's URL by its name, and returns a way to call the fleet."""
 
     def start(services, **settings):
-        listed = [{"name": name, "url": url} for name, url in services.items()]
-        replace(folder / "fleet.yaml", {"listen": "127.0.0.1:0", "services": listed, **settings})
-        log = folder / "fleet.log"
-        with log.open("wb") as stderr:
-            process = subprocess.Popen(
-                [BINARY, "fleet", "--config", folder / "fleet.yaml"], stderr=stderr
-            )
-
-        @cleanup.callback
-        def stop():
-            process.terminate()
-            assert process.wait(PATIENCE) == 0, log.read_text()
-
-        address = parse_address(
-            wait_for(lambda: re.search(r"listening on (\S+)\n", log.read_text()))[1]
-        )
+        fleet = Fleet(folder, services, **settings)
+        cleanup.callback(fleet.stop)
 
         def ask(target, who=OPERATOR, body=None, headers=None):
             sent = {**(credentials.bearer(**who) if who else {}), **keeping.JSON, **(headers or {})}
-            with wire.Connection(address) as connection:
+            with wire.Connection(fleet.address) as connection:
                 if body is None:
                     return connection.ask("GET", target, sent)
                 return connection.ask("POST", target, sent, json.dumps(body))

@@ -25,4 +25,5 @@ class Fleet:
             assert self.process.poll() is None, self.log
             return re.search(r"fleet listening on ([\d.]+:\d+)", self.log)
 
-        self.page = f"http://127.0.0.1:{parse_address(wait_for(announcement)[1])[1]}/"
+        self.address = parse_address(wait_for(announcement)[1])
+        self.page = f"http://127.0.0.1:{self.address[1]}/"
