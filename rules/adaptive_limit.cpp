@@ -12,10 +12,6 @@ constexpr Duration assumed_cost{25};
 /// limit.
 constexpr Duration tolerated_delay{50};
 constexpr std::size_t shortest_round = 8;
-/// Trimming leaves this many in flight, and leaves alone a PDP that answers this quickly.
-constexpr std::size_t few = 12;
-constexpr Duration quick_answer{3};
-constexpr std::chrono::seconds rest_from_trimming{10};
 
 }  // namespace
 
@@ -26,10 +22,10 @@ AdaptiveLimit::AdaptiveLimit(const LimitSettings& settings)
   set(static_cast<double>(initial_), Instant());
 }
 
-void AdaptiveLimit::observe(const Attempt& attempt, std::size_t in_flight, std::size_t waiting) {
+void AdaptiveLimit::observe(const Attempt& attempt, std::size_t in_flight, bool others_wait) {
   if (!attempt.timed_out) last_answer_ = attempt.ended;
   // Nothing has come back for a whole attempt, so there is no round to wait for.
-  if (attempt.timed_out && waiting > 0 && last_answer_ < attempt.sent) return set(0, attempt.ended);
+  if (attempt.timed_out && others_wait && last_answer_ < attempt.sent) return set(0, attempt.ended);
   const Seconds taken = attempt.ended - attempt.sent;
   ++round_.endings;
   round_.occupied +=
@@ -41,7 +37,7 @@ void AdaptiveLimit::observe(const Attempt& attempt, std::size_t in_flight, std::
   round_.quickest = std::min(round_.quickest, taken);
   round_.most_in_flight = std::max(round_.most_in_flight, in_flight);
   round_.had_timeout = round_.had_timeout || attempt.timed_out;
-  round_.most_waiting = std::max(round_.most_waiting, waiting);
+  round_.had_queue = round_.had_queue || others_wait;
   if (round_.attempts >= std::max(round_.most_in_flight, shortest_round)) end_round(attempt.ended);
 }
 
@@ -52,25 +48,14 @@ void AdaptiveLimit::end_round(Instant now) {
       {round_.total / round_.attempts, round_.occupied / round_.endings, Seconds(1e-6)});
   const double change = std::clamp(target(mean) / mean, 0.5, 2.0);
   const auto limit = static_cast<double>(value_);
-  if (round_.most_in_flight <= few) uncrowded_ = mean;
-  const bool had_queue = round_.most_waiting > 0;
-  if (!had_queue && 2 * round_.most_in_flight < value_) {
+  if (!round_.had_queue && 2 * round_.most_in_flight < value_) {
     // A limit that is not being used is not being tested, so it must not stay high.
     set(static_cast<double>(std::max(initial_, 2 * round_.most_in_flight)), now);
   } else if (change < 1) {
     set(std::floor(limit * change), now);
   } else {
-    set(trimmed(had_queue ? std::ceil(limit * change) : limit, mean, now), now);
+    set(round_.had_queue ? std::ceil(limit * change) : limit, now);
   }
-}
-
-double AdaptiveLimit::trimmed(double value, Seconds mean, Instant now) {
-  // A PDP whose pace varies can look crowded when it is not. That must cost callers little.
-  const Seconds longest_wait = mean * round_.most_waiting / round_.most_in_flight;
-  if (std::max(mean, longest_wait) > tolerated_delay) no_trimming_until_ = now + rest_from_trimming;
-  if (now < no_trimming_until_) return value;
-  const double change = std::max(std::max<Seconds>(uncrowded_ * 1.25, quick_answer) / mean, 0.5);
-  return std::min(value, std::max<double>(std::round(static_cast<double>(value_) * change), few));
 }
 
 AdaptiveLimit::Seconds AdaptiveLimit::target(Seconds mean) {

@@ -18,9 +18,6 @@ struct LimitSettings {
 /// It works in rounds of about `value()` answers. The limit grows while questions are waiting and
 /// the mean time stays near the PDP's own, and shrinks when the mean is well above that. A PDP that
 /// is slow by nature is therefore not held back, and one that is slowed by our questions is.
-///
-/// A quick PDP is also kept from a crowd that it could bear. OPA serves a crowd out of order, so
-/// its slowest answers come sooner if the crowd waits here, first in and first out.
 class AdaptiveLimit {
  public:
   struct Attempt {
@@ -36,7 +33,7 @@ class AdaptiveLimit {
   [[nodiscard]] Instant last_answer() const { return last_answer_; }
 
   /// `in_flight` includes this attempt.
-  void observe(const Attempt& attempt, std::size_t in_flight, std::size_t waiting);
+  void observe(const Attempt& attempt, std::size_t in_flight, bool others_wait);
 
  private:
   using Seconds = std::chrono::duration<double>;
@@ -52,12 +49,11 @@ class AdaptiveLimit {
     Seconds occupied{0};
     std::size_t most_in_flight = 0;
     bool had_timeout = false;
-    std::size_t most_waiting = 0;
+    bool had_queue = false;
   };
 
   void end_round(Instant now);
   Seconds target(Seconds mean);
-  double trimmed(double value, Seconds mean, Instant now);
   void set(double value, Instant now);
 
   LimitSettings settings_;
@@ -66,9 +62,6 @@ class AdaptiveLimit {
   Round round_;
   /// The mean time of an answer when our own questions do not slow the PDP.
   std::optional<Seconds> baseline_;
-  /// The latest mean with only a few in flight.
-  Seconds uncrowded_{0};
-  Instant no_trimming_until_;
   Instant last_answer_;
   Instant last_ending_;
 };

@@ -25,7 +25,7 @@ bool Limiter::Slot::end_attempt(const rules::AdaptiveLimit::Attempt& attempt) {
   const std::scoped_lock lock(limiter_.mutex_);
   rules::FairQueue& queue = limiter_.queue_;
   const bool others_wait = queue.waiting() > 0;
-  limiter_.limit_.observe(attempt, queue.in_flight(), queue.waiting());
+  limiter_.limit_.observe(attempt, queue.in_flight(), others_wait);
   const std::size_t limit = limiter_.limit_.value();
   queue.set_limit(limit);
   return attempt.timed_out && others_wait && queue.in_flight() > limit + rules::FairQueue::spare;
