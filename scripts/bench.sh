@@ -4,7 +4,7 @@
 TRAEFIK_VERSION=3.7.1
 
 need_bench_tools() {
-  need_packages wrk nghttp2-client python3 python3-cryptography python3-jwt python3-pytest
+  need_packages wrk valgrind nghttp2-client python3 python3-cryptography python3-jwt python3-pytest
   need_nginx
   need_opa
   need_caddy
