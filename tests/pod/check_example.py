@@ -8,10 +8,15 @@ from lab.guest import LOGS
 from support.programs import run
 from support.proxy import ROOT
 
-# A reader sees the forwarded port announced before typing more.
-AWAIT_PORT = """
+# By the time that a reader has typed more, the port is forwarded and the PDP's Service is routed.
+PAUSE = """
 trap "kill $!" EXIT
-until curl -s -o /dev/null 127.0.0.1:8080/healthz; do sleep 1; done
+until curl -sf -o /dev/null -H "X-API-Key: $key" 127.0.0.1:8080/exports; do sleep 1; done
+"""
+# $0 is the log of what the commands printed.
+FETCH_RESULT = r"""
+place=$(sed -n 's/^Location: \(.*\)\r/\1/p' "$0")
+curl -s -H "X-API-Key: $key" "127.0.0.1:8080$place/response"
 """
 
 
@@ -28,14 +33,13 @@ def test_the_manuals_outage(cluster, guest, namespace, charts, tmp_path):
 
     section = (ROOT / "docs/kubernetes.md").read_text().split("\n## ")[1]
     installing, outage = re.findall(r"```sh\n(.*?)```", section, re.DOTALL)
-    result = 'curl -s -H "X-API-Key: $key" "127.0.0.1:8080$(sed -n "s/^location: //Ip" $0 | tr -d "\\r")/response"'
     log = LOGS / "example.log"
     with log.open("w") as file:
-        command = ["bash", "-ec", installing + AWAIT_PORT + outage + result, log]
+        command = ["bash", "-ec", installing + PAUSE + outage + FETCH_RESULT, log]
         options = {"cwd": tmp_path, "env": environment, "stdout": file, "stderr": file}
         ended = subprocess.run(command, timeout=600, **options)
     said = log.read_text()
     assert ended.returncode == 0, said
     assert re.findall(r"HTTP/1.1 (\d+)", said) == re.findall(r"# (\d+)\n", outage), said
     assert "GET /exports for ada\n" in said and said.endswith("POST /exports for ada\n")
-    assert re.search(r"req\w+ +awaiting_authorization.*\breq\w+ +completed", said, re.DOTALL), said
+    assert re.findall(r"(\w+) +export.create +ada", said) == ["awaiting_authorization", "completed"]

@@ -96,8 +96,8 @@ def test_a_waiting_request_outlives_an_upgrade_and_a_crash(guest, install, pdp, 
     assert [each for each in upstream.seen if each != "GET /healthz"] == ["POST /exports/1"]
 
     def is_recorded():
-        assert keeping.post(PROXY, "/plain").status == 200
-        return "/plain" in guest.attempt("cat /var/log/holdfast/evidence.jsonl").stdout
+        decision = keeping.post(PROXY, "/plain")["holdfast-decision-id"]
+        return decision in guest.attempt("cat /var/log/holdfast/evidence.jsonl").stdout
 
     eventually(is_recorded, "a record in the new file")
     guest.run("dpkg --purge holdfast; test -s /var/lib/holdfast/holdfast.db")

@@ -34,7 +34,8 @@ def send_until(stopped, shop, answers):
         answers.append(export(shop, len(answers)))
 
 
-def test_nothing_is_refused_lost_or_doubled(database, namespace, pdp, upstream, tmp_path):
+def test_nothing_is_refused_lost_or_doubled(guest, database, namespace, pdp, upstream, tmp_path):
+    guest.import_images("released")
     namespace.add_secret("database", url=f"postgresql://holdfast@{HOST}/{database.name}")
     released = Charts(tmp_path / "charts", PIECES / "release/source/charts")
     two = application(replicas=2)

@@ -84,5 +84,8 @@ class Cluster:
             {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}},
             {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}},
         ]
-        output(self.apply(name, {"apiVersion": "v1", "kind": "List", "items": items}))
+        # On the server's side, since a controller may be making the same account.
+        output(
+            self.apply(name, {"apiVersion": "v1", "kind": "List", "items": items}, "--server-side")
+        )
         return name

@@ -2,9 +2,10 @@
 
 import os
 import shlex
+import subprocess
 from pathlib import Path
 
-from support.programs import attempt, output, run, serve_until_cleanup
+from support.programs import output, run, serve_until_cleanup
 
 from .waiting import eventually
 
@@ -13,7 +14,12 @@ LOGS = Path(os.environ.get("HOLDFAST_POD_LOGS", ""))
 HOST, GUEST = "192.168.77.1", "192.168.77.2"
 SERVICES, PODS = "10.96.0.0/24", "10.244.0.0/24"
 # Each is a disk of the guest's, which is much faster than sending it.
-IMAGES = ("stand-ins/pause.tar", "stand-ins/app.tar", "current/image.tar", "release/image.tar")
+IMAGES = {
+    "pause": "stand-ins/pause.tar",
+    "app": "stand-ins/app.tar",
+    "current": "current/image.tar",
+    "released": "release/image.tar",
+}
 
 
 def make_network():
@@ -48,7 +54,7 @@ class Guest:
             # A snapshot, so that each run starts from the same disk.
             *("-drive", f"file={files}/disk,format=raw,if=virtio,snapshot=on,cache=unsafe"),
         ]
-        for image in IMAGES:
+        for image in IMAGES.values():
             command += ["-drive", f"file={PIECES / image},format=raw,if=virtio,readonly=on"]
         serve_until_cleanup(cleanup, LOGS / "qemu.log", command, lambda: True)
         eventually(lambda: self.attempt("true").returncode == 0, "the guest to boot", 600)
@@ -72,7 +78,9 @@ class Guest:
         return ["ssh", "-F", "none", *flags, f"root@{GUEST}", "sh -ec " + shlex.quote(script)]
 
     def attempt(self, script, input=""):
-        return attempt(*self.ssh(script), input=input)
+        # Importing an image can take minutes.
+        options = {"capture_output": True, "text": True, "timeout": 600}
+        return subprocess.run(self.ssh(script), input=input, **options)
 
     def run(self, script, input=""):
         return output(self.attempt(script, input))
@@ -84,10 +92,11 @@ class Guest:
         with open(file, "rb") as content:
             run(*self.ssh(f"cat > {path}"), stdin=content)
 
-    def import_images(self):
+    def import_images(self, *names):
+        disks = [f"/dev/vd{'bcde'[list(IMAGES).index(name)]}" for name in names]
         self.run("systemctl start containerd")
-        for letter, _ in zip("bcde", IMAGES):
-            self.run(f"ctr -n k8s.io images import /dev/vd{letter}")
+        for disk in disks:
+            self.run(f"ctr -n k8s.io images import {disk}")
 
     def save_journal(self):
         (LOGS / "journal.log").write_text(self.attempt("journalctl --no-pager").stdout)

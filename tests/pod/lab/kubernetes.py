@@ -70,7 +70,7 @@ class Kubernetes(Cluster):
             self.guest.copy(self.folder / here, f"/etc/kubernetes/{there}")
         config = self.kubeconfig.read_text().replace(str(self.folder), "/etc/kubernetes")
         self.guest.write("/etc/kubernetes/kubeconfig", config)
-        self.guest.import_images()
+        self.guest.import_images("pause", "app", "current")
         self.guest.run("systemctl start kubelet kube-proxy")
 
         def takes_pods():
@@ -78,6 +78,7 @@ class Kubernetes(Cluster):
             return nodes and "taints" not in nodes[0]["spec"]
 
         eventually(takes_pods, "the node")
+        eventually(lambda: "KUBE-SVC-" in self.guest.run("iptables-save"), "kube-proxy")
 
     def add_volume(self, kind="local"):
         """Returns its folder, which belongs to root. A volume serves only one install."""
