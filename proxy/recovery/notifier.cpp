@@ -81,7 +81,8 @@ net::Task<bool> Notifier::send_some(net::Waiter& waiter) {
     settled.emplace_back(std::move(message), delay);
   }
   co_await store_.write(waiter, settle, std::move(settled));
-  co_return problem_.empty();
+  const bool is_delivering = problem_.empty();
+  co_return is_delivering;
 }
 
 net::Task<std::optional<Duration>> Notifier::send(Message& message, net::Waiter& waiter) {
