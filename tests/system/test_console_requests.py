@@ -171,16 +171,16 @@ def test_requests_are_told_apart_found_and_linked(browser, proxy):
     browser.find("//option[.='Oldest first']").click()
     await_rows(browser, ids[:20])
 
-    browser.field("Search").send_keys("E-2")
+    browser.field("Search").send_keys("S/E-2")  # with a slash, which no random id has
     await_rows(browser, ids[20:])
     browser.press("Details", within=row(ids[21]))
     browser.driver.refresh()
     browser.sees("POST /exports/e-21")
     browser.driver.back()
     await_rows(browser, ids[20:])
-    assert browser.field("Search").get_property("value") == "E-2"
+    assert browser.field("Search").get_property("value") == "S/E-2"
 
-    browser.field("Search").send_keys(Keys.BACKSPACE * 3, escalated)
+    browser.field("Search").send_keys(Keys.BACKSPACE * 5, escalated)
     wait_for(lambda: escalated in browser.driver.current_url)
     browser.press("Search all requests")
     await_rows(browser, [escalated])
