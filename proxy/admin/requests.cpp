@@ -38,9 +38,11 @@ std::function<bool(const store::Record&)> sealed_filter(const Call& call) {
   if (call.is_operator && subject.empty() && sought.empty()) return nullptr;
   return [subject, sought, rule_set = call.worker_rules->rule_set, member = call.who,
           sees_all = call.is_operator](const store::Record& record) {
+    if (!sees_all && own_authority(*rule_set->rules, member, record) == nullptr) return false;
+    if (subject.empty() && sought.empty()) return true;
     const json::Value who = record.who();
-    return (subject.empty() || who["subject"].text == subject) && mentions(record, who, sought) &&
-           (sees_all || own_authority(*rule_set->rules, member, record) != nullptr);
+    return (subject.empty() || who["subject"].text == subject) &&
+           (sought.empty() || mentions(record, who, sought));
   };
 }
 

@@ -116,14 +116,13 @@ Claimed claim(Transaction& transaction, const Claim& claim, Order order, const G
   record->owner = support::instance_name();
   record->due_at = transaction.now + ticks(transaction.settings.lease);
   transaction.record(grounds.evidence);
-  note_occasion(transaction, *record, grounds.occasion);
   if (grounds.review && grounds.outline) {
     const std::size_t size = grounds.review->question.value_or("").size();
     Review review = lack_of_space(transaction, "", size) ? *grounds.outline : *grounds.review;
     review.id = claim.execution_id;
     add_review(transaction, review);
   }
-  change_state(transaction, *record, State::executing, "");
+  change_state(transaction, *record, State::executing, "", grounds.occasion);
   return Claimed::yes;
 }
 

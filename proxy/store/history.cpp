@@ -24,22 +24,16 @@ json::Value end_entry(json::Writer& out) {
   return json::parse_or_absent(out.end_object().view());
 }
 
-std::string time_now(const Transaction& transaction) {
-  return formats::timestamp(transaction.wall_time(transaction.now));
-}
-
 std::int64_t count_of(const json::Value& entry) {
   return text::to_number<std::int64_t>(entry["count"].text).value_or(1);
 }
 
-json::Value first_entry(const Record& record) {
+json::Writer& write_first_entry(const Record& record, json::Writer& out) {
   const bool waited = record.expires_at.has_value();
-  json::Writer out;
-  begin_entry(formats::timestamp(record.accepted), "state", out)
+  return begin_entry(formats::timestamp(record.accepted), "state", out)
       .member("state", name(waited ? record.waiting_state() : rules::RequestState::executing))
       .member_if_any("cause", record.cause)
       .member_if_any("scope", record.scope);
-  return end_entry(out);
 }
 
 void omit_middle(Entries& entries) {
@@ -53,13 +47,8 @@ void omit_middle(Entries& entries) {
   }
 }
 
-void store_history(Transaction& transaction, Record& record, json::Value history) {
-  // Without its key the summary must stay as it is, and a full disk must still finish its work.
-  const bool is_new = record.sealed_summary.empty();
-  if (record.summary == "{}" && !is_new) return;
-  if ((transaction.is_short_of_space || transaction.is_last_resort) && !is_new) return;
-  omit_middle(history.children);
-  record.history = json::Writer().value(history).str();
+void store_history(Transaction& transaction, Record& record, std::string history) {
+  record.history = std::move(history);
   std::string whole = record.summary.substr(0, record.summary.size() - 1);
   text::append(whole, history_member, std::string_view(record.history).substr(1), "}");
   std::string sealed = transaction.keyring.seal(whole, record.id + "/summary");
@@ -99,26 +88,41 @@ void add_attempt(Attempt attempt, std::string_view time, Entries& entries) {
   entries.push_back(end_entry(out));
 }
 
+void add_state(const Record& record, std::string_view time, Entries& entries) {
+  json::Writer out;
+  begin_entry(time, "state", out).member("state", name(record.state));
+  out.member_if_any("reason", text::clipped(record.reason, longest_note));
+  if (record.upstream_status) out.key("status").number(*record.upstream_status);
+  entries.push_back(end_entry(out));
+}
+
+void extend_history(Transaction& transaction, Record& record, const Occasion& occasion,
+                    bool has_new_state) {
+  // Without its key the summary must stay as it is, and a full disk must still finish its work.
+  if (record.summary == "{}" || transaction.is_short_of_space || transaction.is_last_resort) return;
+  const std::string time = formats::timestamp(transaction.wall_time(transaction.now));
+  json::Value history = history_of(record);
+  if (occasion.action) add_action(*occasion.action, time, history.children);
+  if (occasion.attempt) add_attempt(*occasion.attempt, time, history.children);
+  if (has_new_state) add_state(record, time, history.children);
+  omit_middle(history.children);
+  store_history(transaction, record, json::Writer().value(history).str());
+}
+
 }  // namespace
 
-void note_state(Transaction& transaction, Record& record) {
-  json::Value history = history_of(record);
-  if (!record.sealed_summary.empty()) {
-    json::Writer out;
-    begin_entry(time_now(transaction), "state", out).member("state", name(record.state));
-    out.member_if_any("reason", text::clipped(record.reason, longest_note));
-    if (record.upstream_status) out.key("status").number(*record.upstream_status);
-    history.children.push_back(end_entry(out));
-  }
-  store_history(transaction, record, std::move(history));
+void start_history(Transaction& transaction, Record& record) {
+  json::Writer out;
+  write_first_entry(record, out.begin_array()).end_object().end_array();
+  store_history(transaction, record, out.str());
+}
+
+void note_state(Transaction& transaction, Record& record, const Occasion& occasion) {
+  extend_history(transaction, record, occasion, true);
 }
 
 void note_occasion(Transaction& transaction, Record& record, const Occasion& occasion) {
-  if (!occasion.action && !occasion.attempt) return;
-  json::Value history = history_of(record);
-  if (occasion.action) add_action(*occasion.action, time_now(transaction), history.children);
-  if (occasion.attempt) add_attempt(*occasion.attempt, time_now(transaction), history.children);
-  store_history(transaction, record, std::move(history));
+  if (occasion.action || occasion.attempt) extend_history(transaction, record, occasion, false);
 }
 
 // Without its key a request cannot run, but it can still be seen, cancelled and expired.
@@ -135,7 +139,10 @@ void unseal_summary(const Keyring& keyring, Record& record) {
 json::Value history_of(const Record& record) {
   json::Value history = json::parse_or_absent(record.history);
   history.kind = json::Kind::array;
-  if (history.children.empty()) history.children.push_back(first_entry(record));
+  if (history.children.empty()) {
+    json::Writer out;
+    history.children.push_back(end_entry(write_first_entry(record, out)));
+  }
   return history;
 }
 

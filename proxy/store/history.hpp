@@ -1,7 +1,6 @@
 #pragma once
 
-#include <optional>
-#include <string>
+#include <string_view>
 
 #include "proxy/store/record.hpp"
 
@@ -9,33 +8,9 @@
 /// It is part of the sealed summary, which every release keeps and removes with the request.
 namespace holdfast::store {
 
-/// One try at deciding a waiting request.
-struct Attempt {
-  std::string result;
-  std::string cause;
-  std::string scope;
-  std::string reason;
-  std::string detail;
-  /// Whose approval started it, if that came to nothing.
-  std::string person;
-};
-
-struct Action {
-  std::string name;
-  std::string person;
-  std::string issuer;
-  std::string reason;
-  std::optional<bool> delivered{};
-};
-
-/// What led to a change.
-struct Occasion {
-  std::optional<Action> action{};
-  std::optional<Attempt> attempt{};
-};
-
-/// These two change only `record`, which must then be stored.
-void note_state(Transaction& transaction, Record& record);
+/// These three change only `record`, which must then be stored.
+void start_history(Transaction& transaction, Record& record);
+void note_state(Transaction& transaction, Record& record, const Occasion& occasion);
 void note_occasion(Transaction& transaction, Record& record, const Occasion& occasion);
 
 /// Fills in `summary` and `history` from `sealed_summary`.

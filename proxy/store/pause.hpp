@@ -2,7 +2,8 @@
 
 #include <string>
 
-#include "proxy/store/history.hpp"
+#include "proxy/store/occasion.hpp"
+#include "proxy/store/transaction.hpp"
 
 namespace holdfast::store {
 

@@ -145,7 +145,7 @@ std::optional<Record> find(Transaction& transaction, std::string_view id) {
 
 void insert(Transaction& transaction, Record& record, std::string_view request) {
   show_times(transaction, record);
-  note_state(transaction, record);
+  start_history(transaction, record);
   transaction.database.execute(
       "INSERT INTO holdfast_requests VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, "
       "'', $13, $14, $15, $16, 0, 0, $17, $18, 0, NULL, NULL, $19)",
@@ -167,7 +167,8 @@ void save(Transaction& transaction, const Record& record) {
   update(transaction, record, record.epoch);
 }
 
-void change_state(Transaction& transaction, Record& record, State next, std::string reason) {
+void change_state(Transaction& transaction, Record& record, State next, std::string reason,
+                  const Occasion& occasion) {
   const State previous = record.state;
   if (!may_become(previous, next)) {
     throw std::logic_error(fmt::format("{} cannot become {}", name(previous), name(next)));
@@ -188,7 +189,7 @@ void change_state(Transaction& transaction, Record& record, State next, std::str
   if (!rules::makes_a_repeat({next, record.has_idempotency_key, record.was_kept, Duration(0)})) {
     record.repeat_key.clear();
   }
-  note_state(transaction, record);
+  note_state(transaction, record, occasion);
   ++record.epoch;
   update(transaction, record, record.epoch - 1);
   count(transaction, record, 1);

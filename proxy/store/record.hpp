@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "formats/json.hpp"
+#include "proxy/store/occasion.hpp"
 #include "proxy/store/transaction.hpp"
 #include "rules/request_state.hpp"
 
@@ -101,9 +102,9 @@ void insert(Transaction& transaction, Record& record, std::string_view request);
 /// Stores changes that leave the state as it is.
 void save(Transaction& transaction, const Record& record);
 
-/// The one way to change a state. It also keeps the tallies, the evidence and the notifications.
+/// The one way to change a state. It also updates the history, tallies, evidence and notifications.
 void change_state(Transaction& transaction, Record& record, rules::RequestState next,
-                  std::string reason);
+                  std::string reason, const Occasion& occasion = {});
 
 void erase(Transaction& transaction, const Record& record);
 

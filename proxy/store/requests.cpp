@@ -98,9 +98,8 @@ Changed dismiss(Transaction& transaction, const Dismissal& dismissal) {
     return {std::move(record), done_earlier};
   }
   transaction.record(dismissal.evidence);
-  note_occasion(transaction, *record, dismissal.occasion);
   change_state(transaction, *record, dismissal.state,
-               transaction.is_last_resort ? "" : dismissal.reason);
+               transaction.is_last_resort ? "" : dismissal.reason, dismissal.occasion);
   return {std::move(record), true};
 }
 
@@ -113,8 +112,7 @@ Changed resolve(Transaction& transaction, const Resolution& resolution) {
     return {std::move(record), done_earlier};
   }
   transaction.record(resolution.evidence);
-  note_occasion(transaction, *record, resolution.occasion);
-  change_state(transaction, *record, next, resolution.reason);
+  change_state(transaction, *record, next, resolution.reason, resolution.occasion);
   return {std::move(record), true};
 }
 

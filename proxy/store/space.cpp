@@ -19,7 +19,9 @@ void count_bytes(Transaction& transaction, std::string_view caller, std::int64_t
 }
 
 void count_bytes(Transaction& transaction, const Record& record, std::int64_t change) {
-  const bool is_from_earlier_release = record.summary != "{}" && !record.who()["target"].is_set();
+  // No text can hold that, since quotes in a text are escaped.
+  const bool is_from_earlier_release =
+      record.summary != "{}" && record.summary.find(R"("target":)") == std::string::npos;
   if (!is_from_earlier_release) return count_bytes(transaction, record.caller, change);
   transaction.bytes_removed -= std::min<std::int64_t>(change, 0);
 }

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace holdfast::store {
+
+/// One try at deciding a waiting request.
+struct Attempt {
+  std::string result;
+  std::string cause;
+  std::string scope;
+  std::string reason;
+  std::string detail;
+  /// Whose approval started it, if that came to nothing.
+  std::string person;
+};
+
+struct Action {
+  std::string name;
+  std::string person;
+  std::string issuer;
+  std::string reason;
+  std::optional<bool> delivered{};
+};
+
+/// What led to a change.
+struct Occasion {
+  std::optional<Action> action{};
+  std::optional<Attempt> attempt{};
+};
+
+}  // namespace holdfast::store
