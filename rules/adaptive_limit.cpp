@@ -11,6 +11,10 @@ constexpr Duration assumed_cost{25};
 /// Answers may always take this much longer than the baseline, so that noise does not cut the
 /// limit.
 constexpr Duration tolerated_delay{50};
+/// A crowded OPA answers most questions quickly and leaves a few waiting for a second or more,
+/// which the mean hardly shows. So after a timeout in a crowd, no such delay is tolerated for this
+/// long.
+constexpr std::chrono::seconds time_of_caution{30};
 constexpr std::size_t shortest_round = 8;
 
 }  // namespace
@@ -26,6 +30,7 @@ void AdaptiveLimit::observe(const Attempt& attempt, std::size_t in_flight, bool 
   if (!attempt.timed_out) last_answer_ = attempt.ended;
   // Nothing has come back for a whole attempt, so there is no round to wait for.
   if (attempt.timed_out && others_wait && last_answer_ < attempt.sent) return set(0, attempt.ended);
+  if (attempt.timed_out && others_wait) cautious_until_ = attempt.ended + time_of_caution;
   const Seconds taken = attempt.ended - attempt.sent;
   ++round_.endings;
   round_.occupied +=
@@ -46,7 +51,7 @@ void AdaptiveLimit::end_round(Instant now) {
   // Little's law, counts those too.
   const Seconds mean = std::max<Seconds>(
       {round_.total / round_.attempts, round_.occupied / round_.endings, Seconds(1e-6)});
-  const double change = std::clamp(target(mean) / mean, 0.5, 2.0);
+  const double change = std::clamp(target(mean, now) / mean, 0.5, 2.0);
   const auto limit = static_cast<double>(value_);
   if (!round_.had_queue && 2 * round_.most_in_flight < value_) {
     // A limit that is not being used is not being tested, so it must not stay high.
@@ -58,7 +63,7 @@ void AdaptiveLimit::end_round(Instant now) {
   }
 }
 
-AdaptiveLimit::Seconds AdaptiveLimit::target(Seconds mean) {
+AdaptiveLimit::Seconds AdaptiveLimit::target(Seconds mean, Instant now) {
   if (!round_.had_timeout) {
     // With so few in flight, a slow answer is the PDP's own pace.
     if (round_.most_in_flight <= settings_.floor) baseline_ = mean;
@@ -68,7 +73,8 @@ AdaptiveLimit::Seconds AdaptiveLimit::target(Seconds mean) {
   }
   const Seconds baseline = baseline_.value_or(Seconds(0));
   const Seconds room = (settings_.attempt_timeout - baseline) / 2;
-  return baseline + std::min(room, std::max<Seconds>(baseline / 4, tolerated_delay));
+  const Duration tolerated = now < cautious_until_ ? Duration(0) : tolerated_delay;
+  return baseline + std::min(room, std::max<Seconds>(baseline / 4, tolerated));
 }
 
 void AdaptiveLimit::set(double value, Instant now) {

@@ -53,7 +53,7 @@ class AdaptiveLimit {
   };
 
   void end_round(Instant now);
-  Seconds target(Seconds mean);
+  Seconds target(Seconds mean, Instant now);
   void set(double value, Instant now);
 
   LimitSettings settings_;
@@ -64,6 +64,7 @@ class AdaptiveLimit {
   std::optional<Seconds> baseline_;
   Instant last_answer_;
   Instant last_ending_;
+  Instant cautious_until_;
 };
 
 }  // namespace holdfast::rules

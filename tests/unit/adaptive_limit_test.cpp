@@ -38,6 +38,26 @@ TEST_F(AdaptiveLimitTest, IsNotMisledByAPdpThatAnswersTheNewestQuestionFirst) {
   EXPECT_LT(limit.value(), initial / 2);
 }
 
+TEST_F(AdaptiveLimitTest, OneTimeoutInACrowdEndsTheCrowdingForAWhile) {
+  for (int i = 0; i < 20; ++i, now += 1s) limit.observe({now, now + 5ms}, 1, false);
+  saturate(1, 5ms);
+  const std::size_t usual = limit.value();
+  ASSERT_GE(usual, 2 * settings.floor);
+  limit.observe({now - settings.attempt_timeout, now, true}, usual, true);
+  saturate(1, 5ms);
+  EXPECT_LE(limit.value(), settings.floor + 2);
+  now += 1min;
+  saturate(1, 5ms);
+  EXPECT_GE(limit.value(), usual);
+}
+
+TEST_F(AdaptiveLimitTest, OneTimeoutInACrowdDoesNotHoldBackAPdpWithRoom) {
+  saturate(200, 20ms);
+  limit.observe({now - settings.attempt_timeout, now, true}, limit.value(), true);
+  saturate(200, 20ms);
+  EXPECT_GE(limit.value(), 200);
+}
+
 TEST_F(AdaptiveLimitTest, DoesNotHoldBackAPdpThatIsOnlyFarAway) {
   saturate(10000, 300ms);
   EXPECT_GE(limit.value(), settings.ceiling);
