@@ -19,21 +19,11 @@ void append_escape(std::string& out, char byte) {
 }
 
 std::string encoded(std::string_view text) {
-  std::string out;
-  for (const char c : text) {
-    if (unreserved.holds(c)) {
-      out += c;
-    } else {
-      append_escape(out, c);
-    }
-  }
-  return out;
+  return escaped_unless(text, [](char c) { return unreserved.holds(c); });
 }
 
 std::string as_ascii(std::string_view text) {
-  std::string out;
-  for (const char c : text) text::is_ascii(c) ? out.push_back(c) : append_escape(out, c);
-  return out;
+  return escaped_unless(text, text::is_ascii);
 }
 
 std::optional<std::string> decoded(std::string_view text) {

@@ -17,6 +17,13 @@ std::optional<char> leading_escape(std::string_view text);
 
 void append_escape(std::string& out, char byte);
 
+/// `text` with each byte escaped for which `is_plain` is false.
+std::string escaped_unless(std::string_view text, auto is_plain) {
+  std::string out;
+  for (const char c : text) is_plain(c) ? out.push_back(c) : append_escape(out, c);
+  return out;
+}
+
 /// `text` with every byte but the unreserved ones escaped.
 std::string encoded(std::string_view text);
 

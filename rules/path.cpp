@@ -112,9 +112,8 @@ Objection read_opaque_tail(std::string_view raw, std::string_view tail,
   target.has_opaque_tail = true;
   target.path += '/';
   // A policy that compares the path must not be evaded by another spelling.
-  constexpr text::Alphabet plain("-._~/!$&'()*+,:=@");
-  for (const char c : *decoded)
-    plain.holds(c) ? target.path.push_back(c) : percent::append_escape(target.path, c);
+  static constexpr text::Alphabet plain("-._~/!$&'()*+,:=@");
+  target.path += percent::escaped_unless(*decoded, [](char c) { return plain.holds(c); });
   if (!decoded->empty()) target.segments.push_back(std::move(*decoded));
   return std::nullopt;
 }

@@ -79,11 +79,9 @@ int http_status(Code code) {
 }
 
 Headers trailers_for(Code code, std::string_view message) {
-  std::string encoded;
-  for (const char c : text::trimmed(message)) {
-    const bool is_plain = text::is_ascii(c) && !text::is_control(c) && c != '%';
-    is_plain ? encoded.push_back(c) : percent::append_escape(encoded, c);
-  }
+  const std::string encoded = percent::escaped_unless(text::trimmed(message), [](char c) {
+    return text::is_ascii(c) && !text::is_control(c) && c != '%';
+  });
   return {{"grpc-status", std::to_string(static_cast<int>(code))}, {"grpc-message", encoded}};
 }
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include <boost/algorithm/string/replace.hpp>
 #include "formats/percent.hpp"
 #include "formats/problems.hpp"
 #include "rules/router.hpp"
@@ -53,12 +54,8 @@ std::string as_pattern_path(std::string_view path) {
 
 std::string base_path_of(const json::Value& server) {
   std::string url = server["url"].text;
-  for (const json::Value& variable : server["variables"].children) {
-    const std::string place = "{" + variable.key + "}";
-    const std::string& value = variable["default"].text;
-    for (std::size_t at = 0; (at = url.find(place, at)) != std::string::npos; at += value.size())
-      url.replace(at, place.size(), value);
-  }
+  for (const json::Value& variable : server["variables"].children)
+    boost::replace_all(url, "{" + variable.key + "}", variable["default"].text);
   if (const std::size_t host = url.find("//"); host != std::string::npos && url.find('/') == host)
     url.erase(0, url.find('/', host + 2));
   if (!url.empty() && !url.starts_with('/')) {

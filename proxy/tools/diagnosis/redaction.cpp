@@ -1,5 +1,6 @@
 #include "proxy/tools/diagnosis/redaction.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
 #include "formats/json_writer.hpp"
 #include "formats/percent.hpp"
 #include "rules/credentials.hpp"
@@ -31,10 +32,7 @@ std::string Redaction::of(std::string_view text) {
   json::Value document = json::parse_or_absent(text);
   mask_named(document, false);
   std::string out = document.is_set() ? json::Writer().value(document).str() : std::string(text);
-  for (const std::string& secret : secrets_) {
-    for (std::size_t at = 0; (at = out.find(secret, at)) != std::string::npos; at += mask.size())
-      out.replace(at, secret.size(), mask);
-  }
+  for (const std::string& secret : secrets_) boost::replace_all(out, secret, mask);
   return out;
 }
 
