@@ -27,13 +27,6 @@ pytest_plugins = ["support.console"]
 pytestmark = on_sqlite
 
 
-@pytest.fixture
-def proxy(start_keeping, pdp):
-    """In an outage."""
-    pdp.fail()
-    return start_keeping(RULES, **SETTINGS)
-
-
 def test_an_officer_approves(browser, proxy, upstream):
     request_id = defer(proxy, "/access/p-1?format=csv", '{"ticket": 311}')
     sign_in(browser, proxy, OFFICER)

@@ -9,7 +9,6 @@ from support.console import (
     CHECKLIST,
     OFFICER,
     RULES,
-    SETTINGS,
     act,
     fill_approval,
     on_sqlite,
@@ -25,13 +24,6 @@ from support.waiting import wait_for
 
 pytest_plugins = ["support.console"]
 pytestmark = on_sqlite
-
-
-@pytest.fixture
-def proxy(start_keeping, pdp):
-    """In an outage."""
-    pdp.fail()
-    return start_keeping(RULES, **SETTINGS)
 
 
 def test_polling_and_escape_leave_a_half_filled_form_alone(browser, proxy, upstream):

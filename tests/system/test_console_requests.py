@@ -3,7 +3,6 @@
 import json
 from urllib.parse import quote
 
-import pytest
 from selenium.webdriver import Keys
 from support import wire
 from support.admin import Client, cut_off
@@ -26,13 +25,6 @@ from support.waiting import wait_for
 
 pytest_plugins = ["support.console"]
 pytestmark = on_sqlite
-
-
-@pytest.fixture
-def proxy(start_keeping, pdp):
-    """In an outage."""
-    pdp.fail()
-    return start_keeping(RULES, **SETTINGS)
 
 
 def test_a_callers_text_stays_text(browser, proxy):

@@ -1,4 +1,4 @@
-"""What the tests of the console and of the fleet's page have in common, with the `browser` fixture."""
+"""What the tests of the console and of the fleet's page have in common, with their fixtures."""
 
 import pytest
 from selenium.webdriver import Keys
@@ -29,6 +29,13 @@ SETTINGS = {
 
 # The page is the same whichever store is behind it.
 on_sqlite = pytest.mark.parametrize("store", ["sqlite"], indirect=True)
+
+
+@pytest.fixture
+def proxy(start_keeping, pdp):
+    """In an outage."""
+    pdp.fail()
+    return start_keeping(RULES, **SETTINGS)
 
 
 def console_of(proxy):

@@ -74,7 +74,13 @@ class Proxy:
             assert self.process.poll() is None, self.log
             return re.search(r"listening on (\S+), admin on (\S+),", self.log)
 
-        self.address, self.admin_address = map(parse_address, wait_for(announcement).groups())
+        try:
+            addresses = wait_for(announcement).groups()
+        except AssertionError:
+            self.process.kill()
+            self.process.wait()
+            raise
+        self.address, self.admin_address = map(parse_address, addresses)
 
     @property
     def log(self):
