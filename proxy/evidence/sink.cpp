@@ -29,7 +29,7 @@ constexpr std::size_t size_of_stamp = 48;
 constexpr auto checkpoint_interval = 5s;
 /// A verifier keeps a digest of each record until its checkpoint comes.
 constexpr std::int64_t most_unsigned = 10'000;
-constexpr std::size_t largest_block = 256 * kibibyte;
+constexpr std::size_t largest_block = 64 * kibibyte;
 
 }  // namespace
 
@@ -76,7 +76,7 @@ struct Sink::State {
       if (chain) sign(*chain, taken, checkpoint, is_last);
       buffered -= taken.size();
       taken.clear();
-      if (taken.capacity() > 4 * largest_block) taken.shrink_to_fit();
+      if (taken.capacity() > 16 * largest_block) taken.shrink_to_fit();
       lock.lock();
       taken_shares.clear();
       changed.notify_all();
