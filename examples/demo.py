@@ -45,7 +45,7 @@ def during_the_outage(tell: Narrator) -> str:
     tell.scene(
         "The policy service goes down, and a second export is deferred",
         "No answer is neither a yes nor a no. Each operation now follows the rule that the "
-        "policy's owner wrote for it. An export is kept, to be asked about again.",
+        "policy's owner wrote for it. An export is stored, to be asked about again.",
     )
     wait_for("a fresh snapshot", lambda: has_fresh_snapshot(tell))
     for name in POLICY_SERVICE:
@@ -69,7 +69,7 @@ def during_the_outage(tell: Narrator) -> str:
 
     tell.scene(
         "Registering a destination is rejected",
-        "It is too risky to decide locally, and it can wait. Nothing is done and nothing is kept.",
+        "It is too risky to decide locally, and it can wait. Nothing is done and nothing is stored.",
     )
     tell.ask("demo-admin", REGISTER, 503, disposition="unavailable")
     tell.service_received()

@@ -48,7 +48,7 @@ net::Task<Answer> show_caller(Call& call) {
 
 net::Task<Answer> set_replay(Call& call) {
   if (!call.store.in_use())
-    co_return Refusal(409, "No rule keeps requests, so there is no replay.");
+    co_return Refusal(409, "No rule stores requests, so there is no replay.");
   const store::Pause pause{call.action == "pause", call.action_record(), call.history_entry()};
   const auto stored = co_await call.store.write(call.waiter, store::pause_replay, pause);
   if (const auto* failure = std::get_if<rules::CannotDetermine>(&stored))

@@ -103,7 +103,7 @@ class Describer {
         ->type_name("URL");
     add_file(command, "--token-file", connection.token_file,
              "Your token or API key ($HOLDFAST_TOKEN_FILE); - reads stdin");
-    add_file(command, "--ca-file", connection.ca_file, "The authorities to trust, for https");
+    add_file(command, "--ca-file", connection.ca_file, "The CA certificates to trust, for https");
     CLI::Option* certificate =
         add_file(command, "--cert-file", connection.cert_file, "A client certificate");
     certificate->needs(

@@ -124,8 +124,8 @@ void describe_report(CLI::App& app, Commands& commands, report::Options& options
   command.add_option("files", options.files, "The evidence of every replica; - reads stdin")
       ->type_name("FILE")
       ->required();
-  CLI::Option* decisions = command.add_flag("--decisions", options.decisions,
-                                            "List who was allowed what, and on whose authority");
+  CLI::Option* decisions =
+      command.add_flag("--decisions", options.decisions, "List who was allowed what, and by whom");
   command.add_flag("--degraded", options.degraded, "Only what a snapshot or a person decided")
       ->needs(decisions);
   command.add_flag("--all", options.all, "Also the requests that were not allowed")

@@ -67,7 +67,7 @@ void describe_explain(CLI::App& app, Commands& commands, ExplainCommand& options
   command.add_option("target", request.target, "A path with its query, or a whole URL")
       ->type_name("");
   CLI::Option* ask =
-      command.add_flag("--ask", options.ask, "Ask the real PDP; nothing is forwarded or kept")
+      command.add_flag("--ask", options.ask, "Ask the real PDP; nothing is forwarded or stored")
           ->needs(config);
   add_file(command, "--token-file", request.token_file, "Holds the caller's bearer token")
       ->needs(ask);

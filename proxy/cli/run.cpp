@@ -100,7 +100,7 @@ class Supervisor {
     for (const identity::Issuer* issuer : setup_.gateway.issuers_with_key_servers())
       net::spawn_essential("key refresh", issuer->server->keep_fresh());
     if (setup_.gateway.settings.is_shadow)
-      log::info("this is a shadow: it forwards and keeps nothing");
+      log::info("this is a shadow: it forwards and stores nothing");
     log::info("holdfast {} listening on {}, admin on {}, workers: {}", HOLDFAST_VERSION,
               callers_.address().to_string(), admin_port_.address().to_string(),
               setup_.gateway.settings.workers);

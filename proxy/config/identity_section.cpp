@@ -77,7 +77,7 @@ identity::IssuerSettings read_issuer(const yaml::Value& value) {
   yaml::assign(issuer.issuer, keys.require("issuer", "https://idp.example").text());
   if (issuer.issuer.starts_with("holdfast:")) {
     keys["issuer"].complain(
-        "names that start with 'holdfast:' are kept for other kinds of identity");
+        "names that start with 'holdfast:' are reserved for other kinds of identity");
   }
   static_cast<void>(keys.require("audience", "my-service"));
   read_claims(keys, issuer.claims);

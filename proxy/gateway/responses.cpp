@@ -72,26 +72,26 @@ std::string_view proxy_detail(const DecisionContext& context, const Report& repo
   if (!rule.message.empty() && (report.status == 202) == rule.keeps()) return rule.message;
   if (report.disposition == Disposition::escalated) {
     return "Whether this request is permitted cannot be determined right now. It has not been "
-           "sent. It is kept for a person to decide, and will be carried out once if they or the "
+           "sent. It is stored for a person to decide, and will be carried out once if they or the "
            "policy permit it before it expires.";
   }
   if (report.disposition == Disposition::deferred) {
     return "Whether this request is permitted cannot be determined right now. It has not been "
-           "sent. It is kept, and will be carried out once if the policy permits it before it "
+           "sent. It is stored, and will be carried out once if the policy permits it before it "
            "expires.";
   }
   if (context.request.operation->execution.once ||
       (report.failure && report.failure->cause.starts_with("store."))) {
     return "This cannot be determined right now. This is not a denial. This attempt did nothing "
-           "and was not kept, so you can try again later; an earlier one may still be stored.";
+           "and was not stored, so you can try again later; an earlier one may still be stored.";
   }
   return "Whether this request is permitted cannot be determined right now. This is not a denial. "
-         "Nothing was done and nothing was kept, so you can try again later.";
+         "Nothing was done and nothing was stored, so you can try again later.";
 }
 
 std::string_view shadow_detail(const Report& report) {
   return report.status == 202
-             ? "This is a shadow, so nothing was kept. The proxy would have kept this request."
+             ? "This is a shadow, so nothing was stored. The proxy would have stored this request."
              : "This is a shadow, so nothing was sent. The proxy would have forwarded this "
                "request.";
 }
