@@ -41,6 +41,8 @@ std::string evidence_of(const Call& call, const Case& decided, std::string_view 
       .member("request_id", record.id)
       .member("operation", record.operation);
   out.member("subject", requester.id).member_or_null("tenant", requester.tenant);
+  const json::Value summary = record.who();
+  for (const char* name : {"issuer", "method", "resource"}) out.key(name).value(summary[name]);
   out.member("authority", record.authority).member("verdict", approves ? "approved" : "denied");
   out.member("decided_by", call.who.id)
       .member("decided_by_issuer", call.who.issuer)

@@ -226,9 +226,9 @@ def test_decisions_say_who_was_allowed_what_and_by_whom(start_local, pdp, upstre
     assert holds(approved, authority="escalation", decided_by="olga", resource='{"id":"1"}')
     assert approved["decided_reason"] == r"'=HYPERLINK(1)\x0d\x0a=2"
     assert {"denied", "mallory"} <= {row["subject"] for row in rows("--all")}
-    assert holds(
-        rows("--all", "--degraded")[-1], result="denied", decided_by="olga", operation="access"
-    )
+    denial = rows("--all", "--degraded")[-1]
+    assert holds(denial, result="denied", decided_by="olga", operation="access", method="POST")
+    assert holds(denial, resource='{"id":"2"}', issuer=approved["issuer"])
     backwards = proxy.folder / "backwards"
     replace(backwards, "".join(reversed(proxy.evidence_file.read_text().splitlines(True))))
     assert rows("--degraded", files=[backwards]) == [approved, locally]
@@ -240,3 +240,16 @@ def test_decisions_say_who_was_allowed_what_and_by_whom(start_local, pdp, upstre
         in holdfast("report", proxy.evidence_file, "--decisions").stdout
     )
     assert holdfast("report", proxy.evidence_file, "--csv").returncode == 2
+
+
+def test_an_approval_that_sent_nothing_is_listed_as_that(start_keeping, pdp, upstream):
+    proxy, _, officer = administered(start_keeping, store={"sqlite": "store.db"})
+    pdp.fail()
+    upstream.stop()
+    request_id = escalate(proxy)
+    assert officer.approve(request_id).status == 503
+    officer.act("deny", request_id, reason="no")
+    proxy.stop()
+    table = holdfast("report", proxy.evidence_file, "--decisions", "--degraded", "--all").stdout
+    _, unsent, denied, _ = table.splitlines()
+    assert "allowed, not sent" in unsent and "denied by olga" in denied and upstream.seen == []

@@ -1,6 +1,7 @@
 """Signed evidence that the real proxy wrote, as it is and as someone might alter it."""
 
 import base64
+import gzip
 import hashlib
 import json
 import random
@@ -67,6 +68,7 @@ def test_every_alteration_is_found_and_no_honest_copy_is_refused(start_signing, 
         [lines[3:], lines[:3]],
         [random.Random(1).sample(lines, len(lines))],
         [lines, lines],
+        [[f'2026-01-01T00:00:00Z {{app="exports"}} {{}} {line}' for line in lines]],
         [
             [
                 "\ufeff",
@@ -101,6 +103,7 @@ def test_every_alteration_is_found_and_no_honest_copy_is_refused(start_signing, 
         '{"event":"a","event":"decision"}',
         'stdout F { "\\u0065vent":"decision","v":1,"v":1}',
         json.dumps(records[1], indent=1),
+        '{"event":"decision"} ' + lines[1],
         lines[1].rstrip() + " " * 2**22 + lines[2],
     ):
         assert kinds(verify(folder, [*lines, disguised])) == {"unsigned"}
@@ -180,6 +183,16 @@ def test_records_that_holdfast_dropped_are_told_from_removed_ones(start_signing,
     proxy.process.terminate()
     assert kinds(verify(folder, [proxy.process.stdout.read().decode()])) == {"lost"}
     proxy.process.stdout.close()
+
+
+@pytest.mark.parametrize("encode", [gzip.compress, lambda data: data.decode().encode("utf-16")])
+def test_a_file_that_is_not_text_is_named_among_good_ones(start_signing, folder, encode):
+    proxy = start_signing()
+    proxy.stop()
+    replace(folder / "older", encode(proxy.evidence_file.read_bytes()))
+    for command in (["verify", "--key", "evidence.pub"], ["report"]):
+        result = holdfast(*command, proxy.evidence_file, "older", cwd=folder)
+        assert result.returncode == 1 and "no line of older is" in result.stderr
 
 
 def test_unsigned_evidence_and_wrong_files_are_refused(start, folder):

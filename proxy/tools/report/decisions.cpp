@@ -55,6 +55,14 @@ std::string as_text(const json::Value& value) {
   return value.children.empty() ? value.text : json::Writer().value(value).str();
 }
 
+std::string result_in_words(const json::Value& decision) {
+  const std::string& result = decision["result"].text;
+  const std::string& disposition = decision["disposition"].text;
+  if (result != "allowed" || disposition == "executed")
+    return result.empty() ? disposition : result;
+  return disposition == "repeat" ? "allowed, repeat" : "allowed, not sent";
+}
+
 terminal::Row table_row(const json::Value& decision, const json::Value& approval) {
   std::string what = decision["method"].text + " " + decision["operation"].text;
   if (decision["path"].is_set()) what += " " + decision["path"].text;
@@ -64,13 +72,9 @@ terminal::Row table_row(const json::Value& decision, const json::Value& approval
   if (authority == "local") authority += ", snapshot " + decision["snapshot"]["revision"].text;
   if (approval.is_set())
     authority += ", " + approval["verdict"].text + " by " + approval["decided_by"].text;
-  const std::string& result = decision["result"].text;
-  return {decision["time"].text,
-          decision["service"].text,
-          decision["subject"].text,
-          what,
-          result.empty() ? decision["disposition"].text : result,
-          authority};
+  return {decision["time"].text,     decision["service"].text,
+          decision["subject"].text,  what,
+          result_in_words(decision), authority};
 }
 
 /// A person's denial has no `decision` record, since nobody else was asked.
@@ -80,8 +84,8 @@ json::Value as_decision(const json::Value& denial) {
       .member("result", "denied")
       .member("disposition", "denied")
       .member("treatment", "escalate");
-  for (const char* name :
-       {"time", "service", "subject", "tenant", "operation", "rules_version", "request_id"})
+  for (const char* name : {"time", "service", "subject", "issuer", "tenant", "operation", "method",
+                           "resource", "rules_version", "request_id"})
     out.key(name).value(denial[name]);
   return json::parse_or_absent(out.end_object().view());
 }
@@ -97,9 +101,12 @@ void DecisionList::add(const json::Value& record) {
   json::Value other;
   if (auto found = unpaired_.extract(id)) other = std::move(found.mapped());
   const bool pairs = other.is_set() && other["event"].text != record["event"].text;
+  // An approval that sent nothing has no `escalation` record to wait for.
+  const bool ran_on_approval =
+      authority_of(record) == "escalation" && record["disposition"].text == "executed";
   if (pairs) {
     is_approval ? print(other, record) : print(record, other);
-  } else if (is_approval || authority_of(record) == "escalation") {
+  } else if (is_approval || ran_on_approval) {
     unpaired_[id] = record;
   } else {
     print(record, {});

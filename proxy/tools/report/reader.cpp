@@ -9,7 +9,27 @@
 namespace holdfast::report {
 
 std::string_view record_in(std::string_view line) {
-  return text::trimmed(line.substr(std::min(line.find('{'), line.size())));
+  // A prefix can have braces of its own, as in `{app="exports"}`, but no quoted name follows those.
+  const std::size_t first = std::min(line.find('{'), line.size());
+  for (std::size_t at = first; at < line.size(); at = line.find('{', at + 1)) {
+    const std::size_t next = line.find_first_not_of(" \t", at + 1);
+    if (next < line.size() && line[next] == '"') return text::trimmed(line.substr(at));
+  }
+  return text::trimmed(line.substr(first));
+}
+
+void read_evidence(const std::string& file, const std::function<bool(std::string_view)>& visit) {
+  bool has_records = false;
+  bool is_binary = false;
+  support::for_each_line(file, [&](std::string_view line) {
+    has_records = visit(line) || has_records;
+    is_binary = is_binary || (!has_records && line.find('\0') != std::string_view::npos);
+  });
+  if (is_binary && !has_records) {
+    throw std::runtime_error(
+        fmt::format("no line of {} is an evidence record; give it as uncompressed UTF-8",
+                    text::printable(file)));
+  }
 }
 
 std::int64_t whole_number(const json::Value& value) {
@@ -32,18 +52,21 @@ std::string Gap::described() const {
 
 void Reader::read(const std::vector<std::string>& files, const Visit& visit) {
   for (const std::string& file : files) {
-    support::for_each_line(file, [&](std::string_view line) {
-      if (text::trimmed(line).empty()) return;
+    read_evidence(file, [&](std::string_view line) {
+      if (text::trimmed(line).empty()) return false;
       const json::Value record = json::parse_or_absent(record_in(line));
       const std::optional<WallTime> time = formats::parse_timestamp(record["time"].text);
       if (!time || record["event"].string().value_or("").empty()) {
         ++unreadable_lines;
-      } else if (is_new(record)) {
+        return false;
+      }
+      if (is_new(record)) {
         ++records;
         visit(record, *time);
       } else {
         ++duplicates;
       }
+      return true;
     });
   }
   if (records == 0 && unreadable_lines > 0) refuse_input();

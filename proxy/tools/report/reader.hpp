@@ -15,6 +15,10 @@ namespace holdfast::report {
 /// A line without what a log collector has put before the record, or an editor around it.
 std::string_view record_in(std::string_view line);
 
+/// `visit` says whether each line held a record. Throws std::runtime_error for a file that is not
+/// text, whose records would otherwise be left out in silence.
+void read_evidence(const std::string& file, const std::function<bool(std::string_view)>& visit);
+
 /// A member that counts or numbers records; -1 if it is anything else.
 std::int64_t whole_number(const json::Value& value);
 

@@ -53,7 +53,7 @@ class Verifier {
   }
 
   void read(const std::string& file) {
-    support::for_each_line(file, [&](std::string_view line) { add(file, line); });
+    read_evidence(file, [&](std::string_view line) { return add(file, line); });
   }
 
   void finish() {
@@ -68,7 +68,8 @@ class Verifier {
   std::int64_t skipped_lines = 0;
 
  private:
-  void add(const std::string& file, std::string_view whole_line) {
+  /// False if the line holds no record.
+  bool add(const std::string& file, std::string_view whole_line) {
     const std::string_view line = record_in(whole_line);
     const json::Value record = json::parse_or_absent(line);
     const std::int64_t seq = whole_number(record["seq"]);
@@ -84,7 +85,7 @@ class Verifier {
       } else {
         ++skipped_lines;
       }
-      return;
+      return false;
     }
     SignedRun& run = run_of(record);
     waiting_ -= run.waiting();
@@ -97,9 +98,11 @@ class Verifier {
       run.add_checkpoint(std::move(*checkpoint));
     }
     waiting_ += run.waiting();
-    if (waiting_ <= most_waiting) return;
-    for (auto& [name, each] : runs) each.give_up_waiting();
-    waiting_ = 0;
+    if (waiting_ > most_waiting) {
+      for (auto& [name, each] : runs) each.give_up_waiting();
+      waiting_ = 0;
+    }
+    return true;
   }
 
   SignedRun& run_of(const json::Value& record) {
