@@ -39,8 +39,13 @@ http::Response status_response(const store::Record& record) {
 }
 
 net::Task<Ending> cancel(Services& services, LiveRequest& live, const store::Record& record) {
-  const store::Dismissal cancellation{record.id, rules::RequestState::cancelled, "caller.cancelled",
-                                      ""};
+  const rules::Subject& requester = *live.context.request.subject;
+  const store::Dismissal cancellation{
+      record.id,
+      rules::RequestState::cancelled,
+      "caller.cancelled",
+      "",
+      {store::Action{"cancel", requester.id, requester.issuer, ""}}};
   live.may_have_taken_effect = true;
   const auto stored = co_await services.store.dismiss(cancellation, live.store_client());
   if (const auto* failure = std::get_if<CannotDetermine>(&stored)) co_return refuse(live, *failure);

@@ -111,12 +111,11 @@ class Reevaluation {
   }
 
   [[nodiscard]] store::Occasion attempt() const {
-    store::Attempt tried{std::string(name(report_.result)),
-                         {},
-                         {},
-                         report_.reason,
-                         report_.detail,
-                         approved_ != nullptr ? approved_->action.person : ""};
+    store::Attempt tried{std::string(name(report_.result)), {}, {}, report_.reason, report_.detail};
+    if (approved_ != nullptr) {
+      tried.person = approved_->action.person;
+      tried.approval_reason = approved_->action.reason;
+    }
     if (report_.failure) {
       tried.cause = report_.failure->cause;
       tried.scope = name(report_.failure->scope);
@@ -132,6 +131,7 @@ class Reevaluation {
     grounds.occasion.action = approved_->action;
     store::Attempt& tried = *grounds.occasion.attempt;
     tried.person.clear();
+    tried.approval_reason.clear();
     if (claimed.approved) {
       tried.result = name(rules::ResultName::cannot_determine);
       tried.cause = claimed.approved->cause;

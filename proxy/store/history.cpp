@@ -66,20 +66,24 @@ void add_action(const Action& action, std::string_view time, Entries& entries) {
 
 void add_attempt(Attempt attempt, std::string_view time, Entries& entries) {
   attempt.reason.resize(text::clipped(attempt.reason, longest_note).size());
+  attempt.approval_reason.resize(text::clipped(attempt.approval_reason, longest_note).size());
   const json::Value& last = entries.back();
   // An open circuit is no new cause: it stands for the outage that opened it.
   if (attempt.cause == rules::cause::circuit_open && last["scope"].text == attempt.scope) {
     attempt.cause = last["cause"].text;
     attempt.detail = last["detail"].text;
   }
-  const bool repeats =
-      last["result"].text == attempt.result && last["cause"].text == attempt.cause &&
-      last["scope"].text == attempt.scope && last["reason"].text == attempt.reason &&
-      last["person"].text == attempt.person && last["detail"].is_set() == !attempt.detail.empty();
+  const bool repeats = last["result"].text == attempt.result &&
+                       last["cause"].text == attempt.cause && last["scope"].text == attempt.scope &&
+                       last["reason"].text == attempt.reason &&
+                       last["person"].text == attempt.person &&
+                       last["approval_reason"].text == attempt.approval_reason &&
+                       last["detail"].is_set() == !attempt.detail.empty();
   json::Writer out;
   begin_entry(repeats ? last["time"].text : time, "attempt", out).member("result", attempt.result);
   out.member_if_any("cause", attempt.cause).member_if_any("scope", attempt.scope);
   out.member_if_any("reason", attempt.reason).member_if_any("person", attempt.person);
+  out.member_if_any("approval_reason", attempt.approval_reason);
   out.member_if_any("detail", text::clipped(text::utf8_or_latin1(attempt.detail), longest_note));
   if (repeats) {
     out.key("count").number(count_of(last) + 1).member("last_time", time);

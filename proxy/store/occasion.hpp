@@ -12,8 +12,9 @@ struct Attempt {
   std::string scope;
   std::string reason;
   std::string detail;
-  /// Whose approval started it, if that came to nothing.
-  std::string person;
+  /// Whose approval started it, and for what reason, if that came to nothing.
+  std::string person{};
+  std::string approval_reason{};
 };
 
 struct Action {

@@ -45,7 +45,7 @@ def test_polling_and_escape_leave_a_half_filled_form_alone(browser, proxy, upstr
     assert browser.run("return document.querySelectorAll('input:checked').length") == 2
 
     assert look(proxy, request_id, method="DELETE").status == 200
-    browser.sees("This request changed while you had it open. It is now: cancelled")
+    browser.sees("Cancelled by analyst-7 while you had it open, and it is now: cancelled")
     assert "Approve…" not in browser.text
     assert (browser.field("Reason").get_property("value"), upstream.seen) == ("Half a tho", [])
 

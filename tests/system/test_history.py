@@ -85,11 +85,22 @@ def test_each_action_leaves_its_person_time_and_reason(start_keeping, folder, st
 
 
 @only_sqlite
+def test_a_requesters_own_cancellation_names_them(start_keeping, pdp, upstream):
+    proxy, operator, _ = administered(start_keeping)
+    pdp.fail()
+    request_id = defer(proxy, sub="rita")
+    target = f"/.holdfast/requests/{request_id}"
+    assert proxy.ask("DELETE", target, credentials.bearer(sub="rita")).status == 200
+    assert story(detail(operator, request_id))[-2:] == ["cancel rita", "cancelled"]
+    assert upstream.seen == []
+
+
+@only_sqlite
 def test_the_latest_attempt_and_cause_are_shown(start_keeping, pdp, upstream):
     proxy, operator, _ = administered(start_keeping)
     break_down(proxy, pdp)
     request_id = defer(proxy)
-    await_attempt(operator, request_id, cause="pdp.http-503", count=2)
+    wait_for(lambda: "count" in await_attempt(operator, request_id, cause="pdp.http-503"))
     pdp.behave = wire.response(502)
     await_attempt(operator, request_id, cause="pdp.http-502")
     incident = operator.await_status(
@@ -125,6 +136,7 @@ def test_a_long_history_loses_its_middle_and_gives_its_space_back(start_keeping,
     history = detail(operator, request_id)["history"]
     assert len(history) == 32 and holds(history[8], event="omitted", count=10)
     assert holds(history[-1], result="pending", reason="step-39", person="olga")
+    assert history[-1]["approval_reason"] == "checked by phone"
     operator.act("cancel", request_id)
     wait_for(lambda: proxy.metric("holdfast_stored_bytes") == 0)
     assert upstream.seen == []

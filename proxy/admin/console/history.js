@@ -44,7 +44,8 @@ function described(entry) {
     const tried = count && count > 1 ? `Tried ${count} times: ` : "Tried: ";
     const approval = person && hint("On an approval by ", theirs(person), ", which did not run it");
     const more = entry.result !== "allowed" && detail && hint(theirs(detail));
-    return { tone: "plain", what: [tried, ...attemptWords(entry), more, approval] };
+    const what = [tried, ...attemptWords(entry), more, approval, quoted(entry.approval_reason)];
+    return { tone: "plain", what };
   }
   if (event === "state" && state) {
     const { label, tone } = stateWords(state, status);

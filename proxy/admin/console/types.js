@@ -29,6 +29,7 @@
  * @typedef {{time: string, event: string, state?: string, reason?: string, cause?: string,
  *   status?: number, result?: string, scope?: string, detail?: string, count?: number,
  *   last_time?: string, action?: string, person?: string, issuer?: string,
+ *   approval_reason?: string,
  *   delivered?: boolean}} Entry
  * @typedef {{id: string, operation: string, state: string, subject: ?string, issuer: ?string,
  *   tenant: ?string, authority: ?string, cause: ?string, reason: ?string, accepted_at: string,

@@ -143,7 +143,7 @@ void print_history(const json::Value& history) {
     if (entry["status"].is_set()) what += " " + entry["status"].text;
     if (entry["count"].is_set()) what += fmt::format(" ({} times)", entry["count"].text);
     std::vector<std::string> why;
-    for (const char* name : {"cause", "reason", "detail"}) {
+    for (const char* name : {"approval_reason", "cause", "reason", "detail"}) {
       if (entry[name].is_set()) why.push_back(entry[name].text);
     }
     rows.push_back({entry["time"].text, entry["event"].text, what, entry["person"].text,
