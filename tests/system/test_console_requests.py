@@ -66,6 +66,9 @@ def test_a_request_that_fails_alone_carries_a_warning(browser, start_keeping, pd
     proxy = start_keeping(RULES, **SETTINGS)
     sign_in(browser, proxy, OFFICER, "#/requests/" + defer(proxy, "/access/p-1"))
     browser.sees("The policy service is working, and only this request gets no decision")
+    browser.field("Reason").send_keys("The form is below the facts")
+    assert browser.run("return document.querySelector('#dialog-body').scrollTop") > 0
+    assert browser.find('//*[@role="alert"][contains(., "only this request")]').rect["y"] > 0
 
 
 def test_a_body_that_is_not_utf8_is_readable(browser, proxy):
@@ -97,7 +100,7 @@ def test_an_older_release_works_but_cannot_approve_what_it_hides(browser, proxy,
         older = json.loads(body, object_hook=lambda o: {k: o[k] for k in o.keys() - added})
         return wire.json_response(older)
 
-    hidden, plain = defer(proxy, "/access/p-1", b"\xff"), defer(proxy, "/access/p-2", sub="bea")
+    hidden, plain = defer(proxy, "/access/p-1", b"\xff"), defer(proxy, "/access/p-2", sub="zoe")
     # The prefix makes the path look like a fleet's.
     front = serve(proxy, "grace", "sre,privacy", "/services/old", kind=SignOn)
     front.behave = as_before
@@ -105,7 +108,7 @@ def test_an_older_release_works_but_cannot_approve_what_it_hides(browser, proxy,
     browser.sees("it cannot be approved here")
     assert "Approve…" not in browser.text and "All services" not in browser.text
     browser.press("Close")
-    browser.field("Search").send_keys("BEA")
+    browser.field("Search").send_keys("ZOE")
     await_rows(browser, [plain])
     browser.press("Review")
     fill_approval(browser, "Checked")

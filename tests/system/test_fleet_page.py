@@ -132,6 +132,23 @@ def test_an_approver_has_an_inbox_and_learns_what_it_lacks(
     browser.find(row(request_id))
 
 
+def test_a_service_whose_lists_fail_is_not_called_normal(browser, start_service, serve, folder):
+    exports = start_service("exports")
+
+    def without_lists(request):
+        if "/v1/requests" in request.target:
+            return wire.json_response({"detail": "The store is down."}, 503)
+        with wire.Connection(exports.admin_address) as connection:
+            token = {"Authorization": request["authorization"]}
+            return wire.json_response(connection.ask("GET", request.target, token).json)
+
+    urls = {"exports": serve(without_lists).url}
+    enter(browser, serve(folder, urls, timeout="20s", kind=Fleet), BOTH)
+    browser.sees("This inbox is incomplete")
+    browser.find(row("exports") + '[contains(., "Inbox unread")]')
+    assert browser.green_things() == []
+
+
 def test_a_hundred_services_of_which_some_hang(
     browser, start_service, serve, folder, pdp, upstream
 ):

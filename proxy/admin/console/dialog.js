@@ -6,7 +6,13 @@ import { go, linkTo } from "./place.js";
 import { ended } from "./session.js";
 
 const POLL_MS = 2000;
-const PARTS = ["dialog-facts", "dialog-contents", "dialog-form", "dialog-history"];
+const PARTS = [
+  "dialog-warning",
+  "dialog-facts",
+  "dialog-contents",
+  "dialog-form",
+  "dialog-history",
+];
 
 const element = /** @type {HTMLDialogElement} */ (byId("dialog"));
 

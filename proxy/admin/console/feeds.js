@@ -11,6 +11,7 @@ const POLL_MS = 2000;
 /** @type {Feed[]} */
 const feeds = [];
 let title = "";
+let failureShown = "";
 
 export class Feed {
   /**
@@ -84,11 +85,12 @@ function showFreshness() {
     return show("stale");
   }
   show("freshness", pill({ label: "Out of date", tone: "warn" }));
-  // The words are fixed once they are shown, or a screen reader would keep announcing them.
-  if (byId("stale").hasChildNodes()) return;
+  const failure = stale.find((feed) => feed.failure)?.failure ?? "Holdfast is slow to answer.";
+  // The words change only with the cause, or a screen reader would keep announcing them.
+  if (byId("stale").hasChildNodes() && failure === failureShown) return;
+  failureShown = failure;
   const oldest = Math.min(...stale.map((feed) => feed.updatedAt));
   const since = clock(new Date(oldest + now() - Date.now()).toISOString());
-  const failure = stale.find((feed) => feed.failure)?.failure ?? "Holdfast is slow to answer.";
   const complete = oldest ? ["The page was last complete at ", since, ". "] : [];
   show("stale", `${failure} `, ...complete, "Still trying.");
 }

@@ -20,16 +20,22 @@ function enter(first) {
   /** @type {?Inbox[]} */
   let inboxes = null;
 
+  function showAll() {
+    showServices(services, inboxes ?? [], search());
+    if (inboxes) showInbox(inboxes, search());
+  }
+
   async function loadServices() {
     const answer = await api("services");
-    return () => showServices((services = answer.services), search());
+    return () => showServices((services = answer.services), inboxes ?? [], search());
   }
 
   async function loadInbox() {
     /** @type {{services: Inbox[]}} */
     const answer = await api("inbox");
     return () => {
-      showInbox((inboxes = answer.services), search());
+      inboxes = answer.services;
+      showAll();
       const me = inboxes.find((inbox) => inbox.me)?.me;
       if (me) showPerson(me.subject, []);
     };
@@ -38,8 +44,7 @@ function enter(first) {
   bindSearch(/** @type {HTMLInputElement} */ (byId("search")), { rows: "" });
   followPlace(() => {
     remember("fleet place", location.hash);
-    showServices(services, search());
-    if (inboxes) showInbox(inboxes, search());
+    showAll();
   });
   new Feed(["situation", "services"], loadServices, STALE_AFTER_MS).refresh();
   new Feed(["inbox"], loadInbox, STALE_AFTER_MS).refresh();

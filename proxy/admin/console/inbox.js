@@ -3,7 +3,7 @@
 import { empty, h, hint, pill, show, tab, table } from "./elements.js";
 import { itemPath, linkTo, place } from "./place.js";
 import { findingCells, requestCells } from "./rows.js";
-import { consoleOf } from "./services.js";
+import { consoleOf, isUnread } from "./services.js";
 import { counted, requestLine } from "./words.js";
 
 const PAGE_SIZE = 25;
@@ -56,12 +56,6 @@ function names(inboxes) {
   const rest = inboxes.length - named.length;
   return named.join(", ") + (rest ? ` and ${rest} more` : "");
 }
-
-/**
- * A 403 hides nothing: that service has no work for someone with no role there.
- * @param {Inbox} inbox
- */
-const isUnread = ({ reachable, problem }) => !reachable || (!!problem && problem.status !== 403);
 
 /**
  * @param {Inbox[]} inboxes

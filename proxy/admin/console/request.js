@@ -82,8 +82,8 @@ class RequestDialog extends Dialog {
     this.basis = null;
     this.offered = "";
     this.contents = "";
-    /** The refusal of an action that someone else had beaten. */
-    this.beaten = "";
+    /** @type {?{state: string, message: string}} how an action that came second was refused */
+    this.beaten = null;
   }
 
   /** @param {KeptInFull} kept */
@@ -92,8 +92,8 @@ class RequestDialog extends Dialog {
     if (!byId("dialog-facts").hasChildNodes()) this.basis = null;
     this.setTitle(kept.operation);
     const isAlone = kept.fails_alone && state === "awaiting_authority";
-    const warning = isAlone && h("p", { class: "notice bad" }, FAILS_ALONE);
-    show("dialog-facts", warning, requestFacts(kept));
+    show("dialog-warning", isAlone && FAILS_ALONE);
+    show("dialog-facts", requestFacts(kept));
     // A large body is laid out once.
     const contents = JSON.stringify([request, isWaiting(kept)]);
     if (!this.basis || contents !== this.contents) {
@@ -116,14 +116,16 @@ class RequestDialog extends Dialog {
     const hasMoved = basis !== null && kept.state !== basis.state;
     if (form && basis && hasMoved && !offer) {
       form.classList.add("overtaken");
-      return this.tell("warn", ...(this.beaten ? [this.beaten] : whatChanged(kept, basis)));
+      const refusal = this.beaten?.state === kept.state && this.beaten.message;
+      return this.tell("warn", ...(refusal ? [refusal] : whatChanged(kept, basis)));
     }
     if (basis && !hasMoved && offered === this.offered && !form?.matches(".overtaken")) return;
 
     const explains = (/** @type {import("./http.js").Problem} */ { status, state, message }) => {
       if (status !== 409 || !state || state === kept.state) return false;
       byId("dialog-form").querySelector("form")?.classList.add("overtaken");
-      this.tell("warn", (this.beaten = message));
+      this.beaten = { state, message };
+      this.tell("warn", message);
       return true;
     };
     const hadFocus = document.activeElement?.id === "reason";
@@ -136,7 +138,7 @@ class RequestDialog extends Dialog {
     } else {
       this.tell("plain", guidance(kept));
     }
-    Object.assign(this, { basis: kept, offered, beaten: "" });
+    Object.assign(this, { basis: kept, offered, beaten: null });
   }
 }
 

@@ -30,8 +30,23 @@ const LEFT = {
 
 /** @typedef {Words & {name: string, group: string, notes: string[]}} Standing */
 
+/** @type {Omit<Standing, "name">} for a service whose status is good, and whose lists fail */
+const UNREAD = {
+  group: "attention",
+  tone: "warn",
+  label: "Inbox unread",
+  notes: ["Its requests or findings could not be read."],
+};
+
 /** @param {string} name */
 export const consoleOf = (name) => `services/${encodeURIComponent(name)}/`;
+
+/**
+ * A 403 hides nothing: that service has no work for someone with no role there.
+ * @param {Inbox} inbox
+ */
+export const isUnread = ({ reachable, problem }) =>
+  !reachable || (!!problem && problem.status !== 403);
 
 /**
  * @param {Status} status
@@ -90,10 +105,14 @@ function showSummary(standings) {
 
 /**
  * @param {Service[]} services
+ * @param {Inbox[]} inboxes
  * @param {string} search in lower case
  */
-export function showServices(services, search) {
-  const standings = services.map(standingOf);
+export function showServices(services, inboxes, search) {
+  const unread = new Set(inboxes.filter(isUnread).map(({ name }) => name));
+  const standings = services
+    .map(standingOf)
+    .map((one) => (one.group === "well" && unread.has(one.name) ? { ...one, ...UNREAD } : one));
   standings.sort(
     (one, other) =>
       ORDER.indexOf(one.group) - ORDER.indexOf(other.group) ||
