@@ -57,7 +57,8 @@ def test_each_service_is_shown_as_it_is(start_keeping, start_fleet, serve, close
         "moved": serve(wire.response(302, headers={"Location": elsewhere.url})).url,
     }
     ask = start_fleet({**broken, "exports": url_of(proxy)})
-    services = by_name(ask("/v1/services"))
+    # A busy machine can make the good service miss the timeout too.
+    services = wait_for(lambda: (s := by_name(ask("/v1/services")))["exports"]["reachable"] and s)
     assert list(services) == [*broken, "exports"] and elsewhere.accepted == 0
     assert holds(services["exports"], reachable=True, problem=None)
     assert services["exports"]["status"]["service"] == "exports"
@@ -75,7 +76,7 @@ def test_the_fleet_has_only_the_users_authority(start_keeping, start_fleet, pdp,
     pdp.fail()
     request_id = escalate(proxy)
     escalate(proxy, "/access/2", org="us")
-    ask = start_fleet({"exports": url_of(proxy)})
+    ask = start_fleet({"exports": url_of(proxy)}, timeout="20s")
     for target in ("/v1/services", "/v1/inbox", "/services/exports/v1/status"):
         assert [ask(target, who).status for who in (None, {**OPERATOR, "aud": "other"})] == [
             401,

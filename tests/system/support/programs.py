@@ -1,7 +1,7 @@
 import socket
 import subprocess
-from contextlib import ExitStack
 
+from .ports import reserve
 from .waiting import wait_for
 
 PATIENCE = 120
@@ -37,9 +37,7 @@ def serve_until_cleanup(cleanup, log, command, is_ready, **options):
 
 def free_ports(count):
     """For programs that cannot be given port 0."""
-    with ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in held]
+    return [reserve() for _ in range(count)]
 
 
 def is_listening(port):

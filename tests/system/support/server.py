@@ -6,6 +6,7 @@ import threading
 from contextlib import suppress
 
 from . import wire
+from .ports import reserve
 from .waiting import PATIENCE
 
 CLOSE = object()
@@ -137,4 +138,8 @@ class Server:
             self.listener.shutdown(socket.SHUT_RDWR)
         self.acceptor.join()
         self.listener.close()
+        if self.listener.family != socket.AF_UNIX:
+            # It fails if the test has given the port to another server.
+            with suppress(OSError):
+                reserve(self.address, self.listener.family)
         self.close_connections()
