@@ -1,5 +1,7 @@
 #include "proxy/http1/pool.hpp"
 
+#include <algorithm>
+#include <span>
 #include <vector>
 
 #include "proxy/http1/client_connection.hpp"
@@ -51,7 +53,8 @@ net::Task<> close_stale(std::shared_ptr<Idle> idle) {
 
 class KeepAlivePool final : public http::Pool {
  public:
-  explicit KeepAlivePool(http::Origin origin) : dialer_(std::move(origin)) {}
+  KeepAlivePool(http::Origin origin, std::size_t rotation)
+      : dialer_(std::move(origin)), rotation_(rotation) {}
 
   ~KeepAlivePool() override {
     idle_->connections.clear();
@@ -64,6 +67,7 @@ class KeepAlivePool final : public http::Pool {
   std::unique_ptr<http::Upstream> take_idle(http::Reuse reuse, net::Waiter& waiter) override {
     std::vector<Connection>& idle = idle_->connections;
     const Instant now = support::now();
+    bring_next_in_turn_last(now);
     while (!idle.empty()) {
       if (reuse == http::Reuse::cautiously) {
         if (now - idle.back()->idle_since > longest_cautious_idle) break;
@@ -98,14 +102,25 @@ class KeepAlivePool final : public http::Pool {
   }
 
  private:
+  /// One that has been idle for long has no turn, so it still closes once it is not needed.
+  void bring_next_in_turn_last(Instant now) {
+    const auto recent =
+        std::span(idle_->connections).last(std::min(rotation_, idle_->connections.size()));
+    const auto next = std::ranges::find_if(recent, [&](const Connection& connection) {
+      return now - connection->idle_since <= longest_cautious_idle;
+    });
+    if (next != recent.end()) std::rotate(next, next + 1, recent.end());
+  }
+
   http::Dialer dialer_;
+  std::size_t rotation_;
   std::shared_ptr<Idle> idle_ = std::make_shared<Idle>();
 };
 
 }  // namespace
 
-std::unique_ptr<http::Pool> make_pool(http::Origin origin) {
-  return std::make_unique<KeepAlivePool>(std::move(origin));
+std::unique_ptr<http::Pool> make_pool(http::Origin origin, std::size_t rotation) {
+  return std::make_unique<KeepAlivePool>(std::move(origin), rotation);
 }
 
 }  // namespace holdfast::http1

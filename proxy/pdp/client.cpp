@@ -11,6 +11,10 @@ namespace cause = rules::cause;
 using rules::CannotDetermine;
 using rules::Fault;
 
+/// OPA goes on serving a connection whose next question is already there, and on a busy core the
+/// others starve. So a connection that has just been answered rests while others take their turns.
+constexpr std::size_t rotation = 32;
+
 std::string decision_target(const Settings& settings) {
   const std::string& target = settings.endpoint.url.target;
   if (!is_opa(settings.protocol)) return target;
@@ -43,7 +47,7 @@ Duration retry_pause() {
 Client::Client(Shared& shared, std::size_t worker)
     : shared_(shared),
       worker_(worker),
-      http_(http1::make_pool(shared.origin)),
+      http_(http1::make_pool(shared.origin, rotation)),
       target_(decision_target(shared.settings)) {}
 
 /// One question, from its arrival to its result.

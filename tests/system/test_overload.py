@@ -7,7 +7,7 @@ from support import wire
 from support.crowds import cap_memory, gather, has_answer
 from support.keeping import JSON
 from support.opa import Opa
-from support.server import stay_silent
+from support.server import Gate, stay_silent
 from support.waiting import wait_for
 
 HEADROOM = 64 * 2**20
@@ -170,3 +170,20 @@ def test_hostile_rules_leave_the_good_ones_in_force(start_capped, folder, upstre
     response = proxy.ask("POST", "/json", JSON, "{}")
     assert (response.status, proxy.record(response)["rules_version"]) == (200, "test/1")
     assert upstream.seen == ["POST /json"]
+
+
+def test_connections_to_the_pdp_take_turns(start, crowd, pdp):
+    proxy = start(workers=1)
+
+    def three_in_a_row_use_three():
+        pdp.requests.clear()
+        pdp.behave = gate = Gate(wire.json_response({"result": True}))
+        together = crowd(proxy, 3, wire.request("GET", "/together"))
+        wait_for(lambda: len(pdp.requests) >= 3)
+        gate.open()
+        assert [caller.response().status for caller in together] == [200] * 3
+        assert [proxy.get("/alone").status for _ in range(3)] == [200] * 3
+        return len({question.socket for question in pdp.requests[-3:]}) == 3
+
+    # A connection that has been idle for a second has no turn, so a stalled try is made again.
+    wait_for(three_in_a_row_use_three)
