@@ -177,7 +177,7 @@ def test_connections_to_the_pdp_take_turns(start, crowd, pdp):
 
     def three_in_a_row_use_three():
         pdp.requests.clear()
-        pdp.behave = gate = Gate(wire.json_response({"result": True}))
+        pdp.behave = gate = Gate(pdp.relay)
         together = crowd(proxy, 3, wire.request("GET", "/together"))
         wait_for(lambda: len(pdp.requests) >= 3)
         gate.open()
