@@ -10,6 +10,8 @@ std::optional<store::Contents> read_and_charge(
     store::Transaction& transaction, const store::Record& record,
     const std::shared_ptr<const decision::RuleSet>& rule_set, decision::Account memory) {
   store::Contents contents = store::with_contents(transaction, record);
+  // It may have ended since `record` was read, and a missing key must not be blamed for that.
+  if (!contents.request) contents.record = store::find(transaction, record.id).value_or(record);
   if (!charge_for(contents, *rule_set->rules, memory)) return std::nullopt;
   return contents;
 }

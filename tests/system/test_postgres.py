@@ -276,3 +276,26 @@ def test_a_failover_loses_no_202_and_doubles_nothing(
         await_state(replicas[0], request_id, "completed", sub=subject)
     arrived = Counter(request.target for request in upstream.requests)
     assert set(arrived.values()) == {1} and set(promised) <= set(arrived)
+
+
+def test_a_request_that_ends_while_it_is_read_is_shown_as_ended(
+    start_keeping, store, pdp, upstream
+):
+    proxy, operator, officer = admin.administered(start_keeping, store={"timeout": "30s"})
+    pdp.fail()
+    operator.post("replay/pause")
+    request_id = admin.escalate(proxy)
+    readers = (
+        "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND "
+        "wait_event = 'relation' AND query LIKE 'SELECT request, response%'"
+    )
+    with ThreadPoolExecutor() as pool, closing(store.connect()) as other_replica:
+        other_replica.cursor().execute("BEGIN; LOCK holdfast_contents")
+        approval = pool.submit(officer.approve, request_id)
+        wait_for(lambda: store.run(readers))
+        other_replica.cursor().execute(
+            "UPDATE holdfast_requests SET state = 'expired', epoch = epoch + 1; "
+            "DELETE FROM holdfast_contents; COMMIT"
+        )
+    assert (approval.result().status, approval.result().json["state"]) == (409, "expired")
+    assert upstream.seen == []
