@@ -4,6 +4,7 @@
 import pytest
 from support import credentials, wire
 from support.admin import break_down, cut_off
+from support.browser import SignOn
 from support.console import (
     OFFICER,
     RULES,
@@ -133,16 +134,15 @@ def test_an_approver_has_an_inbox_and_learns_what_it_lacks(
 
 
 def test_a_service_whose_lists_fail_is_not_called_normal(browser, start_service, serve, folder):
-    exports = start_service("exports")
+    front = serve(start_service("exports"), "grace", "sre,privacy", "", kind=SignOn)
 
     def without_lists(request):
         if "/v1/requests" in request.target:
             return wire.json_response({"detail": "The store is down."}, 503)
-        with wire.Connection(exports.admin_address) as connection:
-            token = {"Authorization": request["authorization"]}
-            return wire.json_response(connection.ask("GET", request.target, token).json)
+        return front.relay(request)
 
-    urls = {"exports": serve(without_lists).url}
+    front.behave = without_lists
+    urls = {"exports": front.url}
     enter(browser, serve(folder, urls, timeout="20s", kind=Fleet), BOTH)
     browser.sees("This inbox is incomplete")
     browser.find(row("exports") + '[contains(., "Inbox unread")]')

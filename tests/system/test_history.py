@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support import admin, credentials, keeping, local, wire
 from support.admin import OFFICER, Client, administered, break_down, escalate, holds, recover
-from support.keeping import await_state, defer, encryption_key, post
+from support.keeping import await_state, defer, encryption_key, look, post
 from support.proxy import holdfast, merged, replace
 from support.server import Gate
 from support.waiting import wait_for
@@ -89,8 +89,7 @@ def test_a_requesters_own_cancellation_names_them(start_keeping, pdp, upstream):
     proxy, operator, _ = administered(start_keeping)
     pdp.fail()
     request_id = defer(proxy, sub="rita")
-    target = f"/.holdfast/requests/{request_id}"
-    assert proxy.ask("DELETE", target, credentials.bearer(sub="rita")).status == 200
+    assert look(proxy, request_id, method="DELETE", sub="rita").status == 200
     assert story(detail(operator, request_id))[-2:] == ["cancel rita", "cancelled"]
     assert upstream.seen == []
 
