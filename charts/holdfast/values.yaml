@@ -54,7 +54,8 @@ service:
   appProtocol: ""           # http or https; kubernetes.io/h2c if config.upstream.protocol is http2
   annotations: {}
 
-# A Service for the admin port, through which the fleet's console reaches this workload.
+# A Service for the admin port, through which the fleet's console reaches this workload. The
+# fleet also needs an entry in networkPolicy.adminFrom, and its public key in config.admin.fleet.key_file.
 adminService:
   enabled: false
   name: ""                  # WORKLOAD-holdfast-admin
@@ -62,7 +63,7 @@ adminService:
 # Each list of peers is a NetworkPolicy's `from`.
 networkPolicy:
   enabled: true
-  proxyFrom: []             # empty admits anyone
+  proxyFrom: []             # empty admits anyone; with a trusted header, name the proxy in front
   adminFrom: []             # empty admits no one; the kubelet and port-forward need no entry
   otherPorts: []            # the pod's other ports, as {port: 9102, from: [...]}
 

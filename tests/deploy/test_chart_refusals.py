@@ -27,6 +27,21 @@ def with_app(holdfast=None, **app):
     return values(holdfast, workload(app=app))
 
 
+def with_admin(identity=None, rules="", /, **admin):
+    config = {"admin": admin, **({"identity": identity} if identity else {})}
+    return values({"rules": rules, "config": config})
+
+
+def behind(proxies, policy=None, **config):
+    config = {"identity": HEADER, "trusted_proxies": proxies, **config}
+    return values({"config": config, "networkPolicy": policy or {}})
+
+
+def officers(**members):
+    officer = {"members": {**ADA, **members}, "checklist": {"scope": "It is narrow."}}
+    return json.dumps({"version": "a", "authorities": {"officer": officer}})
+
+
 LOST = "could lose a request that got a 202"
 NO_STORE = "need a store that outlives the pod"
 PUBLIC = {"rules": "{version: a, public: [GET /healthz]}"}
@@ -38,6 +53,16 @@ KEY = {"evidence": {"signing_key_file": "/etc/holdfast/secrets/keys/a"}}
 WEB = [{"name": "http", "containerPort": 80}]
 MUTUAL = {"tls": {"cert_file": "a", "key_file": "b", "client_ca_file": "c"}}
 TWO_DOCUMENTS = yaml.safe_dump_all([workload(), {"kind": "Service"}])
+ADA = {"subjects": ["ada"]}
+STAFF = {"issuer": "https://staff.example", "audience": "shop"}
+TWO_ISSUERS = {"jwt": [STAFF, {**STAFF, "issuer": "https://customers.example"}]}
+HEADER = {"trusted_header": {"subject": "X-User"}}
+INTROSPECTION = {"url": "https://staff.example/introspect", "token_file": "a"}
+CERTIFIED = {"jwt": STAFF, "client_certificate": True}
+FLEET = {"key_file": "a"}
+OPTIONAL_TLS = {**MUTUAL["tls"], "require_client_certificate": False}
+NO_ISSUER = "config.admin.operators must name its `issuer`"
+POSING = "could pose as anyone"
 
 REFUSED = {
     "emptyDir": (values(sqlite(volume={"emptyDir": {}})), f"on emptyDir {LOST}"),
@@ -125,6 +150,53 @@ REFUSED = {
         "{{ .Values.none }}, in url, has no value",
     ),
     "root": (values({"runAsUser": 0}), "runAsUser"),
+    "role under two issuers": (with_admin(TWO_ISSUERS, operators=ADA), NO_ISSUER),
+    "role under two kinds": (
+        with_admin({"JWT": STAFF, "api_keys_file": "a"}, operators=ADA),
+        NO_ISSUER,
+    ),
+    "role under the admin port's issuers": (
+        with_admin({"jwt": STAFF}, identity=TWO_ISSUERS, operators=ADA),
+        NO_ISSUER,
+    ),
+    "role under a header": (
+        with_admin({"jwt": STAFF, **HEADER}, trusted_proxies="10.0.0.1", operators=ADA),
+        NO_ISSUER,
+    ),
+    "role under certificates": (
+        with_admin({"jwt": STAFF}, identity=CERTIFIED, tls=OPTIONAL_TLS, operators=ADA),
+        NO_ISSUER,
+    ),
+    "role through the fleet alone": (with_admin(fleet=FLEET, operators=ADA), NO_ISSUER),
+    "authority under two issuers": (
+        with_admin(TWO_ISSUERS, officers()),
+        "rules.authorities.officer.members must name its `issuer`",
+    ),
+    "role with no identity": (with_admin(operators=ADA), "operators needs config.identity"),
+    "login with no identity": (
+        with_admin(fleet=FLEET, login={"issuer": STAFF["issuer"], "client_id": "a"}),
+        "login needs config.identity",
+    ),
+    "unmounted fleet key": (
+        with_admin(fleet={"key_file": "/etc/holdfast/secrets/fleet/pub"}),
+        "Add fleet to holdfast.secrets",
+    ),
+    "no audience": (
+        with_admin({"introspection": INTROSPECTION}),
+        'config.identity.introspection: needs the key "audience"',
+    ),
+    "an audience and any": (
+        with_admin({"introspection": {**INTROSPECTION, "audience": "a", "any_audience": "yes"}}),
+        "introspection.audience: does not go with",
+    ),
+    "Envoy's policy asked as OPA": (
+        values({"config": {"pdp": {"url": "http://opa:8181/v1/data/envoy/authz/allow"}}}),
+        'config.pdp: needs the key "protocol"',
+    ),
+    "header from any pod": (behind(["10.0.0.1", "10.0.0.0/8"]), f"10.0.0.0/8 {POSING}"),
+    "header from any IPv6 pod": (behind("fd00::/32"), POSING),
+    "header from an unknown range": (behind("${PODS}"), POSING),
+    "header with an optional certificate": (behind("10.0.0.0/8", tls=OPTIONAL_TLS), POSING),
 }
 ACCEPTED = {
     "own claim": values(sqlite(volume={"persistentVolumeClaim": {"claimName": "mine"}})),
@@ -142,6 +214,21 @@ ACCEPTED = {
         {"config": KEY, "volumeMounts": [{"name": "a", "mountPath": "/etc/holdfast/secrets/keys/"}]}
     ),
     "document marker": values(around="# A comment.\n---\n" + json.dumps(workload())),
+    "role under one issuer": with_admin({"jwt": STAFF}, officers(), fleet=FLEET, operators=ADA),
+    "roles that name an issuer": with_admin(
+        TWO_ISSUERS,
+        officers(issuer=[STAFF["issuer"]]),
+        operators={**ADA, "Issuer": STAFF["issuer"]},
+    ),
+    "one issuer on the admin port": with_admin(TWO_ISSUERS, identity={"jwt": STAFF}, operators=ADA),
+    "kinds that miss the admin port": behind(
+        "10.0.0.0/8", identity={**CERTIFIED, **HEADER}, admin={"operators": ADA}, **MUTUAL
+    ),
+    "the fleet alone": with_admin(fleet=FLEET, operators={**ADA, "issuer": STAFF["issuer"]}),
+    "any audience": with_admin({"introspection": {**INTROSPECTION, "any_audience": True}}),
+    "header from a named proxy": behind("10.0.0.0/8", {"proxyFrom": [{"podSelector": {}}]}),
+    "header under another policy": behind("10.0.0.0/8", {"enabled": False}),
+    "header from single hosts": behind(["127.0.0.0/8", "::1", "10.0.0.1/32", "FD00::1/128"]),
 }
 
 

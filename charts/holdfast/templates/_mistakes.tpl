@@ -9,6 +9,7 @@
 {{- end -}}
 {{- include "holdfast.mistakes.secrets" . -}}
 {{- include "holdfast.mistakes.operations" . -}}
+{{- include "holdfast.mistakes.roles" . -}}
 {{- end -}}
 
 {{- define "holdfast.mistakes.secrets" -}}
@@ -51,5 +52,39 @@
     {{- $need = printf "escalates to %v, which is not under `authorities`" $rule.authority -}}
   {{- end -}}
   {{- with $need }}{{ fail (printf "holdfast: the operation %s %s." $name .) }}{{ end -}}
+{{- end -}}
+{{- end -}}
+
+{{- /* Two issuers can each have an "ada", so a role must say whose it means. */ -}}
+{{- define "holdfast.mistakes.roles" -}}
+{{- $config := toJson .values.config | lower | fromJson -}}
+{{- $admin := $config.admin | default dict -}}
+{{- $identity := ternary $admin.identity $config.identity (hasKey $admin "identity") | default dict -}}
+{{- if not (or (hasKey $admin "identity") $identity) -}}
+  {{- if $admin.login -}}
+    {{- fail "holdfast: config.admin.login needs config.identity or config.admin.identity, to verify the token." -}}
+  {{- else if and $admin.operators (not $admin.fleet) -}}
+    {{- fail "holdfast: config.admin.operators needs config.identity, config.admin.identity or config.admin.fleet, to know who is asking." -}}
+  {{- end -}}
+{{- end -}}
+{{- $hasCertificates := has (toString $identity.client_certificate) (list "true" "yes" "on") -}}
+{{- $ways := list $identity.api_keys_file $identity.introspection $identity.session
+  (and $identity.trusted_header $admin.trusted_proxies)
+  (and $hasCertificates ($admin.tls | default dict).client_ca_file)
+  | concat (ternary $identity.jwt (list $identity.jwt) (kindIs "slice" $identity.jwt)) | compact | len -}}
+{{- $why := "" -}}
+{{- if gt $ways 1 -}}
+  {{- $why = "more than one issuer or kind of credential reaches the admin port" -}}
+{{- else if and (eq $ways 0) $admin.fleet -}}
+  {{- $why = "people reach the admin port only through the fleet" -}}
+{{- end -}}
+{{- $roles := dict "config.admin.operators" $admin.operators -}}
+{{- range $name, $authority := (toJson .rules | lower | fromJson).authorities -}}
+  {{- $_ := set $roles (printf "rules.authorities.%s.members" $name) $authority.members -}}
+{{- end -}}
+{{- range $path, $role := $roles -}}
+  {{- if and $why $role (not $role.issuer) -}}
+    {{- fail (printf "holdfast: %s must name its `issuer`, since %s. Give the `iss` of its people's tokens, or a kind such as holdfast:api-key." $path $why) -}}
+  {{- end -}}
 {{- end -}}
 {{- end -}}

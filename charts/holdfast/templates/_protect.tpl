@@ -43,6 +43,7 @@ in, so that it can refuse what is unsafe about the workload itself.
   {{- include "holdfast.refusals.bypass" $context -}}
   {{- include "holdfast.refusals.upstreamPort" $context -}}
   {{- include "holdfast.mistakes" $context -}}
+  {{- include "holdfast.refusals.trustedHeader" $context -}}
   {{- $objects = list "configMaps" "claim" "workload" "service" "adminService" "networkPolicy" "podMonitor" "prometheusRule" -}}
 {{- end -}}
 {{- include "holdfast.refusals.leavingAStore" $context -}}

@@ -130,6 +130,24 @@
 {{- end -}}
 
 {{- /*
+A range of trusted proxies is most likely the pods' network. Loopback or a single address admits no
+stranger, and nor does a listener that demands a certificate.
+*/ -}}
+{{- define "holdfast.refusals.trustedHeader" -}}
+{{- $config := toJson .values.config | lower | fromJson -}}
+{{- $policy := .values.networkPolicy -}}
+{{- $tls := $config.tls | default dict -}}
+{{- $demandsCertificate := and $tls.client_ca_file (has (toString (dig "require_client_certificate" true $tls)) (list "true" "yes" "on")) -}}
+{{- if and ($config.identity | default dict).trusted_header $policy.enabled (not $policy.proxyFrom) (not $demandsCertificate) -}}
+  {{- range ternary $config.trusted_proxies (list $config.trusted_proxies) (kindIs "slice" $config.trusted_proxies) | compact -}}
+    {{- if not (regexMatch `^(unix|127\.[\d.]+/([89]|\d\d)|[\d.]+(/32)?|[\da-f:.]+(/128)?)$` (toString .)) -}}
+      {{- fail (printf "holdfast: any pod in %s could pose as anyone with config.identity.trusted_header. Name the proxy in networkPolicy.proxyFrom, or list that range there as an ipBlock if it holds only proxies." .) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{- /*
 A pod that declares ports, none of which is upstreamPort, most likely serves on one of those, and so
 without the proxy. A port that is plainly for something else does not count.
 */ -}}
