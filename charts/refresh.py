@@ -9,6 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 LIBRARY_FILES = ("metrics/alerts.yaml", "schemas/holdfast.schema.json", "schemas/rules.schema.json")
 FLEET_VALUES = ROOT / "charts/fleet/values.schema.json"
+FLEET_SIGN_IN = ("identity", "signing_key_file")
 
 
 def fleet_values_schema() -> str:
@@ -16,6 +17,9 @@ def fleet_values_schema() -> str:
     schema = json.loads(FLEET_VALUES.read_text())
     config = json.loads((ROOT / "schemas/fleet.schema.json").read_text())
     del config["$schema"]
+    # Helm applies the schema first, which would hide the templates' advice on these two.
+    config["required"] = [key for key in config["required"] if key not in FLEET_SIGN_IN]
+    del config["properties"]["identity"]["minProperties"]
     schema["definitions"] = config.pop("definitions")
     schema["properties"]["config"] = config
     return json.dumps(schema, indent=2) + "\n"

@@ -1,7 +1,7 @@
 """What a real API server makes of the charts, in a namespace that enforces "restricted"."""
 
 import pytest
-from rig.charts import MONITORED, POSTGRES, SQLITE, container, values, workload
+from rig.charts import MONITORED, POSTGRES, SQLITE, container, fleet, values, workload
 from support.programs import output
 from support.proxy import ROOT
 
@@ -122,8 +122,7 @@ def test_rules_edited_by_hand_stop_an_upgrade_until_it_is_forced(helm, cluster, 
 
 def test_the_fleet_is_installed_and_new_settings_roll_it(charts, cluster, namespace):
     def pod_after(timeout):
-        services = [{"name": "shop", "url": "http://shop-holdfast-admin:9490"}]
-        given = {"config": {"services": services, "timeout": timeout}, "secrets": ["a.b"]}
+        given = fleet({"timeout": timeout}, ["a.b"])
         text = charts.render(given, "fleet", namespace=namespace).text
         output(cluster.apply(namespace, text, DRY_RUN))
         where = ["--kubeconfig", cluster.kubeconfig, "--namespace", namespace]

@@ -27,6 +27,7 @@ SECRETS = {
         "bundle.pub": wire.encoded(credentials.public_pem(credentials.private_key())).decode(),
         "evidence.key": wire.encoded(credentials.private_pem(credentials.private_key())).decode(),
     },
+    "fleet-public-key": {"fleet.pub": credentials.public_pem(credentials.private_key()).decode()},
     "database": {"url": "postgresql:///holdfast?host=/nonexistent"},
 }
 PUBLIC_KEY = {"public_key_file": "/etc/holdfast/secrets/keys/bundle.pub"}
@@ -102,7 +103,9 @@ def test_the_manuals_values_pass_check(charts, folder):
     examples = re.findall(r"```yml\n(holdfast:.*?)```", page, re.DOTALL)
     given = {}
     for example in examples:
-        given = merged(given, yaml.safe_load(example)["holdfast"])
+        added = yaml.safe_load(example)["holdfast"]
+        secrets = given.get("secrets", []) + added.get("secrets", [])
+        given = {**merged(given, added), "secrets": secrets}
         volumes = Volumes(folder, charts.render(values(given)), "shop", existing=SECRETS)
         assert check(volumes).startswith("ok")
     assert len(examples) >= 2

@@ -6,27 +6,45 @@ from concurrent.futures import ThreadPoolExecutor
 
 from lab.namespace import application, is_ready, rules, sidecar_status
 from lab.waiting import eventually
-from rig.charts import SQLITE
+from rig.charts import FLEET_KEY, SQLITE, fleet
 from support import credentials, keeping, wire
 
 FLEET = {"podSelector": {"matchLabels": {"app.kubernetes.io/name": "holdfast-fleet"}}}
+OPENED = {
+    "adminService": {"enabled": True},
+    "networkPolicy": {"adminFrom": [FLEET]},
+    "secrets": ["keys", "fleet-public-key"],
+    "config": {"admin": {"fleet": {"key_file": "/etc/holdfast/secrets/fleet-public-key/pem"}}},
+}
+
+
+def install_fleet(namespace):
+    key = credentials.private_key("ES256")
+    namespace.add_secret(FLEET_KEY, **{"fleet.key": credentials.private_pem(key).decode()})
+    namespace.add_secret("fleet-public-key", pem=credentials.public_pem(key).decode())
+    audience = f"{namespace.name}/shop"
+    config = {
+        "identity": namespace.usual["config"]["identity"],
+        "services": [
+            {"name": "shop", "service": audience, "url": "http://shop-holdfast-admin:9490"}
+        ],
+        "timeout": "20s",
+    }
+    namespace.helm("fleet", "fleet", fleet(config, ["keys"], image={"tag": "current"}))
 
 
 def test_an_outage_from_the_pods_start_to_its_end(cluster, namespace, pdp, opa, upstream):
     cluster.add_volume()
     pdp.fail()
-    opened = {"adminService": {"enabled": True}, "networkPolicy": {"adminFrom": [FLEET]}}
-    namespace.protect({**SQLITE, **opened})
-    services = [{"name": "shop", "url": "http://shop-holdfast-admin:9490"}]
-    given = {"image": {"tag": "current"}, "config": {"services": services, "timeout": "20s"}}
-    namespace.helm("fleet", "fleet", given)
-    shop, fleet = namespace.await_service(), namespace.await_service("fleet")
+    install_fleet(namespace)
+    namespace.protect({**SQLITE, **OPENED})
+    shop, console = namespace.await_service(), namespace.await_service("fleet")
 
     assert keeping.post(shop, "/plain").status == 503
     allowed, revoked = keeping.defer(shop), keeping.defer(shop, "/exports/2", sub="mallory")
     assert upstream.seen == []
     operator = credentials.bearer(sub="ada")
-    listed = fleet.ask("GET", "/services/shop/v1/requests", operator).json["requests"]
+    listed = console.ask("GET", "/services/shop/v1/requests", operator).json["requests"]
     assert [each["id"] for each in listed] == [allowed, revoked]
 
     opa.set_facts(revoked=["mallory"])
@@ -39,7 +57,7 @@ def test_an_outage_from_the_pods_start_to_its_end(cluster, namespace, pdp, opa, 
 
     pods = set(namespace.pods())
     public = rules(public=["GET /healthz", "GET /open"])
-    namespace.protect({**SQLITE, **opened, "rules": public})
+    namespace.protect({**SQLITE, **OPENED, "rules": public})
     eventually(lambda: shop.ask("GET", "/open").status == 200, "the new rules")
     assert set(namespace.pods()) == pods
 

@@ -5,6 +5,7 @@ import os
 import shutil
 
 import yaml
+from support import credentials
 from support.programs import attempt, output
 from support.proxy import ROOT, merged
 
@@ -26,6 +27,9 @@ MONITORED = {
     "prometheusRule": {"enabled": True},
 }
 IDENTIFIED = {"identity": {"api_keys_file": "keys"}, "upstream": {"trusts_headers": True}}
+SHOP = {"name": "shop", "service": "shops/shop", "url": "http://shop-holdfast-admin.shops:9490"}
+STAFF = {"issuer": credentials.ISSUER, "audience": credentials.AUDIENCE}
+FLEET_KEY = "fleet-key"
 
 
 def workload(kind="Deployment", pod=None, app=None, **spec):
@@ -45,6 +49,16 @@ def values(holdfast=None, around=None, **others):
     """For the chart `any`: `holdfast` changes the least that works, and `around` is the workload."""
     text = around if isinstance(around, str) else json.dumps(around or workload())
     return {"holdfast": merged(LEAST, holdfast or {}), "workload": text, **others}
+
+
+def fleet(config=None, secrets=(), **others):
+    """For the fleet's chart: `config` replaces keys of the least that works."""
+    least = {
+        "identity": {"jwt": [STAFF]},
+        "signing_key_file": f"/etc/holdfast/secrets/{FLEET_KEY}/fleet.key",
+        "services": [SHOP],
+    }
+    return {"config": {**least, **(config or {})}, "secrets": [FLEET_KEY, *secrets], **others}
 
 
 class Manifest:
