@@ -24,7 +24,7 @@ def test_the_manuals_outage(cluster, guest, namespace, charts, tmp_path):
     nginx = yaml.safe_load((ROOT / "charts/example/values.yaml").read_text())["image"]
     tag = "ctr -n k8s.io images tag"
     guest.run(f"{tag} localhost/app:latest docker.io/{nginx}")
-    guest.run(f"{tag} localhost/holdfast:current registry.example/holdfast:0.1.0")
+    guest.run(f"{tag} localhost/holdfast:current registry.example/holdfast:0.2.0")
     cluster.add_volume()
     (tmp_path / "charts").symlink_to(charts.folder)
     (tmp_path / "kubeconfig").write_text(cluster.kubeconfig.read_text())

@@ -7,4 +7,4 @@ operations:
   export.create:
     match: POST /exports
     # Only a caller that sends "Prefer: respond-async" gets a 202. Healthy traffic is stored too.
-    outage: {treatment: defer, require_prefer: true, max_deferral: 4h}
+    outage: {treatment: defer, max_deferral: 4h}
