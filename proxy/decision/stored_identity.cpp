@@ -34,9 +34,9 @@ void write_identifiers(const rules::Request& request, json::Writer& out) {
     out.member("claims", request.subject->claims)
         .member_if_any("key_digest", request.subject->key_digest);
   }
-  out.member("method", request.method)
-      .member("route", request.pattern->path)
-      .member("client_ip", request.client_ip);
+  out.member("method", request.method).member("client_ip", request.client_ip);
+  // An unclassified request is stored too, when it may repeat one that other rules stored.
+  if (request.pattern != nullptr) out.member("route", request.pattern->path);
   rules::write_captures(request.resource, out.key("resource"));
   out.member_if_any("recorded", request.recorded);
 }
@@ -45,7 +45,7 @@ void read_identifiers(const json::Value& facts, rules::Request& request, rules::
   if (facts["subject"].is_set()) request.subject = read_subject(facts);
   request.method = facts["method"].text;
   pattern.path = facts["route"].text;
-  request.pattern = &pattern;
+  request.pattern = facts["route"].is_set() ? &pattern : nullptr;
   request.client_ip = facts["client_ip"].text;
   request.resource = rules::read_captures(facts["resource"]);
   request.recorded = facts["recorded"].text;

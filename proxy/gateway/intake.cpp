@@ -88,7 +88,6 @@ Refusal show_head(LiveRequest& live, const std::optional<identity::Settings>& id
     refusal = Rejection{400,
                         "This operation executes once, so it takes only a unary call, and gRPC "
                         "only under 'grpc: unary'."};
-  if (!refusal && live.executes_once) refusal = prepare_to_store(live);
   if (!refusal && head.body.follows) {
     refusal = decision::check_body_type(head.headers["content-type"],
                                         head.headers.count("content-encoding") > 0, request);
@@ -210,6 +209,8 @@ net::Task<Intake::Admission> Intake::admit(LiveRequest& live) {
   const RepeatCheck check = plan_repeat_check(live, shared_, store_);
   refusal = show_head(live, shared_.settings.identity);
   if (!refusal && check != RepeatCheck::none) refusal = co_await look_for_repeat(live, check);
+  // Only now is it known whether the request executes once.
+  if (!refusal && live.executes_once) refusal = prepare_to_store(live);
   if (!refusal && needs_whole_body(live)) refusal = co_await read_body(live, body_limit(request));
   if (!refusal) refusal = show_contents(live);
   if (refusal) co_return std::move(*refusal);

@@ -30,8 +30,7 @@ RepeatCheck plan_repeat_check(decision::LiveRequest& live, const decision::Share
   if (live.executes_once || !store.in_use()) return RepeatCheck::none;
   const Care care = shared.open_operations.care_for(*request.operation, live.context.rules());
   live.executes_once = care == Care::execute_once;
-  if (live.executes_once || http::is_safe(head.method) || rules::has_token_in_query(request))
-    return RepeatCheck::none;
+  if (live.executes_once || http::is_safe(head.method)) return RepeatCheck::none;
   if (idempotency_key_of(head)) return RepeatCheck::by_key;
   if (care == Care::none || head.headers.count("idempotency-key") > 0) return RepeatCheck::none;
   return care == Care::check ? RepeatCheck::by_contents : RepeatCheck::by_contents_if_possible;

@@ -318,3 +318,16 @@ def test_time_goes_on_after_a_step_back_with_no_traffic(start_keeping, store, pd
     proxy.start()
     await_state(proxy, request_id, "completed")
     assert len(upstream.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "target, status, runs", [("/no-route", 200, 1), ("/plain?access_token=SECRET", 400, 0)]
+)
+def test_a_key_of_an_unreadable_request_can_be_sent_to_any_path(
+    start_keeping, store, folder, encrypted, upstream, target, status, runs
+):
+    proxy = start_keeping(store=encrypted)
+    assert post(proxy, "/payments/1", key="k").status == 200
+    proxy.change(folder / "store.key", encryption_key("b"))
+    assert [post(proxy, target, key="k").status for _ in range(2)] == [status] * 2
+    assert upstream.seen == ["POST /payments/1"] + [f"POST {target}"] * runs
