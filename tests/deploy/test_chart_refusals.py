@@ -189,6 +189,10 @@ REFUSED = {
         with_admin({"introspection": {**INTROSPECTION, "audience": "a", "any_audience": "yes"}}),
         "introspection.audience: does not go with",
     ),
+    "ID tokens on the admin port": (
+        with_admin(identity={"jwt": [{**STAFF, "id_tokens": "accept"}]}),
+        "config.admin.identity.jwt[0].id_tokens: does not go with",
+    ),
     "Envoy's policy asked as OPA": (
         values({"config": {"pdp": {"url": "http://opa:8181/v1/data/envoy/authz/allow"}}}),
         'config.pdp: needs the key "protocol"',
@@ -225,6 +229,9 @@ ACCEPTED = {
         "10.0.0.0/8", identity={**CERTIFIED, **HEADER}, admin={"operators": ADA}, **MUTUAL
     ),
     "the fleet alone": with_admin(fleet=FLEET, operators={**ADA, "issuer": STAFF["issuer"]}),
+    "callers' tokens": with_admin(
+        {"jwt": {**STAFF, "id_tokens": "accept"}, "bound_tokens": "upstream"}
+    ),
     "any audience": with_admin({"introspection": {**INTROSPECTION, "any_audience": True}}),
     "header from a named proxy": behind("10.0.0.0/8", {"proxyFrom": [{"podSelector": {}}]}),
     "header under another policy": behind("10.0.0.0/8", {"enabled": False}),
