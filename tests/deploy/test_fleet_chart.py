@@ -62,7 +62,9 @@ def test_a_person_signs_in_to_a_service_through_the_fleet(charts, folder, cleanu
     shop = values({"secrets": ["fleet-public-key"], "config": {"admin": admin}})
     start(charts.render(shop), "shop", "holdfast", admin_port)
     issuer = {**STAFF, "secret_file": "/etc/holdfast/secrets/staff/jwt"}
-    given = fleet({"identity": {"jwt": [issuer]}, "timeout": "20s"}, ["staff"])
+    services = [SHOP, {"name": "misnamed", "url": SHOP["url"]}]
+    config = {"identity": {"jwt": [issuer]}, "services": services, "timeout": "20s"}
+    given = fleet(config, ["staff"])
     running = start(charts.render(given, "fleet"), "test-fleet", "fleet", port)
 
     def get(path, headers=None, port=port):
@@ -73,8 +75,9 @@ def test_a_person_signs_in_to_a_service_through_the_fleet(charts, folder, cleanu
         probe = running[kind]["httpGet"]
         assert (probe["port"], get(probe["path"]).status) == (9091, 200)
     ada = credentials.bearer(sub="ada")
-    (service,) = get("/v1/services", ada).json["services"]
+    service, misnamed = get("/v1/services", ada).json["services"]
     assert (service["name"], service["problem"]) == ("shop", None) and service["status"]
+    assert (misnamed["problem"]["status"], misnamed["status"]) == (401, None)
     status = "/services/shop/v1/status"
     assert get(status, ada).status == 200
     assert get(status, credentials.bearer(sub="bob")).status == 403
