@@ -30,7 +30,6 @@ SECRETS = {
     "fleet-public-key": {"fleet.pub": credentials.public_pem(credentials.private_key()).decode()},
     "database": {"url": "postgresql:///holdfast?host=/nonexistent"},
 }
-PREFER = {"Prefer": "respond-async"}
 PUBLIC_KEY = {"public_key_file": "/etc/holdfast/secrets/keys/bundle.pub"}
 
 
@@ -119,7 +118,7 @@ def test_the_probes_pass_with_the_pdp_the_store_and_the_application_all_down(
     pdp.fail()
     upstream.behave = wire.response(500)
     proxy = start_sidecar(volumes)
-    assert keeping.post(proxy, headers=PREFER).json["cause"] == "store.unavailable"
+    assert keeping.post(proxy).json["cause"] == "store.unavailable"
     for kind in ("startupProbe", "readinessProbe", "livenessProbe"):
         probe = volumes.container[kind]["httpGet"]
         assert (probe["port"], proxy.admin(probe["path"]).status) == (9490, 200)
@@ -172,7 +171,7 @@ def test_with_no_store_rules_that_the_chart_never_saw_cannot_give_a_202(
     volumes.update(charts.render(given))
     wait_for(lambda: proxy.evidence("rules_loaded", rules_version="b"), "a reload")
     pdp.fail()
-    response = keeping.post(proxy, headers=PREFER)
+    response = keeping.post(proxy)
     assert (response.status, response.json["cause"]) == (503, "store.unavailable")
     assert upstream.seen == []
 
@@ -222,7 +221,7 @@ def test_the_example_keeps_a_request_through_an_outage_and_a_restart(
     proxy, ada = start_sidecar(sidecar), {"X-API-Key": "a"}
     start("exports", "app", app_port)
     assert (proxy.get("/healthz").status, proxy.get("/exports", ada).status) == (200, 503)
-    kept = proxy.ask("POST", "/exports", {**ada, **PREFER}, "")
+    kept = proxy.ask("POST", "/exports", {**ada, **keeping.ASYNC}, "")
     assert kept.status == 202
     proxy.kill()
     start("exports-pdp", "opa", pdp_port)

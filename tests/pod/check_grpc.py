@@ -52,7 +52,7 @@ def test_a_call_is_allowed_denied_or_deferred(cluster, namespace, pdp, opa, rece
 
         def create(message, **claims):
             headers = {**credentials.bearer(**claims), "idempotency-key": message.decode()}
-            return rpc.call(channel, CREATE, message, {**headers, "prefer": "respond-async"})
+            return rpc.call(channel, CREATE, message, {**headers, **keeping.ASYNC})
 
         allowed = create(b"a")
         assert (allowed.code, allowed.message) == ("OK", b"made a")

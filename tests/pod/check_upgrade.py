@@ -25,8 +25,7 @@ def database(guest, tmp_path):
 
 def export(shop, number):
     """Each has a caller of its own, so that none reaches the limit on one caller's requests."""
-    prefer = {"Prefer": "respond-async"}
-    return keeping.post(shop, f"/exports/{number}", key="a", headers=prefer, sub=f"caller-{number}")
+    return keeping.post(shop, f"/exports/{number}", key="a", sub=f"caller-{number}")
 
 
 def send_until(stopped, shop, answers):
