@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(holdfast VERSION 0.1.0 LANGUAGES C CXX)
+project(holdfast VERSION 0.2.0 LANGUAGES C CXX)
 
 option(HOLDFAST_TESTS "Build the unit tests" OFF)
 option(HOLDFAST_WERROR "Treat warnings as errors" OFF)
@@ -62,6 +62,7 @@ endif()
 find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc)
 find_package(LibArchive REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -123,7 +124,7 @@ set_source_files_properties(proxy/support/clock.cpp proxy/support/log.cpp proxy/
 set_source_files_properties(proxy/net/asio.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 set(headers standard_headers)
-holdfast_folder(formats fmt::fmt yaml-cpp)
+holdfast_folder(formats fmt::fmt ICU::uc yaml-cpp)
 holdfast_folder(rules formats)
 holdfast_folder(metrics rules prometheus-cpp::core)
 holdfast_folder(proxy/support formats OpenSSL::Crypto spdlog::spdlog Threads::Threads)

@@ -19,11 +19,11 @@ operations:
       reconcile: "http://127.0.0.1:8081/internal/executions/{execution_id}"
     # A generated client takes a 202 for success, so only a caller that sends "Prefer: respond-async"
     # gets one. To recognise retries, this operation's healthy traffic is stored too.
-    outage: {treatment: defer, require_prefer: true, max_deferral: 4h}
+    outage: {treatment: defer, max_deferral: 4h}
 
   data-subject-access.export:
     match: POST /tenants/{tenant}/subject-access/{person}
-    outage: {treatment: escalate, require_prefer: true, authority: privacy-officer, deadline: 30d}
+    outage: {treatment: escalate, authority: privacy-officer, deadline: 30d}
 
   export-destination.register:
     match: POST /tenants/{tenant}/destinations

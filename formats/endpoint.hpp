@@ -26,6 +26,8 @@ struct Url {
 
   /// The URL without its target.
   [[nodiscard]] std::string origin() const;
+
+  bool operator==(const Url&) const = default;
 };
 
 /// Reads `http://…`, `https://…`, `unix:/socket` or `unix:/socket:/target`. Throws BadValue.

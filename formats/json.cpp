@@ -7,19 +7,27 @@
 #include <algorithm>
 #include <array>
 
+#include "formats/letter_case.hpp"
 #include "formats/text.hpp"
 
 namespace holdfast::json {
 namespace {
 
-bool has_repeated_key(const std::vector<Value>& members) {
+template <class Spell>
+bool has_repeated_key(const std::vector<Value>& members, Spell spell) {
   if (members.size() < 2) return false;
-  std::vector<std::string_view> keys;
+  std::vector<std::invoke_result_t<Spell, std::string_view>> keys;
   keys.reserve(members.size());
-  for (const Value& member : members) keys.emplace_back(member.key);
+  for (const Value& member : members) keys.push_back(spell(member.key));
   std::ranges::sort(keys);
   return std::ranges::adjacent_find(keys) != keys.end();
 }
+
+std::string_view as_written(std::string_view key) {
+  return key;
+}
+
+constexpr const char* differ_in_case = "an object has two keys that differ only in letter case";
 
 bool is_ordinary(std::string_view number) {
   constexpr std::size_t longest = 100;
@@ -33,7 +41,8 @@ bool is_ordinary(std::string_view number) {
 // NOLINTBEGIN(readability-identifier-naming): RapidJSON names these callbacks.
 class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
  public:
-  Builder(Value& root, Keep keep, Numbers numbers) : root_(root), keep_(keep), numbers_(numbers) {}
+  Builder(Value& root, Keep keep, Numbers numbers, Keys keys)
+      : root_(root), keep_(keep), numbers_(numbers), keys_(keys) {}
 
   bool Null() { return scalar(Kind::null, {}); }
   bool Bool(bool value) { return scalar(Kind::boolean, value ? "true" : "false"); }
@@ -52,7 +61,10 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
   bool StartObject() { return open(Kind::object); }
   bool StartArray() { return open(Kind::array); }
   bool EndObject(rapidjson::SizeType /*members*/) {
-    return !has_repeated_key(open_[--depth_]->children) || refuse("an object repeats a key");
+    const std::vector<Value>& members = open_[--depth_]->children;
+    if (has_repeated_key(members, as_written)) return refuse("an object repeats a key");
+    return keys_ == Keys::distinct || !has_repeated_key(members, text::case_folded) ||
+           refuse(differ_in_case);
   }
   bool EndArray(rapidjson::SizeType /*items*/) {
     --depth_;
@@ -99,6 +111,7 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
   Value& root_;
   Keep keep_;
   Numbers numbers_;
+  Keys keys_;
   std::array<Value*, max_depth> open_{};
   std::size_t depth_ = 0;
   const char* refusal_ = nullptr;
@@ -135,18 +148,19 @@ std::optional<double> Value::number() const {
   return text::to_number<double>(text);
 }
 
-std::variant<Value, Error> parse(std::string_view text, Keep keep, Numbers numbers) {
+std::variant<Value, Error> parse(std::string_view text, Keep keep, Numbers numbers, Keys keys) {
   // RapidJSON would take a NUL for the end of the text and ignore what follows.
   if (text.find('\0') != std::string_view::npos) return Error{"it holds a NUL byte"};
   Value root;
-  Builder builder(root, keep, numbers);
+  Builder builder(root, keep, numbers, keys);
   rapidjson::MemoryStream stream(text.data(), text.size());
   rapidjson::Reader reader;
   // Numbers stay text: RapidJSON 1.1.0 crashes while converting some of them.
   const rapidjson::ParseResult result =
       reader.Parse<rapidjson::kParseNumbersAsStringsFlag>(stream, builder);
   if (!result.IsError()) return root;
-  if (builder.refusal() != nullptr) return Error{builder.refusal()};
+  if (builder.refusal() != nullptr)
+    return Error{builder.refusal(), builder.refusal() == differ_in_case};
   std::string reason = rapidjson::GetParseError_En(result.Code());
   reason.front() = text::lower(reason.front());
   reason.pop_back();

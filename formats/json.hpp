@@ -37,6 +37,8 @@ struct Value {
 /// Why a text was refused. It never quotes the text.
 struct Error {
   std::string reason;
+  /// Whether `Keys::distinct` would have let that part pass.
+  bool is_about_case = false;
 };
 
 enum class Keep : std::uint8_t {
@@ -51,8 +53,14 @@ enum class Numbers : std::uint8_t {
   ordinary,
 };
 
+enum class Keys : std::uint8_t {
+  distinct,
+  /// Go and ASP.NET bind keys that differ only in letter case to one field.
+  distinct_in_any_case,
+};
+
 std::variant<Value, Error> parse(std::string_view text, Keep keep = Keep::everything,
-                                 Numbers numbers = Numbers::any);
+                                 Numbers numbers = Numbers::any, Keys keys = Keys::distinct);
 
 /// For a caller to whom a bad text is the same as one that lacks what it looks for.
 inline Value parse_or_absent(std::string_view text, Keep keep = Keep::everything) {

@@ -89,6 +89,8 @@ inline bool is_token(std::string_view text) {
 }
 
 bool is_utf8(std::string_view text);
+/// `text` with `mark` in place of each byte that is no part of a UTF-8 character.
+std::string with_invalid_bytes_as(std::string_view text, char mark);
 /// `text` itself if it is UTF-8, and otherwise its reading as Latin-1.
 std::string utf8_or_latin1(std::string text);
 

@@ -10,7 +10,7 @@ install(FILES ${source}/packaging/holdfast.yaml ${source}/packaging/rules.yaml
               ${source}/examples/starter.rego DESTINATION ${data}/examples)
 install(FILES ${source}/metrics/alerts.yaml ${source}/metrics/dashboard.json DESTINATION ${data})
 install(DIRECTORY ${source}/schemas DESTINATION ${data} FILES_MATCHING PATTERN *.json)
-install(FILES ${source}/README.md TYPE DOC)
+install(FILES ${source}/README.md ${source}/CHANGELOG.md TYPE DOC)
 install(DIRECTORY ${source}/docs TYPE DOC)
 
 # Only the package writes to /etc, because dpkg keeps a user's changes and `cmake --install` would not.

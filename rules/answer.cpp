@@ -21,21 +21,31 @@ CannotDetermine unrecognized(std::string detail) {
   return {cause::malformed_response, Fault::not_the_pdps_health, std::move(detail)};
 }
 
-/// OPA's code for a failed evaluation. Its messages can quote inputs, so they are left out.
-std::optional<std::string> evaluation_error(std::string_view body) {
-  const json::Value error = json::parse_or_absent(body);
+/// OPA's account of a failed evaluation; absent if `body` is about something else.
+const json::Value& evaluation_error(const json::Value& body) {
   const auto is_evaluation = [](const json::Value& entry) {
     return entry["code"].text.starts_with("eval_");
   };
-  if (is_evaluation(error)) return clipped(error["code"].text);
-  for (const json::Value& entry : error["errors"].children) {
-    if (!is_evaluation(entry)) continue;
-    const json::Value& place = entry["location"];
-    if (!place.is_set()) return clipped(entry["code"].text);
-    return clipped(
-        fmt::format("{} at {}:{}", entry["code"].text, place["file"].text, place["row"].text));
-  }
-  return std::nullopt;
+  static const json::Value absent;
+  if (is_evaluation(body)) return body;
+  const auto found = std::ranges::find_if(body["errors"].children, is_evaluation);
+  return found == body["errors"].children.end() ? absent : *found;
+}
+
+/// Its message can quote inputs, so only the code and the place are given.
+CannotDetermine policy_failure(std::string_view name, const json::Value& error) {
+  const std::string& code = error["code"].text;
+  const json::Value& place = error["location"];
+  const std::string where =
+      place.is_set() ? fmt::format(" at {}:{}", place["file"].text, place["row"].text) : "";
+  CannotDetermine failure(name, Fault::not_the_pdps_health,
+                          "the policy failed: " + clipped(code + where));
+  // A builtin's error begins with its name.
+  const std::string& message = error["message"].text;
+  failure.is_ignorable = (code == "eval_builtin_error" || code == "eval_type_error") &&
+                         !message.starts_with("http.send") &&
+                         !message.starts_with("net.lookup_ip_addr");
+  return failure;
 }
 
 std::string bundle_revision(const json::Value& answer) {
@@ -75,14 +85,16 @@ bool is_name(const json::Value& value) {
 
 CannotDetermine status_failure(int status, std::string_view body) {
   const std::string name = fmt::format("pdp.http-{}", status);
-  if (status == 500) {
-    if (const auto error = evaluation_error(body)) {
-      return {name, Fault::not_the_pdps_health, "the policy failed: " + *error};
-    }
-  }
+  const json::Value account = status == 500 ? json::parse_or_absent(body) : json::Value();
+  if (const json::Value& error = evaluation_error(account); error.is_set())
+    return policy_failure(name, error);
+  std::string detail(hint_for(status));
+  // OPA's answer when its system.authz policy has no default, and no rule for this client.
+  if (const std::string& message = account["message"].text;
+      message.starts_with("authorization policy missing or undefined"))
+    detail = fmt::format("OPA says \"{}\": {}", clipped(message), hint_for(401));
   const bool passing = status == 408 || status == 429 || (status >= 500 && status <= 599);
-  return {name, passing ? Fault::passing : Fault::not_the_pdps_health,
-          std::string(hint_for(status))};
+  return {name, passing ? Fault::passing : Fault::not_the_pdps_health, std::move(detail)};
 }
 
 Result AnswerReader::read(const Answer& answer) const {
@@ -101,8 +113,19 @@ Result AnswerReader::read(const Answer& answer) const {
   }
   const auto& document = std::get<json::Value>(parsed);
   Result result = is_opa(protocol_) ? read_opa(document) : read_authzen(document);
-  if (auto* decision = std::get_if<Decided>(&result); decision != nullptr && keeps_provenance_)
+  auto* decision = std::get_if<Decided>(&result);
+  if (decision == nullptr) return result;
+  if (may_hide_errors_ && std::holds_alternative<Allowed>(decision->verdict) &&
+      (!document["metrics"].is_set() ||
+       document["metrics"]["timer_rego_builtin_http_send_ns"].is_set())) {
+    return CannotDetermine("pdp.evaluation-error", Fault::not_the_pdps_health,
+                           "a builtin failed and the policy called http.send, so its allow may "
+                           "rest on a call that failed too");
+  }
+  if (keeps_provenance_)
     decision->provenance = std::make_shared<const Provenance>(provenance_of(document));
+  for (const json::Value& bundle : document["provenance"]["bundles"].children)
+    decision->bundle_set += std::hash<std::string>()(bundle.key);
   return result;
 }
 
@@ -170,7 +193,8 @@ Result AnswerReader::read_envoy_result(const json::Value& result, const json::Va
       *allowed ? read_envoy_allow(result, policy_headers_) : read_envoy_denial(result);
   if (auto* obstacle = std::get_if<std::string>(&reading)) {
     CannotDetermine failure = unrecognized(std::move(*obstacle));
-    failure.hides_refusal = !*allowed;
+    // Envoy would not have run it either way.
+    failure.hides_refusal = true;
     return failure;
   }
   auto& effects = std::get<EnvoyEffects>(reading);
@@ -179,8 +203,7 @@ Result AnswerReader::read_envoy_result(const json::Value& result, const json::Va
   decision.response = std::move(effects.response);
   if (!*allowed) return decision;
   Permit permit = new_permit();
-  permit.changes_ = std::make_unique<Permit::HeaderChanges>(
-      Permit::HeaderChanges{std::move(effects.headers), std::move(effects.withheld_headers)});
+  permit.changes_ = std::make_unique<RequestChanges>(std::move(effects.changes));
   decision.verdict = Allowed{std::move(permit)};
   return decision;
 }
@@ -202,6 +225,14 @@ Result AnswerReader::read_authzen(const json::Value& answer) const {
                            "the answer has context.error");
   }
   if (!allow) return unrecognized("'decision' is not a boolean");
+  // Holdfast can carry out none, and the allow holds only if all are carried out.
+  const json::Value& obligations = context["obligations"];
+  if (*allow && (!obligations.children.empty() || !obligations.text.empty())) {
+    CannotDetermine failure(cause::unmet_obligation, Fault::not_the_pdps_health,
+                            "the allow has context.obligations, which Holdfast cannot carry out");
+    failure.hides_refusal = true;
+    return failure;
+  }
   return decided(*allow, context, {});
 }
 
@@ -212,8 +243,7 @@ Result AnswerReader::decided(bool allow, const json::Value& details, std::string
   if (!headers) return unrecognized("'headers' must give each name lines of text, 32KiB in all");
   Permit permit = new_permit();
   if (!headers->empty())
-    permit.changes_ =
-        std::make_unique<Permit::HeaderChanges>(Permit::HeaderChanges{std::move(*headers), {}});
+    permit.changes_ = std::make_unique<RequestChanges>(RequestChanges{std::move(*headers)});
   decision.verdict = Allowed{std::move(permit)};
   return decision;
 }

@@ -18,9 +18,28 @@ constexpr bool is_opa(Protocol protocol) {
   return protocol != Protocol::authzen;
 }
 
-/// The query that asks OPA to name its bundles and, if `strict`, to report a builtin's failure.
-constexpr std::string_view opa_options(bool strict) {
-  return strict ? "strict-builtin-errors=true&provenance=true" : "provenance=true";
+/// What to make of a failure of one of OPA's builtins.
+enum class BuiltinErrors : std::uint8_t {
+  no_answer,
+  ignored,
+  /// A policy for Envoy counts on it that a junk token is merely undefined. But a failed call to
+  /// another server must not become an allow. So it is asked strictly first, and then if need be
+  /// leniently.
+  ignored_unless_remote,
+};
+
+/// The query that asks OPA to name its bundles, and to report a builtin's failure if it matters.
+constexpr std::string_view opa_options(BuiltinErrors errors) {
+  return errors == BuiltinErrors::ignored ? "provenance=true"
+                                          : "strict-builtin-errors=true&provenance=true";
+}
+/// For the second question. Only the metrics show whether the policy called a server.
+inline constexpr std::string_view lenient_opa_options = "metrics=true&provenance=true";
+
+inline bool needs_lenient_question(BuiltinErrors errors, const Result& result) {
+  const auto* failure = std::get_if<CannotDetermine>(&result);
+  return errors == BuiltinErrors::ignored_unless_remote && failure != nullptr &&
+         failure->is_ignorable;
 }
 
 /// A whole HTTP response from the PDP.
@@ -56,6 +75,12 @@ class AnswerReader {
     return *this;
   }
 
+  /// For the answer to a question with `lenient_opa_options`.
+  AnswerReader& after_builtin_error(bool is_so) {
+    may_hide_errors_ = is_so;
+    return *this;
+  }
+
   [[nodiscard]] Result read(const Answer& answer) const;
 
  private:
@@ -74,6 +99,7 @@ class AnswerReader {
   std::span<const std::string> policy_headers_;
   const GatePass* pass_ = nullptr;
   bool keeps_provenance_ = false;
+  bool may_hide_errors_ = false;
 };
 
 }  // namespace holdfast::rules

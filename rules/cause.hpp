@@ -14,6 +14,7 @@ inline constexpr std::string_view unreachable = "pdp.unreachable";
 inline constexpr std::string_view unexpected_content_type = "pdp.unexpected-content-type";
 inline constexpr std::string_view malformed_response = "pdp.malformed-response";
 inline constexpr std::string_view not_ready = "pdp.not-ready";
+inline constexpr std::string_view unmet_obligation = "pdp.unmet-obligation";
 inline constexpr std::string_view circuit_open = "pdp.circuit-open";
 inline constexpr std::string_view pdp_overloaded = "pdp.overloaded";
 inline constexpr std::string_view keys_unavailable = "identity.keys-unavailable";
@@ -79,6 +80,8 @@ struct CannotDetermine {
   /// The policy did not allow it, but said so in a way that cannot be passed on. No outage rule
   /// and no approval may make anything of it but a 503.
   bool hides_refusal = false;
+  /// A builtin that calls no other server failed, which opa-envoy-plugin would have ignored.
+  bool is_ignorable = false;
 
   CannotDetermine(std::string_view name, Fault kind, std::string explanation = {})
       : cause(name), fault(kind), detail(std::move(explanation)) {}

@@ -22,8 +22,8 @@ void read_shown_headers(const yaml::Value& value, Operation& operation) {
     const std::optional<std::string> name = item.as(parse_header_name);
     if (!name) continue;
     if (name->find('*') != std::string::npos || (name == "all" && !value.is_scalar())) {
-      item.warn(
-          fmt::format("'{}' is taken for one header's name; to show every header, write "
+      item.complain(
+          fmt::format("'{}' would be taken for one header's name; to show every header, write "
                       "'headers: all'",
                       *name));
     }
@@ -51,8 +51,9 @@ std::vector<std::string> read_recorded_names(const yaml::Value& value) {
   const std::vector<std::string> written = value.texts();
   const std::set<std::string> names(written.begin(), written.end());
   for (const std::string& name : names) {
-    if (is_credential(name))
-      value.warn(fmt::format("'{}' sounds like a secret, and would be in the evidence", name));
+    if (names_a_secret(name))
+      value.warn(
+          fmt::format("'{}' names a secret, so the evidence gets [hidden] in its place", name));
   }
   return {names.begin(), names.end()};
 }
@@ -63,6 +64,10 @@ void read_contents(const yaml::Mapping& keys, const Deployment& deployment, Oper
   if (keys["send"]) read_send(keys["send"], operation);
   if (keys["record"]) {
     const yaml::Mapping record = keys["record"].mapping({"query", "body"});
+    for (const yaml::Value& item : record["body"].items()) {
+      if (item.is_scalar() && item.text().value_or("").starts_with("$."))
+        item.complain("write a path as its keys with dots between them, like params.name");
+    }
     operation.record = {read_recorded_names(record["query"]), read_recorded_names(record["body"])};
   }
   const std::optional<std::size_t> limit = keys["max_body"].size(1, 1024 * mebibyte);

@@ -8,4 +8,8 @@ namespace holdfast::rules {
 /// invent their own, so this goes by how the name ends.
 bool is_credential(std::string_view header);
 
+/// For the name of a parameter or a field. It is narrower, since a `key` or a `session` is as often
+/// the very thing that an auditor looks for.
+bool names_a_secret(std::string_view name);
+
 }  // namespace holdfast::rules

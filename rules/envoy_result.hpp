@@ -12,9 +12,7 @@
 namespace holdfast::rules {
 
 struct EnvoyEffects {
-  /// These two are for the upstream.
-  std::vector<Capture> headers;
-  std::vector<std::string> withheld_headers;
+  RequestChanges changes;
   /// Null if the policy leaves the response alone.
   std::shared_ptr<const PolicyResponse> response;
 };

@@ -17,16 +17,27 @@ Cors read_cors(const yaml::Value& value) {
   return cors;
 }
 
+PathCase read_path_case(const yaml::Value& value) {
+  const auto chosen = value.choice({"refuse", "insensitive", "sensitive"});
+  if (chosen == "insensitive") return PathCase::insensitive;
+  return chosen == "sensitive" ? PathCase::sensitive : PathCase::refuse;
+}
+
 }  // namespace
 
 void read_http_settings(const yaml::Mapping& keys, Rules& rules) {
   PathSettings& paths = rules.paths;
   paths.keeps_encoded_slashes = keys["encoded_slashes"].choice({"refuse", "keep"}) == "keep";
   paths.keeps_parameters = keys["path_parameters"].choice({"refuse", "keep"}) == "keep";
-  paths.opaque =
-      keys["opaque_paths"].each_as([](const std::string& written) { return OpaquePath(written); });
+  const PathCase letter_case = read_path_case(keys["path_case"]);
+  rules.table = RouteTable(letter_case);
+  paths.opaque = keys["opaque_paths"].each_as(
+      [&](const std::string& written) { return OpaquePath(written, letter_case); });
+  if (keys["json_key_case"].choice({"refuse", "sensitive"}) == "sensitive")
+    rules.shown_keys = json::Keys::distinct;
   rules.shows_latin1_query = keys["non_utf8_query"].choice({"refuse", "latin1"}) == "latin1";
-  yaml::assign(rules.form_method_override, keys["form_method_override"].boolean());
+  if (const std::optional<bool> obeys = keys["form_method_override"].boolean())
+    rules.form_method_override = *obeys ? FormOverride::obeyed : FormOverride::ignored;
   yaml::assign(rules.header_method_override, keys["header_method_override"].boolean());
   yaml::assign(rules.cors_preflight, keys["cors_preflight"].boolean());
   rules.cors = read_cors(keys["cors"]);

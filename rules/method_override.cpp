@@ -19,18 +19,11 @@ constexpr auto npos = std::string_view::npos;
 /// The values that every framework would take for `_method`; nothing if they could disagree.
 using Overrides = std::optional<std::vector<std::string>>;
 
-/// PHP reads `.method` and ` _method` as `_method`, and older Rack reads `[_method]` so.
-bool resembles_parameter(std::string_view name) {
-  name.remove_prefix(std::min(name.size(), name.find_first_not_of(" []")));
-  name = name.substr(0, name.find_first_of(std::string_view("[]\0", 3)));
-  return text::equal_ignoring_case(name, parameter) || text::equal_ignoring_case(name, ".method");
-}
-
 /// Splits at `;` as well as `&`, as some servers do.
 bool mentions_parameter(std::string_view field) {
   while (!field.empty()) {
     std::string_view part = text::take_until(field, ';');
-    if (resembles_parameter(percent::form_decoded(text::take_until(part, '=')))) return true;
+    if (resembles_method_field(percent::form_decoded(text::take_until(part, '=')))) return true;
   }
   return false;
 }
@@ -58,20 +51,6 @@ bool names_parameter(std::string_view text) {
       return true;
   }
   return false;
-}
-
-/// Whether any reading of a part's headers could name `_method`.
-bool part_mentions_parameter(std::string_view headers) {
-  std::string plain = text::lowered(percent::form_decoded(headers));
-  std::erase(plain, '\\');
-  if (names_parameter(plain)) return true;
-  // PHP joins a line that has no colon to the one before it.
-  std::string joined;
-  for (std::string_view lines = plain; !lines.empty();) {
-    const std::string_view line = text::trimmed(text::take_until(lines, '\n'));
-    text::append(joined, line.find(':') == npos ? "" : "\n", line);
-  }
-  return names_parameter(joined);
 }
 
 /// Whether these are the headers that browsers and form libraries write for the field.
@@ -107,7 +86,7 @@ Overrides multipart_overrides(std::string_view content_type, std::string_view bo
     regular = regular && part.starts_with("\r\n") && part.ends_with("\r\n") &&
               headers_end != npos && part.size() < body.size() &&
               text::lowered(headers).find("\r\ncontent-disposition:") != npos;
-    if (!part_mentions_parameter(headers)) continue;
+    if (!part_mentions_method_field(headers)) continue;
     if (!regular || !is_plain_override_part(headers)) return std::nullopt;
     const std::string_view content = part.substr(headers_end + 4);
     values.emplace_back(content.substr(0, content.size() - 2));
@@ -127,11 +106,6 @@ Overrides json_overrides(std::string_view body) {
   return std::vector<std::string>();
 }
 
-bool mentions_json(std::string_view content_type) {
-  const std::string lowered = text::lowered(content_type);
-  return lowered.find("/json") != npos || lowered.find("+json") != npos;
-}
-
 Overrides body_overrides(std::string_view content_type, std::string_view body) {
   const std::string essence = formats::MediaType(content_type).essence();
   if (body.empty()) return std::vector<std::string>();
@@ -145,6 +119,31 @@ Overrides body_overrides(std::string_view content_type, std::string_view body) {
 }
 
 }  // namespace
+
+// PHP reads `.method` and ` _method` as `_method`, and older Rack reads `[_method]` so.
+bool resembles_method_field(std::string_view name) {
+  name.remove_prefix(std::min(name.size(), name.find_first_not_of(" []")));
+  name = name.substr(0, name.find_first_of(std::string_view("[]\0", 3)));
+  return text::equal_ignoring_case(name, parameter) || text::equal_ignoring_case(name, ".method");
+}
+
+bool part_mentions_method_field(std::string_view headers) {
+  std::string plain = text::lowered(percent::form_decoded(headers));
+  std::erase(plain, '\\');
+  if (names_parameter(plain)) return true;
+  // PHP joins a line that has no colon to the one before it.
+  std::string joined;
+  for (std::string_view lines = plain; !lines.empty();) {
+    const std::string_view line = text::trimmed(text::take_until(lines, '\n'));
+    text::append(joined, line.find(':') == npos ? "" : "\n", line);
+  }
+  return names_parameter(joined);
+}
+
+bool mentions_json(std::string_view content_type) {
+  const std::string lowered = text::lowered(content_type);
+  return lowered.find("/json") != npos || lowered.find("+json") != npos;
+}
 
 bool query_overrides_method(std::string_view query) {
   while (!query.empty()) {

@@ -10,6 +10,12 @@
 /// The `_method` parameter and the headers with which frameworks let a POST act as another method.
 namespace holdfast::rules {
 
+/// Whether a framework could take a form's field of this decoded name for `_method`.
+bool resembles_method_field(std::string_view name);
+/// Whether any reading of a multipart part's headers could name `_method`.
+bool part_mentions_method_field(std::string_view headers);
+bool mentions_json(std::string_view content_type);
+
 bool query_overrides_method(std::string_view query);
 
 /// Whether a framework might look for `_method` in a POST body of this type.

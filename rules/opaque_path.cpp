@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "formats/letter_case.hpp"
 #include "formats/percent.hpp"
 #include "formats/problems.hpp"
+#include "formats/text.hpp"
 
 namespace holdfast::rules {
 namespace {
@@ -17,9 +19,14 @@ bool overlap(const Segment& a, const Segment& b) {
   return a.literal.ends_with(b.literal) || b.literal.ends_with(a.literal);
 }
 
+Segment folded(Segment segment) {
+  segment.literal = text::case_folded(segment.literal);
+  return segment;
+}
+
 }  // namespace
 
-OpaquePath::OpaquePath(std::string_view written) {
+OpaquePath::OpaquePath(std::string_view written, PathCase letter_case) : letter_case_(letter_case) {
   Pattern pattern = parse_pattern(written);
   if (!pattern.method.empty())
     throw formats::BadValue("it holds for every method; drop the method");
@@ -28,10 +35,14 @@ OpaquePath::OpaquePath(std::string_view written) {
       !prefix_.back().literal.empty())
     throw formats::BadValue("it must end with the tail, like /bucket/{key...}");
   prefix_.pop_back();
+  if (letter_case != PathCase::insensitive) return;
+  for (Segment& segment : prefix_) segment.literal = text::lowered(segment.literal);
 }
 
 bool OpaquePath::has_prefix(std::span<const std::string> segments) const {
-  return std::ranges::equal(prefix_, segments, &Segment::matches);
+  if (letter_case_ != PathCase::insensitive)
+    return std::ranges::equal(prefix_, segments, &Segment::matches);
+  return std::ranges::equal(prefix_, segments, &Segment::matches, {}, text::lowered);
 }
 
 bool OpaquePath::is_split_by(const Pattern& route) const {
@@ -39,7 +50,9 @@ bool OpaquePath::is_split_by(const Pattern& route) const {
     const Segment& segment = route.segments[i];
     if (segment.kind == Segment::Kind::rest) return !segment.literal.empty();
     if (i == prefix_.size()) return true;
-    if (!overlap(segment, prefix_[i])) return false;
+    if (!(letter_case_ == PathCase::sensitive ? overlap(segment, prefix_[i])
+                                              : overlap(folded(segment), folded(prefix_[i]))))
+      return false;
   }
   return false;
 }

@@ -9,11 +9,14 @@
 
 namespace holdfast::rules {
 
+/// Whether the upstream's router heeds letter case. `refuse` assumes neither.
+enum class PathCase : std::uint8_t { refuse, insensitive, sensitive };
+
 /// A prefix under which the rest of a path is data, such as an object's key.
 class OpaquePath {
  public:
   /// Reads `/bucket/{key...}`. Throws BadValue.
-  explicit OpaquePath(std::string_view written);
+  explicit OpaquePath(std::string_view written, PathCase letter_case = PathCase::refuse);
 
   /// Whether these decoded segments are the whole prefix.
   [[nodiscard]] bool has_prefix(std::span<const std::string> segments) const;
@@ -23,6 +26,7 @@ class OpaquePath {
 
  private:
   std::vector<Pattern::Segment> prefix_;
+  PathCase letter_case_;
 };
 
 /// Whether a tail, as it was sent, is only separators and path parameters, which some servers drop.

@@ -22,8 +22,8 @@ Finding weigh(CannotDetermine& failure, Health health, bool was_crowded) {
   }
   if (failure.is_outage()) return Finding::outage;
   if (!failure.may_be_outage()) return Finding::answered;
-  if (health == Health::failing || health == Health::cannot_tell) return Finding::outage;
-  return health == Health::well && !was_crowded ? Finding::failed : Finding::inconclusive;
+  if (health == Health::failing) return Finding::outage;
+  return health != Health::not_asked && !was_crowded ? Finding::failed : Finding::inconclusive;
 }
 
 void RecentCallers::note(CallerId caller, bool failed, Instant now) {

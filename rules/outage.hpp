@@ -26,7 +26,7 @@ Health health_from(int status);
 enum class Finding : std::uint8_t {
   /// It answered, with a decision or with an error of the policy's.
   answered,
-  /// This question failed, though the PDP passes its probe. It is an outage only if other callers'
+  /// This question failed, and the probe did not. It is an outage only if other callers'
   /// questions fail too.
   failed,
   /// The same, but this process may be the reason, so it says nothing about this caller.

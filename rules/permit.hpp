@@ -23,6 +23,16 @@ constexpr std::string_view name(Authority authority) {
   return "public";
 }
 
+/// What an allow changes in the request to the upstream.
+struct RequestChanges {
+  std::vector<Capture> headers;
+  /// The folded names of the caller's headers that it must not get.
+  std::vector<std::string> withheld_headers{};
+  /// Encoded, and added after the caller's of these decoded names have been removed.
+  std::string added_query{};
+  std::vector<std::string> withheld_parameters{};
+};
+
 /// The right to forward one request. Only an explicit allow, from the PDP or from a snapshot inside
 /// its bounds, an approval or a public route can make one. It cannot be copied, so code that skips
 /// authorization does not compile.
@@ -39,12 +49,8 @@ class Permit {
 
   [[nodiscard]] Authority authority() const { return authority_; }
   [[nodiscard]] Instant expires() const { return expires_; }
-  /// What the policy set for the upstream.
-  [[nodiscard]] const std::vector<Capture>& headers() const { return changes().set; }
-  /// The folded names of the caller's headers that the policy keeps from the upstream.
-  [[nodiscard]] const std::vector<std::string>& withheld_headers() const {
-    return changes().withheld;
-  }
+  /// Null if the policy changes nothing.
+  [[nodiscard]] const RequestChanges* changes() const { return changes_.get(); }
 
  private:
   friend class AnswerReader;
@@ -53,20 +59,10 @@ class Permit {
 
   Permit(Authority authority, Instant expires) : authority_(authority), expires_(expires) {}
 
-  struct HeaderChanges {
-    std::vector<Capture> set;
-    std::vector<std::string> withheld;
-  };
-
-  [[nodiscard]] const HeaderChanges& changes() const {
-    static const HeaderChanges none;
-    return changes_ ? *changes_ : none;
-  }
-
   Authority authority_;
   Instant expires_;
   /// Behind a pointer, since most permits have none and each is moved many times.
-  std::unique_ptr<const HeaderChanges> changes_;
+  std::unique_ptr<const RequestChanges> changes_;
 };
 
 }  // namespace holdfast::rules

@@ -19,6 +19,8 @@ void write_arrival(const Arrival& arrival, json::Writer& out) {
   write_end(arrival.source, out.begin_object().key("source"));
   write_end(arrival.destination, out.key("destination"));
   out.member("scheme", arrival.scheme).member("protocol", arrival.protocol);
+  out.member_if_any("certificate", arrival.certificate)
+      .member_if_any("server_name", arrival.server_name);
   out.member_or_null("time", arrival.time).end_object();
 }
 
@@ -26,7 +28,8 @@ std::shared_ptr<const Arrival> read_arrival(const json::Value& object) {
   if (!object.is_set()) return nullptr;
   return std::make_shared<Arrival>(Arrival{
       read_end(object["source"]), read_end(object["destination"]), object["scheme"].text,
-      object["protocol"].text, formats::parse_timestamp(object["time"].text).value_or(WallTime())});
+      object["protocol"].text, formats::parse_timestamp(object["time"].text).value_or(WallTime()),
+      object["certificate"].text, object["server_name"].text});
 }
 
 void write_captures(const std::vector<Capture>& captures, json::Writer& out) {

@@ -27,6 +27,19 @@ struct Subject {
   Duration leeway{0};
   /// Which API key it came with, if any.
   std::string key_digest;
+
+  /// A token's `cnf`, by which it is of use only to the holder of a key.
+  struct Binding {
+    /// Empty if the key is no certificate's.
+    std::string thumbprint;
+    bool upstream_checks = false;
+  };
+  std::optional<Binding> binding;
+  /// Only the upstream can tell whether this caller holds that key. So Holdfast must not act for
+  /// them by itself: it stores no request for later, and shows nothing that is stored.
+  bool is_unproven = false;
+  /// An ID token is for signing in to the console, and not for calling the service.
+  bool only_signs_in = false;
 };
 
 /// One end of a caller's connection.
@@ -46,6 +59,16 @@ struct Arrival {
   std::string scheme;
   std::string protocol;
   WallTime time;
+  /// The caller's, in PEM.
+  std::string certificate{};
+  std::string server_name{};
+};
+
+/// A body in both of Envoy's forms, each a JSON string. A policy may read either, so the caller
+/// must not be able to choose between them.
+struct SentBody {
+  std::string text;
+  std::string base64;
 };
 
 struct Operation;
@@ -68,9 +91,8 @@ struct Request {
   std::string body;
   /// Whether that has a list of values for each name.
   bool body_is_form = false;
-  /// These two are set only under `protocol: envoy`. The body is as it was sent, in a JSON string,
-  /// under the name that Envoy gives it.
-  std::optional<Capture> sent_body;
+  /// These two are set only under `protocol: envoy`.
+  std::optional<SentBody> sent_body;
   std::shared_ptr<const Arrival> arrival;
   /// What the operation's `record` chose, in JSON; empty if there is nothing.
   std::string recorded;

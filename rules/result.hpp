@@ -62,6 +62,8 @@ struct Decided {
   std::shared_ptr<const PolicyResponse> response{};
   /// Set only if it was asked for.
   std::shared_ptr<const Provenance> provenance{};
+  /// A digest of the names of the bundles that OPA had loaded; zero for none.
+  std::size_t bundle_set = 0;
 };
 
 using Result = std::variant<Decided, CannotDetermine>;

@@ -7,9 +7,10 @@ std::optional<std::size_t> Router::add(const Pattern& pattern, std::size_t route
   for (const Pattern::Segment& segment : pattern.segments) {
     BySuffix& by_suffix =
         segment.kind == Pattern::Segment::Kind::rest ? node->rests : node->parameters;
+    const std::string literal = fold_ != nullptr ? fold_(segment.literal) : segment.literal;
     std::unique_ptr<Node>& child = segment.kind == Pattern::Segment::Kind::literal
-                                       ? node->literals[segment.literal]
-                                       : by_suffix[segment.literal];
+                                       ? node->literals[literal]
+                                       : by_suffix[literal];
     if (!child) child = std::make_unique<Node>();
     node = child.get();
   }
@@ -20,7 +21,11 @@ std::optional<std::size_t> Router::add(const Pattern& pattern, std::size_t route
 
 std::optional<std::size_t> Router::find(std::string_view method,
                                         std::span<const std::string> segments) const {
-  return root_.find(method, segments);
+  if (fold_ == nullptr) return root_.find(method, segments);
+  std::vector<std::string> folded;
+  folded.reserve(segments.size());
+  for (const std::string& segment : segments) folded.push_back(fold_(segment));
+  return root_.find(method, folded);
 }
 
 std::optional<std::size_t> Router::Node::route_for(std::string_view method) const {

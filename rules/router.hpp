@@ -17,6 +17,12 @@ namespace holdfast::rules {
 /// the cost of a lookup follows the path's length rather than the number of routes.
 class Router {
  public:
+  /// Gives the one spelling in which a server compares a segment.
+  using Fold = std::string (*)(std::string_view);
+
+  /// With no `fold`, segments are compared as they are.
+  explicit Router(Fold fold = nullptr) : fold_(fold) {}
+
   /// Returns the route that already has this shape and method, if one does.
   std::optional<std::size_t> add(const Pattern& pattern, std::size_t route);
 
@@ -44,6 +50,7 @@ class Router {
                                                   std::span<const std::string> segments) const;
   };
 
+  Fold fold_;
   Node root_;
 };
 

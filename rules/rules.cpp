@@ -10,26 +10,22 @@ Rules::Rules(bool asks_as_envoy) : operations(2) {
   operations[public_routes].index = public_routes;
 }
 
-std::optional<std::size_t> Rules::add_route(Pattern pattern, std::size_t operation) {
-  const std::optional<std::size_t> tie = router_.add(pattern, routes_.size());
-  routes_.push_back({std::move(pattern), operation});
-  return tie;
-}
-
-std::optional<Permit> Rules::route(Request& request, bool is_preflight) const {
-  std::size_t operation = unclassified;
+Routing Rules::route(Request& request, bool is_preflight) const {
+  request.operation = &operations[unclassified];
   request.pattern = nullptr;
   request.resource.clear();
   if (cors_preflight && is_preflight) {
-    operation = public_routes;
-  } else if (const auto found = router_.find(request.method, request.target.segments)) {
-    const Route& route = routes_[*found];
-    operation = route.operation;
-    request.pattern = &route.pattern;
-    request.resource = route.pattern.capture(request.target.segments);
+    request.operation = &operations[public_routes];
+  } else {
+    auto found = table.find(request.method, request.target.segments);
+    if (auto* rejection = std::get_if<Rejection>(&found)) return std::move(*rejection);
+    if (const Route* route = std::get<const Route*>(found)) {
+      request.operation = &operations[route->operation];
+      request.pattern = &route->pattern;
+      request.resource = route->pattern.capture(request.target.segments);
+    }
   }
-  request.operation = &operations[operation];
-  if (operation != public_routes) return std::nullopt;
+  if (request.operation->index != public_routes) return Protected{};
   return Permit(Authority::public_route, Instant::max());
 }
 

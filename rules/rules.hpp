@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "formats/endpoint.hpp"
+#include "formats/json.hpp"
 #include "formats/units.hpp"
 #include "rules/approval.hpp"
 #include "rules/cors.hpp"
@@ -14,7 +15,7 @@
 #include "rules/pattern.hpp"
 #include "rules/permit.hpp"
 #include "rules/request.hpp"
-#include "rules/router.hpp"
+#include "rules/route_table.hpp"
 #include "rules/template.hpp"
 
 namespace holdfast::rules {
@@ -60,7 +61,8 @@ struct OutageRule {
   Duration longest_wait{0};
   /// Set for `escalate`.
   std::string authority;
-  bool require_prefer = false;
+  /// Whether only a caller that sends `Prefer: respond-async` can be answered with 202.
+  bool require_prefer = true;
   bool keeps_credentials = false;
 };
 
@@ -117,10 +119,13 @@ struct Operation {
   std::vector<Capture> context_extensions;
 };
 
-struct Route {
-  Pattern pattern;
-  std::size_t operation;
-};
+/// A request that needs a question.
+struct Protected {};
+/// A public route needs none, so it comes with its permit.
+using Routing = std::variant<Protected, Permit, Rejection>;
+
+/// What to make of a `_method` field in a POST's body.
+enum class FormOverride : std::uint8_t { refused, obeyed, ignored };
 
 /// The contents of a rules file. With no file, every request is unclassified.
 class Rules {
@@ -131,12 +136,8 @@ class Rules {
 
   explicit Rules(bool asks_as_envoy = false);
 
-  /// Returns the position, in the order of adding, of a route that this one ties with.
-  std::optional<std::size_t> add_route(Pattern pattern, std::size_t operation);
-
-  /// Sets the request's operation and resource from its method and path. A public route needs no
-  /// question, so it comes with its permit.
-  std::optional<Permit> route(Request& request, bool is_preflight) const;
+  /// Sets the request's operation and resource from its method and path.
+  [[nodiscard]] Routing route(Request& request, bool is_preflight) const;
 
   /// Null if there is no such operation.
   [[nodiscard]] const Operation* find(std::string_view name) const;
@@ -145,7 +146,7 @@ class Rules {
   [[nodiscard]] bool asks_as_envoy() const { return operations[unclassified].asks_as_envoy; }
   [[nodiscard]] bool needs_store() const;
   [[nodiscard]] bool needs_snapshot() const;
-  [[nodiscard]] const std::vector<Route>& routes() const { return routes_; }
+  [[nodiscard]] const std::vector<Route>& routes() const { return table.routes(); }
 
   std::string version = "none";
   bool cors_preflight = false;
@@ -153,15 +154,13 @@ class Rules {
   PathSettings paths;
   bool shows_latin1_query = false;
   bool header_method_override = false;
-  bool form_method_override = false;
+  FormOverride form_method_override = FormOverride::refused;
+  json::Keys shown_keys = json::Keys::distinct_in_any_case;
   /// Folded.
   std::vector<std::string> policy_headers;
   std::vector<Operation> operations;
   std::vector<EscalationAuthority> authorities;
-
- private:
-  std::vector<Route> routes_;
-  Router router_;
+  RouteTable table;
 };
 
 }  // namespace holdfast::rules

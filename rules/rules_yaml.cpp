@@ -29,14 +29,15 @@ std::string parse_item_id(const std::string& written) {
   throw BadValue("an item's id is one word, like identity; its text goes after the colon");
 }
 
-EscalationAuthority read_authority(const yaml::Entry& entry) {
+EscalationAuthority read_authority(const yaml::Entry& entry, const AdminIssuers& issuers) {
   EscalationAuthority authority;
   yaml::assign(authority.name, entry.key.as(parse_name));
   const yaml::Mapping keys = entry.value.mapping({"members", "checklist"});
   if (const yaml::Value members =
           keys.require("members", "{claim: groups, contains: privacy-officers}")) {
-    const yaml::Mapping own = members.mapping({"claim", "contains", "subjects", "same_tenant"});
-    authority.members = read_membership(members, own);
+    const yaml::Mapping own =
+        members.mapping({"claim", "contains", "subjects", "issuer", "same_tenant"});
+    authority.members = read_membership(members, own, issuers);
     yaml::assign(authority.same_tenant, own["same_tenant"].boolean());
   }
   const yaml::Value checklist = keys.require("checklist", "{identity: I know who is asking.}");
@@ -50,21 +51,21 @@ EscalationAuthority read_authority(const yaml::Entry& entry) {
 
 class RulesReader {
  public:
-  explicit RulesReader(Deployment deployment)
+  explicit RulesReader(const Deployment& deployment)
       : deployment_(deployment), rules_(deployment.asks_as_envoy) {}
 
   Rules read(const yaml::Value& root) && {
     const yaml::Mapping keys = root.mapping(
         {"version", "public", "cors_preflight", "cors", "encoded_slashes", "opaque_paths",
-         "path_parameters", "non_utf8_query", "form_method_override", "header_method_override",
-         "policy_headers", "defaults", "operations", "authorities"});
+         "path_parameters", "path_case", "json_key_case", "non_utf8_query", "form_method_override",
+         "header_method_override", "policy_headers", "defaults", "operations", "authorities"});
     yaml::assign(rules_.version, keys.require("version", "orders/1").as(parse_name));
     read_http_settings(keys, rules_);
     read_contents(keys["defaults"].mapping({"send", "max_body", "record"}), deployment_,
                   rules_.operations[Rules::unclassified]);
     add_routes(keys["public"], Rules::public_routes);
     for (const yaml::Entry& entry : keys["authorities"].entries())
-      rules_.authorities.push_back(read_authority(entry));
+      rules_.authorities.push_back(read_authority(entry, deployment_.admin_issuers));
     for (const yaml::Entry& entry : keys["operations"].entries()) add_operation(entry);
     return std::move(rules_);
   }
@@ -75,10 +76,17 @@ class RulesReader {
     for (const yaml::Value& item : list.items()) {
       const std::optional<Pattern> pattern = item.as(parse_pattern);
       if (!pattern) continue;
-      if (const auto tie = rules_.add_route(*pattern, operation)) {
-        item.complain(fmt::format(
-            "matches exactly the same requests as the pattern on line {}; remove or change one",
-            route_lines_[*tie]));
+      if (const auto tie = rules_.table.add({*pattern, operation})) {
+        const int line = route_lines_[tie->route];
+        item.complain(
+            tie->differs_in_case
+                ? fmt::format(
+                      "differs only in letter case from the pattern on line {}; remove one, "
+                      "or set 'path_case: sensitive' if the upstream tells them apart",
+                      line)
+                : fmt::format("matches exactly the same requests as the pattern on line {}; remove "
+                              "or change one",
+                              line));
       }
       const auto is_split = [&](const OpaquePath& opaque) { return opaque.is_split_by(*pattern); };
       if (std::ranges::any_of(rules_.paths.opaque, is_split)) {
@@ -127,7 +135,7 @@ class RulesReader {
 
   void check_max_body(const yaml::Value& value, const Operation& operation) const {
     if (value && operation.shown_body == BodyFormat::not_shown && !operation.execution.once &&
-        operation.record.body.empty() && !rules_.form_method_override) {
+        operation.record.body.empty() && rules_.form_method_override != FormOverride::obeyed) {
       value.complain("limits only a body that is read whole; add send.body or remove it");
     }
   }
@@ -252,7 +260,7 @@ class RulesReader {
     return parsed;
   }
 
-  Deployment deployment_;
+  const Deployment& deployment_;
   Rules rules_;
   std::vector<int> route_lines_;
   std::set<std::string> names_{"unclassified", "public"};
@@ -260,7 +268,7 @@ class RulesReader {
 
 }  // namespace
 
-Rules read_rules(const std::string& bytes, const std::string& file, Deployment deployment,
+Rules read_rules(const std::string& bytes, const std::string& file, const Deployment& deployment,
                  formats::Problems& problems) {
   const yaml::Document document(bytes, file, yaml::Environment::ignored, problems);
   if (!document.readable()) return Rules();

@@ -16,10 +16,11 @@ struct Deployment {
   bool has_snapshot = true;
   std::size_t buffered_total = 1024 * mebibyte;
   bool asks_as_envoy = false;
+  AdminIssuers admin_issuers{};
 };
 
 /// Reads a rules file. The result must not be used if anything was added to `problems`.
-Rules read_rules(const std::string& bytes, const std::string& file, Deployment deployment,
+Rules read_rules(const std::string& bytes, const std::string& file, const Deployment& deployment,
                  formats::Problems& problems);
 
 }  // namespace holdfast::rules

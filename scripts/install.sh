@@ -21,7 +21,7 @@ fi
 
 BUILD_PACKAGES=(g++ cmake ninja-build ccache pkg-config "$BOOST_PACKAGE" libcli11-dev libfmt-dev
   libjose-dev libpq-dev libspdlog-dev libsqlite3-dev libssl-dev libyaml-cpp-dev prometheus-cpp-dev
-  rapidjson-dev libarchive-dev libnghttp2-dev libprotozero-dev)
+  rapidjson-dev libarchive-dev libicu-dev libnghttp2-dev libprotozero-dev)
 UNIT_TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev)
 TEST_PACKAGES=("${UNIT_TEST_PACKAGES[@]}" curl libpcre2-8-0 pgbouncer postgresql python3
   python3-cryptography python3-jwt python3-psycopg2 python3-pytest python3-pytest-xdist
@@ -32,6 +32,7 @@ LINT_PACKAGES=(clang-format-19 clang-tidy-19 shellcheck black python3-mypy pytho
 OPA_VERSION=1.17.0
 GARAGE_VERSION=2.2.0
 CERBOS_VERSION=0.51.0
+EXPRESS_VERSION=5.1.0
 
 # Debian's own Python, which is the one that sees Debian's Python packages.
 PYTHON=/usr/bin/python3
@@ -138,13 +139,23 @@ need_garage() {
   return 1
 }
 
+# from_npm PACKAGE VERSION: into .tools/PACKAGE.
+from_npm() {
+  have npm || need_packages npm
+  echo "Installing $1 $2 with npm" >&2
+  npm install --silent --ignore-scripts --no-audit --no-fund --no-update-notifier \
+    --prefix "$TOOLS/$1" "$1@$2"
+}
+
 # A PDP that speaks AuthZEN. Its makers publish the program itself as an npm package.
 need_cerbos() {
   have cerbos && return
-  have npm || need_packages npm
-  echo "Installing cerbos $CERBOS_VERSION with npm" >&2
+  from_npm cerbos "$CERBOS_VERSION"
   mkdir -p "$TOOLS/bin"
-  npm install --silent --ignore-scripts --no-audit --no-fund --no-update-notifier \
-    --prefix "$TOOLS/cerbos" "cerbos@$CERBOS_VERSION"
   ln -sf "$(find "$TOOLS"/cerbos/node_modules/@cerbos -type f -name 'cerbos*')" "$TOOLS/bin/cerbos"
+}
+
+# A web framework whose router ignores letter case.
+need_express() {
+  [[ -d $TOOLS/express/node_modules/express ]] || from_npm express "$EXPRESS_VERSION"
 }

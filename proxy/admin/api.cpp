@@ -7,6 +7,7 @@
 #include "proxy/admin/requests.hpp"
 #include "proxy/admin/status.hpp"
 #include "proxy/http/same_origin.hpp"
+#include "proxy/identity/fleet_token.hpp"
 #include "proxy/store/pause.hpp"
 
 namespace holdfast::admin {
@@ -32,7 +33,8 @@ std::optional<Refusal> check_role(Role role, const Call& call) {
   std::string_view needed = "is neither an operator nor a member of an escalation authority";
   if (role == Role::operators) needed = "does not hold the role that admin.operators describes";
   if (role == Role::members) needed = "is not a member of an escalation authority";
-  return Refusal(403, fmt::format("{} {}.", call.who.id, needed));
+  return Refusal(403,
+                 fmt::format("{} {}. Their issuer is {}.", call.who.id, needed, call.who.issuer));
 }
 
 net::Task<Answer> show_caller(Call& call) {
@@ -122,7 +124,8 @@ Api::Api(Settings settings, const decision::Shared& shared, evidence::Sink& sink
       sink_(sink),
       store_(store),
       recovery_(recovery),
-      identity_(shared.admin_identity ? shared.settings.admin_identity : shared.settings.identity) {
+      identity_(shared.admin_identity ? shared.settings.admin_identity : shared.settings.identity),
+      fleet_tokens_(shared.fleet, 0) {
   const auto& methods = shared.admin_identity ? shared.admin_identity : shared.identity;
   if (methods) authenticator_.emplace(*methods);
 }
@@ -189,14 +192,30 @@ bool Api::trusts(const http::Downstream& caller) const {
 }
 
 net::Task<identity::Identified> Api::identify(http::Downstream& caller) {
+  std::string_view token = caller.head().headers["authorization"];
+  if (text::take_until(token, ' ') == "Bearer" && identity::claims_to_be_from_fleet(token))
+    co_return co_await identify_through_fleet(token, caller);
   if (!authenticator_)
     co_return identity::unauthenticated(
         "The configuration has no 'identity', so nobody can sign in.");
   // The rules' origins are the service's pages, which have no business here.
   const rules::Cors no_other_origins;
   const identity::Authenticator::Arrival arrival{trusts(caller), net::host_id(caller.peer().ip),
-                                                 no_other_origins, false};
+                                                 no_other_origins, false, true};
   co_return co_await authenticator_->identify(caller, arrival);
+}
+
+net::Task<identity::Identified> Api::identify_through_fleet(std::string_view token,
+                                                            http::Downstream& caller) {
+  if (shared_.fleet.empty())
+    co_return identity::unauthenticated(
+        "This service trusts no fleet. Set its admin.fleet.key_file to the fleet's public key.");
+  identity::Identified who = co_await fleet_tokens_.verify(token, caller.waiter(), caller.memory());
+  if (const auto* verified = std::get_if<identity::SubjectPtr>(&who))
+    co_return identity::person_in(**verified);
+  if (auto* rejection = std::get_if<rules::Rejection>(&who))
+    rejection->detail += " Compare admin.fleet with this service's entry in the fleet's file.";
+  co_return who;
 }
 
 net::Task<std::optional<Refusal>> Api::read_body(http::Downstream& caller, Call& call) {

@@ -28,6 +28,8 @@ class Api {
   [[nodiscard]] bool trusts(const http::Downstream& caller) const;
   net::Task<http::Response> respond_to(http::Downstream& caller);
   net::Task<identity::Identified> identify(http::Downstream& caller);
+  net::Task<identity::Identified> identify_through_fleet(std::string_view token,
+                                                         http::Downstream& caller);
   net::Task<Answer> answer(const Route& route, Call& call, http::Downstream& caller);
   static net::Task<std::optional<Refusal>> read_body(http::Downstream& caller, Call& call);
   void record(const Refusal& refusal, const Call& call);
@@ -40,6 +42,7 @@ class Api {
   recovery::Recovery& recovery_;
   const std::optional<identity::Settings>& identity_;
   std::optional<identity::Authenticator> authenticator_;
+  identity::TokenVerifier fleet_tokens_;
 };
 
 }  // namespace holdfast::admin

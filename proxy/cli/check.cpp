@@ -33,7 +33,9 @@ Summary check_config(const CheckOptions& options, formats::Problems& problems) {
   Setup setup(std::move(config), problems);
   if (!problems.empty()) return {};
   Summary summary = summarize(*setup.gateway.rule_set->get()->rules);
-  if (options.online) summary.online = diagnosis::check_online(setup.gateway, options.token_file);
+  if (options.online)
+    summary.online =
+        diagnosis::check_online(setup.gateway, setup.config.main.tls, options.token_file);
   for (const auto& [setting, verdict, detail] : summary.online) {
     const std::string message = fmt::format("{}: {}", setting, detail);
     if (verdict == Verdict::failed) problems.add({options.config_file}, message);

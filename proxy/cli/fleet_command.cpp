@@ -19,6 +19,7 @@ net::Task<> serve_fleet(FleetSetup& setup, http1::Service& port) {
   net::handle_signals(loop, {SIGTERM, SIGINT, SIGHUP}, [&](int number) {
     number == SIGHUP ? setup.reloader.reload_everything() : loop.finish();
   });
+  setup.fleet.start();
   port.start();
   log::info("holdfast {} fleet listening on {}", HOLDFAST_VERSION, port.address().to_string());
   net::Waiter waiter;

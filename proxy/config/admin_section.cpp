@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "proxy/config/sections.hpp"
+#include "proxy/identity/identified.hpp"
 
 namespace holdfast::config {
 namespace {
@@ -11,6 +12,35 @@ std::string parse_public_url(const std::string& written) {
     throw formats::BadValue(
         "expected the console's address as people open it, like https://holdfast.example/");
   return url.origin() + url.target + (url.target.ends_with('/') ? "" : "/");
+}
+
+std::optional<identity::FleetSettings> read_fleet(const yaml::Value& value,
+                                                  const std::string& service) {
+  if (!value) return std::nullopt;
+  const yaml::Mapping keys = value.mapping({"key_file", "audience"});
+  const std::string audience = keys["audience"].text().value_or(service);
+  const auto key_file = keys.require("key_file", "fleet.pub").file();
+  if (!key_file) return std::nullopt;
+  return identity::FleetSettings{*key_file, audience};
+}
+
+rules::AdminIssuers admin_issuers(const Config& config) {
+  const decision::Settings& gateway = config.gateway;
+  rules::AdminIssuers reaching{{}, gateway.fleet.has_value()};
+  const auto& accepted = gateway.admin_identity ? gateway.admin_identity : gateway.identity;
+  if (!accepted) return reaching;
+  const auto add_if = [&](bool reaches, std::string_view issuer) {
+    if (reaches) reaching.direct.emplace_back(issuer);
+  };
+  for (const identity::IssuerSettings& each : accepted->jwt) add_if(true, each.issuer);
+  add_if(accepted->api_keys_file.has_value(), identity::api_key_issuer);
+  add_if(accepted->introspection.has_value(), identity::introspection_issuer);
+  add_if(accepted->session.has_value(), identity::session_issuer);
+  add_if(accepted->trusted_header && !config.roles.trusted_proxies.empty(),
+         identity::trusted_header_issuer);
+  add_if(accepted->client_certificate && config.admin.tls && config.admin.tls->client_ca_file,
+         identity::certificate_issuer);
+  return reaching;
 }
 
 }  // namespace
@@ -30,19 +60,29 @@ std::optional<admin::LoginSettings> read_login(const yaml::Value& value) {
   return login;
 }
 
-void read_admin(const yaml::Value& value, Config& config) {
-  const yaml::Mapping keys = value.mapping(
-      {"listen", "tls", "operators", "trusted_proxies", "identity", "public_url", "login"});
+void read_admin_and_identity(const yaml::Mapping& root, Config& config) {
+  decision::Settings& gateway = config.gateway;
+  const yaml::Mapping keys = root["admin"].mapping({"listen", "tls", "operators", "trusted_proxies",
+                                                    "identity", "public_url", "login", "fleet"});
   read_listening(keys, config.admin);
-  if (const yaml::Value operators = keys["operators"]) {
-    config.roles.operators =
-        rules::read_membership(operators, operators.mapping({"claim", "contains", "subjects"}));
-  }
   config.roles.trusted_proxies = keys["trusted_proxies"].each_as(net::Network::parse);
-  if (keys["identity"])
-    config.gateway.admin_identity = read_admin_identity(keys["identity"], config);
+  gateway.fleet = read_fleet(keys["fleet"], gateway.store.service);
+  if (root["identity"]) gateway.identity = read_identity(root["identity"], config);
+  if (keys["identity"]) gateway.admin_identity = read_admin_identity(keys["identity"], config);
+  gateway.admin_issuers = admin_issuers(config);
+  const bool has_identity = gateway.identity || gateway.admin_identity;
+  if (const yaml::Value operators = keys["operators"]) {
+    config.roles.operators = rules::read_membership(
+        operators, operators.mapping({"claim", "contains", "subjects", "issuer"}),
+        gateway.admin_issuers);
+    if (!has_identity && !keys["fleet"])
+      root["admin"].complain("operators need 'identity', to be recognised");
+  }
   yaml::assign(config.public_url, keys["public_url"].as(parse_public_url));
   config.login = read_login(keys["login"]);
+  if (config.login && !has_identity)
+    root["admin"].complain(
+        "login needs 'identity' with a 'jwt' for that issuer, to verify its tokens");
   const net::Address& address = config.admin.address;
   if (address == config.main.address && (address.port() != 0 || !address.ip())) {
     keys["listen"].complain("is the address that callers use; give the admin port its own");

@@ -112,8 +112,6 @@ void read_root(const yaml::Value& root, Config& config) {
   read_pdp(keys.require("pdp", "{url: \"http://127.0.0.1:8181/v1/data/authz/decision\"}"),
            gateway.pdp);
   if (upstream_is_itself(config)) keys["upstream"].complain(loop_complaint);
-  read_admin(keys["admin"], config);
-  if (keys["identity"]) gateway.identity = read_identity(keys["identity"], config);
   read_evidence(keys["evidence"], config.evidence);
 
   read_limits(keys["limits"], config);
@@ -121,14 +119,10 @@ void read_root(const yaml::Value& root, Config& config) {
   yaml::assign(config.shutdown_delay, shutdown["delay"].duration(Duration(0)));
   yaml::assign(config.shutdown_drain, shutdown["drain"].duration(Duration(0)));
   read_store(keys, gateway.store);
+  read_admin_and_identity(keys, config);
   config.evidence.service = gateway.store.service;
   config.notify = read_notify(keys["notify"], gateway.store);
   if (config.notify) config.notify->public_url = config.public_url;
-  if (config.roles.operators && !gateway.identity && !gateway.admin_identity)
-    keys["admin"].complain("operators need 'identity', to be recognised");
-  if (config.login && !gateway.identity && !gateway.admin_identity)
-    keys["admin"].complain(
-        "login needs 'identity' with a 'jwt' for that issuer, to verify its tokens");
   gateway.snapshot = read_snapshot(keys["snapshot"], gateway.pdp);
   if (!is_shadow) return;
   gateway.become_shadow();
@@ -195,6 +189,8 @@ Config config_from_flags(const Flags& flags, formats::Problems& problems) {
   }
   read("--upstream", flags.upstream, config.gateway.upstream.endpoint.url, parse_upstream_url);
   read("--pdp", flags.pdp, config.gateway.pdp.endpoint.url, parse_pdp_url);
+  if (names_envoy_policy(config.gateway.pdp.endpoint.url))
+    problems.add({"--pdp"}, std::string(needs_envoy_protocol));
   if (upstream_is_itself(config)) problems.add({"--upstream"}, std::string(loop_complaint));
   // No rule can use a store without identity, which needs a file. One that lies in the working
   // folder belongs to some other configuration.

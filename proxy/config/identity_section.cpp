@@ -14,7 +14,22 @@ struct Listener {
   std::string_view prefix;
   const std::optional<net::ServerTls>& tls;
   bool has_trusted_proxies;
+  /// Whether it leads to the upstream, and not to the admin API.
+  bool is_for_callers = false;
 };
+
+void refuse_on_admin_port(const yaml::Value& value, const Listener& listener) {
+  if (value && !listener.is_for_callers)
+    value.complain(
+        "is only for the callers of the upstream, under the top-level 'identity'; remove it");
+}
+
+/// `usual` is the choice that the whole `identity` section has made.
+bool read_upstream_checks_binding(const yaml::Mapping& keys, const Listener& listener, bool usual) {
+  refuse_on_admin_port(keys["bound_tokens"], listener);
+  const auto chosen = keys["bound_tokens"].choice({"certificate", "upstream"});
+  return chosen ? chosen == "upstream" : usual;
+}
 
 identity::KeyServerSettings read_key_server(const yaml::Mapping& keys, std::string_view issuer) {
   identity::KeyServerSettings server;
@@ -62,17 +77,19 @@ void read_claims(const yaml::Mapping& keys, identity::ClaimSettings& claims) {
 
 void read_leeway(const yaml::Value& value, Duration& leeway) {
   yaml::assign(leeway, value.duration(Duration(0)));
-  if (leeway <= std::chrono::minutes(5)) return;
-  value.warn(
-      fmt::format("a token is accepted for {} after it has expired; clocks need only seconds",
-                  formats::roughly(leeway)));
+  if (leeway <= std::chrono::minutes(15)) return;
+  value.complain(fmt::format(
+      "a token would be accepted for {} after it has expired; clocks need only seconds, so set 15m "
+      "or less",
+      formats::roughly(leeway)));
 }
 
-identity::IssuerSettings read_issuer(const yaml::Value& value) {
-  const yaml::Mapping keys =
-      value.mapping({"issuer", "audience", "audience_claim", "subject_claim", "tenant_claim",
-                     "types", "require", "leeway", "jwks_url", "key_file", "secret_file", "tls",
-                     "token_file", "timeout", "refresh", "max_key_age"});
+identity::IssuerSettings read_issuer(const yaml::Value& value, const Listener& listener,
+                                     bool upstream_checks_binding) {
+  const yaml::Mapping keys = value.mapping(
+      {"issuer", "audience", "audience_claim", "subject_claim", "tenant_claim", "types", "require",
+       "leeway", "jwks_url", "key_file", "secret_file", "tls", "token_file", "timeout", "refresh",
+       "max_key_age", "bound_tokens", "id_tokens"});
   identity::IssuerSettings issuer;
   yaml::assign(issuer.issuer, keys.require("issuer", "https://idp.example").text());
   if (issuer.issuer.starts_with("holdfast:")) {
@@ -81,6 +98,10 @@ identity::IssuerSettings read_issuer(const yaml::Value& value) {
   }
   static_cast<void>(keys.require("audience", "my-service"));
   read_claims(keys, issuer.claims);
+  issuer.claims.upstream_checks_binding =
+      read_upstream_checks_binding(keys, listener, upstream_checks_binding);
+  refuse_on_admin_port(keys["id_tokens"], listener);
+  issuer.takes_id_tokens = keys["id_tokens"].choice({"refuse", "accept"}) == "accept";
   issuer.types = keys["types"].each_as(identity::token_type);
   read_leeway(keys["leeway"], issuer.leeway);
   issuer.key_file = keys["key_file"].file();
@@ -135,12 +156,24 @@ identity::LookupSettings read_lookup(const yaml::Mapping& keys, std::string_view
   return lookup;
 }
 
-identity::IntrospectionSettings read_introspection(const yaml::Value& value) {
-  const yaml::Mapping keys = value.mapping({"url", "client_id", "secret_file", "audience",
-                                            "audience_claim", "subject_claim", "tenant_claim",
-                                            "require", "max_age", "timeout", "tls", "token_file"});
+identity::IntrospectionSettings read_introspection(const yaml::Value& value,
+                                                   const Listener& listener,
+                                                   bool upstream_checks_binding) {
+  const yaml::Mapping keys =
+      value.mapping({"url", "client_id", "secret_file", "audience", "any_audience",
+                     "audience_claim", "subject_claim", "tenant_claim", "bound_tokens", "require",
+                     "max_age", "timeout", "tls", "token_file"});
   identity::IntrospectionSettings introspection;
   introspection.lookup = read_lookup(keys, "https://idp.example/introspect");
+  introspection.lookup.claims.upstream_checks_binding =
+      read_upstream_checks_binding(keys, listener, upstream_checks_binding);
+  const bool takes_any = keys["any_audience"].boolean().value_or(false);
+  if (takes_any && keys["audience"]) value.complain("keep only one of audience and any_audience");
+  if (!takes_any && !keys["audience"]) {
+    value.complain(
+        "needs 'audience', or a token for any other service would be accepted; add it, like "
+        "'audience: my-service', or set 'any_audience: true'");
+  }
   if (!keys["token_file"]) {
     yaml::assign(introspection.client_id, keys.require("client_id", "holdfast").text());
     introspection.secret_file = keys.require("secret_file", "client.secret").file();
@@ -160,10 +193,12 @@ identity::SessionSettings read_session(const yaml::Value& value) {
   return session;
 }
 
-std::vector<identity::IssuerSettings> read_issuers(const yaml::Value& list) {
+std::vector<identity::IssuerSettings> read_issuers(const yaml::Value& list,
+                                                   const Listener& listener,
+                                                   bool upstream_checks_binding) {
   std::vector<identity::IssuerSettings> issuers;
   for (const yaml::Value& item : list.items()) {
-    identity::IssuerSettings issuer = read_issuer(item);
+    identity::IssuerSettings issuer = read_issuer(item, listener, upstream_checks_binding);
     if (!issuer.issuer.empty() &&
         std::ranges::count(issuers, issuer.issuer, &identity::IssuerSettings::issuer) != 0) {
       item.complain("this issuer is listed twice; 'audience' takes a list if it has several");
@@ -176,9 +211,10 @@ std::vector<identity::IssuerSettings> read_issuers(const yaml::Value& list) {
 identity::Settings read_methods(const yaml::Value& value, const Listener& listener) {
   const yaml::Mapping keys =
       value.mapping({"jwt", "api_keys_file", "trusted_header", "client_certificate",
-                     "token_sources", "introspection", "session", "anonymous"});
+                     "token_sources", "introspection", "session", "anonymous", "bound_tokens"});
   identity::Settings settings;
-  settings.jwt = read_issuers(keys["jwt"]);
+  const bool upstream_checks_binding = read_upstream_checks_binding(keys, listener, false);
+  settings.jwt = read_issuers(keys["jwt"], listener, upstream_checks_binding);
   settings.api_keys_file = keys["api_keys_file"].file();
   if (keys["trusted_header"])
     settings.trusted_header = read_trusted_header(keys["trusted_header"], listener);
@@ -187,7 +223,9 @@ identity::Settings read_methods(const yaml::Value& value, const Listener& listen
     keys["client_certificate"].complain(
         fmt::format("needs {}tls.client_ca_file, to verify the certificates", listener.prefix));
   }
-  if (keys["introspection"]) settings.introspection = read_introspection(keys["introspection"]);
+  if (keys["introspection"])
+    settings.introspection =
+        read_introspection(keys["introspection"], listener, upstream_checks_binding);
   if (keys["session"]) settings.session = read_session(keys["session"]);
   settings.token_sources = read_token_sources(keys["token_sources"]);
   if (keys["token_sources"] && !settings.takes_tokens())
@@ -197,10 +235,13 @@ identity::Settings read_methods(const yaml::Value& value, const Listener& listen
       !settings.session->cookie.empty())
     keys["session"].complain("has the same cookie as token_sources; remove one");
   yaml::assign(settings.anonymous, keys["anonymous"].boolean());
-  if (settings.anonymous && !listener.prefix.empty())
+  if (settings.anonymous && !listener.is_for_callers)
     keys["anonymous"].complain("nobody can use the admin API without a name; remove it");
   return settings;
 }
+
+constexpr std::string_view needs_a_credential =
+    "needs jwt, api_keys_file, introspection, session, trusted_header or client_certificate";
 
 bool identifies_anyone(const identity::Settings& settings) {
   return settings.takes_tokens() || settings.session || settings.trusted_header ||
@@ -226,10 +267,17 @@ std::optional<formats::Url> discovery_url(const yaml::Value& value, std::string_
 identity::Settings read_identity(const yaml::Value& value, const Config& config) {
   const bool has_trusted_proxies =
       !config.gateway.trusted_proxies.empty() || !config.roles.trusted_proxies.empty();
-  identity::Settings settings = read_methods(value, {"", config.main.tls, has_trusted_proxies});
+  identity::Settings settings =
+      read_methods(value, {"", config.main.tls, has_trusted_proxies, true});
   if (!identifies_anyone(settings) && !settings.anonymous) {
+    value.complain(needs_a_credential);
+  }
+  const auto& assertion = config.gateway.upstream.assertion;
+  if (settings.upstream_checks_binding() && assertion &&
+      text::equal_ignoring_case(assertion->header, "authorization")) {
     value.complain(
-        "needs jwt, api_keys_file, introspection, session, trusted_header or client_certificate");
+        "with 'bound_tokens: upstream' the upstream needs the token, which upstream.assertion "
+        "replaces; give the assertion another header");
   }
   return settings;
 }
@@ -237,8 +285,15 @@ identity::Settings read_identity(const yaml::Value& value, const Config& config)
 identity::Settings read_admin_identity(const yaml::Value& value, const Config& config) {
   identity::Settings settings =
       read_methods(value, {"admin.", config.admin.tls, !config.roles.trusted_proxies.empty()});
-  if (!identifies_anyone(settings))
+  if (!identifies_anyone(settings) && !config.gateway.fleet)
     value.warn("lists no credential, so nobody can use the admin API");
+  return settings;
+}
+
+identity::Settings read_fleet_identity(const yaml::Value& value, const Listening& listening,
+                                       bool has_trusted_proxies) {
+  identity::Settings settings = read_methods(value, {"", listening.tls, has_trusted_proxies});
+  if (value && !identifies_anyone(settings)) value.complain(needs_a_credential);
   return settings;
 }
 

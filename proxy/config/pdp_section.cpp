@@ -45,16 +45,13 @@ void read_protocol(const yaml::Mapping& keys, pdp::Settings& pdp) {
   const auto protocol = keys["protocol"].choice({"opa", "authzen", "envoy"});
   if (protocol == "authzen") pdp.protocol = rules::Protocol::authzen;
   if (protocol == "envoy") pdp.protocol = rules::Protocol::envoy;
-  pdp.strict_errors = keys["strict_errors"].boolean().value_or(protocol != "envoy");
+  if (protocol == "envoy") pdp.builtin_errors = rules::BuiltinErrors::ignored_unless_remote;
+  if (const std::optional<bool> strict = keys["strict_errors"].boolean())
+    pdp.builtin_errors = *strict ? rules::BuiltinErrors::no_answer : rules::BuiltinErrors::ignored;
   if (keys["authzen"] && protocol != "authzen")
     keys["authzen"].complain("has no effect without 'protocol: authzen'");
-  const std::string& target = pdp.endpoint.url.target;
-  if (!keys["protocol"] && (target.find("/envoy/authz/") != std::string::npos ||
-                            target.find("/istio/authz/") != std::string::npos)) {
-    keys["url"].warn(
-        "names a policy for opa-envoy-plugin. Set 'protocol: envoy', or it will see none of its "
-        "input, and may allow what it should block");
-  }
+  if (!keys["protocol"] && names_envoy_policy(pdp.endpoint.url))
+    keys["url"].complain(needs_envoy_protocol);
 }
 
 void read_authzen(const yaml::Value& value, pdp::AuthzenSettings& authzen) {
@@ -70,6 +67,11 @@ void read_authzen(const yaml::Value& value, pdp::AuthzenSettings& authzen) {
 }
 
 }  // namespace
+
+bool names_envoy_policy(const formats::Url& url) {
+  return url.target.find("/envoy/authz/") != std::string::npos ||
+         url.target.find("/istio/authz/") != std::string::npos;
+}
 
 formats::Url parse_pdp_url(const std::string& written) {
   formats::Url url = formats::parse_url(written);

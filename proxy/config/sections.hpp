@@ -18,7 +18,9 @@ void read_document(const formats::FileRef& file, formats::Problems& problems,
                    const std::function<void(const yaml::Value&)>& read);
 /// Reads `listen` and `tls`.
 void read_listening(const yaml::Mapping& keys, Listening& listening);
-void read_admin(const yaml::Value& value, Config& config);
+/// `config` must already hold the service's name. Reads the top-level `identity` too, since each
+/// depends on the other.
+void read_admin_and_identity(const yaml::Mapping& root, Config& config);
 std::optional<admin::LoginSettings> read_login(const yaml::Value& value);
 /// Where that issuer's OpenID configuration is. If it is no URL, `value` gets the complaint.
 std::optional<formats::Url> discovery_url(const yaml::Value& value, std::string_view issuer,
@@ -36,6 +38,14 @@ std::optional<snapshot::Settings> read_snapshot(const yaml::Value& value, const 
 /// `config` must already hold the listener and the trusted proxies.
 identity::Settings read_identity(const yaml::Value& value, const Config& config);
 identity::Settings read_admin_identity(const yaml::Value& value, const Config& config);
+identity::Settings read_fleet_identity(const yaml::Value& value, const Listening& listening,
+                                       bool has_trusted_proxies);
+
+/// Asked in another form, such a policy sees none of its input, and a deny-list allows everything.
+bool names_envoy_policy(const formats::Url& url);
+inline constexpr std::string_view needs_envoy_protocol =
+    "names a policy for opa-envoy-plugin. Set 'protocol: envoy' under 'pdp' in the configuration, "
+    "or 'protocol: opa' if it reads Holdfast's own question";
 
 /// These throw BadValue.
 formats::Url parse_upstream_url(const std::string& written);

@@ -35,7 +35,7 @@ std::optional<snapshot::Settings> read_snapshot(const yaml::Value& value,
     keys["bundle"].complain("needs a PDP that is OPA, since only its answers name their bundles");
   settings.scope = keys["scope"].text();
   settings.protocol = pdp.local_protocol();
-  settings.strict_errors = pdp.strict_errors;
+  settings.builtin_errors = pdp.builtin_errors;
   settings.pdp_manifests = pdp.opa_url("/v1/data/system/bundles");
   settings.directory = {std::filesystem::path(value.location().file).parent_path() / "snapshot",
                         value.location()};

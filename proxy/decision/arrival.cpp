@@ -17,6 +17,8 @@ std::shared_ptr<const rules::Arrival> arrival_of(const LiveRequest& live) {
   net::Principals principals = socket->principals();
   arrival->source.principal = text::utf8_or_latin1(std::move(principals.peer));
   arrival->destination.principal = text::utf8_or_latin1(std::move(principals.own));
+  arrival->certificate = std::move(principals.peer_certificate);
+  arrival->server_name = text::utf8_or_latin1(std::move(principals.server_name));
   if (arrival->source.ip == live.caller.peer().ip_text)
     arrival->source.port = socket->peer_address().port();
   const net::Address own = socket->own_address();

@@ -47,12 +47,14 @@ net::Task<Decision> Decider::decide(const DecisionContext& context, net::Waiter&
   // No outage rule applies to a kept request: only the PDP's allow or an approval executes one.
   auto* outage = std::get_if<CannotDetermine>(&*result);
   // A question that shutdown cut short says nothing about the PDP.
-  if (outage != nullptr && context.approving != nullptr && !outage->hides_refusal &&
-      !net::Loop::current().finishing()) {
+  if (outage != nullptr && context.approving != nullptr && context.approving->is_overruled) {
+    outage->detail = "the policy has already withheld this request, so only its allow can run it";
+  } else if (outage != nullptr && context.approving != nullptr && !outage->hides_refusal &&
+             !net::Loop::current().finishing()) {
     if (has_inputs) context.approving->inputs = std::move(question.inputs);
     context.approving->resource_id = std::move(question.resource_id);
     result = context.approving->approval.answer(std::move(*outage), support::now());
-  } else if (outage != nullptr && operation.outage.local && local_ &&
+  } else if (outage != nullptr && !outage->hides_refusal && operation.outage.local && local_ &&
              context.attempt != pdp::Attempt::deferred) {
     result = co_await local_->decide(context, question, *operation.outage.local, std::move(*outage),
                                      waiter);

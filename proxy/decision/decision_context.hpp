@@ -30,6 +30,8 @@ struct StoredRoute {
 /// A person's approval, which counts only if the PDP gives no answer.
 struct Approving {
   const rules::Approval& approval;
+  /// The policy has already answered about this request, and not with an allow.
+  bool is_overruled = false;
   /// Filled in if it did count, for the review. Nothing if the inputs could not be had.
   std::optional<std::vector<rules::Capture>> inputs{};
   std::string resource_id{};

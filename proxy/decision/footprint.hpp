@@ -15,7 +15,9 @@ constexpr std::size_t of_showing(rules::BodyFormat format, std::size_t body) {
 }
 
 inline std::size_t size_of_shown_body(const rules::Request& request) {
-  return request.body.size() + (request.sent_body ? request.sent_body->value.size() : 0);
+  return request.body.size() +
+         (request.sent_body ? request.sent_body->text.size() + request.sent_body->base64.size()
+                            : 0);
 }
 
 /// The body as it is shown, in the question, and waiting to be sent.

@@ -23,6 +23,10 @@ struct LiveRequest {
     return rpc == http::Rpc::connect_stream ||
            (rpc == http::Rpc::grpc && !context.request.operation->is_unary_grpc);
   }
+  /// A client that has not asked for a later answer takes a 202 for success.
+  [[nodiscard]] bool understands_202() const {
+    return !context.request.operation->outage.require_prefer || http::prefers_async(caller.head());
+  }
   /// Call just before it is sent. Passes on what is left of the caller's own timeout.
   [[nodiscard]] std::optional<http::Failure> check_still_wanted();
 

@@ -8,7 +8,7 @@
 namespace holdfast::decision {
 
 /// Tells the upstream who asked, what allowed it, and what the policy added.
-void add_authority(http::Headers& request, const rules::Permit& permit,
+void add_authority(http::RequestHead& head, const rules::Permit& permit,
                    const DecisionContext& context, const Shared& shared);
 
 /// Only an allow may set those, so no request brings its own. A policy for Envoy expects to read

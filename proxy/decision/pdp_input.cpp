@@ -4,6 +4,7 @@
 #include <map>
 
 #include "formats/header_names.hpp"
+#include "proxy/decision/envoy_input.hpp"
 #include "rules/rules.hpp"
 
 namespace holdfast::decision {
@@ -34,14 +35,15 @@ std::vector<rules::Capture> all_headers(const http::Headers& fields, bool as_env
 }  // namespace
 
 std::optional<Rejection> show_query(rules::Request& request, bool takes_latin1) {
+  if (request.operation->asks_as_envoy) {
+    if (auto rejection = check_as_plugin(request.target.query, "query")) return rejection;
+  }
+  return read_query(request, takes_latin1);
+}
+
+std::optional<Rejection> read_query(rules::Request& request, bool takes_latin1) {
   if (request.target.query.empty()) return std::nullopt;
   request.query = percent::form_fields(std::string_view(request.target.query).substr(1));
-  if (request.operation->asks_as_envoy && !takes_latin1 &&
-      !percent::decoded(request.target.query)) {
-    return Rejection{400,
-                     "The query has a '%' without two hexadecimal digits. The rules can set "
-                     "non_utf8_query: latin1."};
-  }
   // Half of a character cannot be escaped and half not, since servers would disagree about it.
   if (text::is_utf8(request.target.query) && percent::all_utf8(request.query)) return std::nullopt;
   if (!takes_latin1)

@@ -3,6 +3,7 @@
 #include "formats/media_type.hpp"
 #include "proxy/decision/records.hpp"
 #include "proxy/decision/shown_body.hpp"
+#include "rules/credentials.hpp"
 
 namespace holdfast::decision {
 namespace {
@@ -33,11 +34,26 @@ json::Value value_in(const std::vector<percent::FormField>& fields, const std::s
   return list.children.empty() ? json::Value() : std::move(list.children.front());
 }
 
-json::Value value_in(const json::Value& document, const std::string& name) {
-  const json::Value& field = document[name];
+json::Value scalar_in(const json::Value& field) {
   if (field.is(json::Kind::string) || field.text.size() > longest_recorded)
     return clipped_string(field.text, longest_recorded);
   return field.is(json::Kind::number) || field.is(json::Kind::boolean) ? field : json::Value();
+}
+
+/// A name with dots is a path. A key can have dots too, and must not hide the value at that path.
+json::Value value_in(const json::Value& document, const std::string& name) {
+  json::Value whole = scalar_in(document[name]);
+  if (name.find('.') == std::string::npos) return whole;
+  const json::Value* field = &document;
+  for (std::string_view rest = name; !rest.empty();) {
+    const std::string_view step = text::take_until(rest, '.');
+    const std::optional<std::size_t> index = text::to_number<std::size_t>(step);
+    const bool is_item = field->is(json::Kind::array) && index && *index < field->children.size();
+    field = is_item ? &field->children[*index] : &(*field)[step];
+  }
+  json::Value nested = scalar_in(*field);
+  if (!whole.is_set() || !nested.is_set()) return whole.is_set() ? whole : nested;
+  return {json::Kind::array, {}, {}, {std::move(nested), std::move(whole)}};
 }
 
 template <class Source>
@@ -46,6 +62,8 @@ void add(json::Value& recorded, const char* part, const std::vector<std::string>
   json::Value values{json::Kind::object, part, {}, {}};
   for (const std::string& name : names) {
     json::Value value = value_in(source, name);
+    if (value.is_set() && rules::names_a_secret(name))
+      value = clipped_string(std::string(hidden), hidden.size());
     value.key = name;
     if (value.is_set()) values.children.push_back(std::move(value));
   }
@@ -68,8 +86,7 @@ std::string recorded_values(const rules::Request& request, BodyFormat format,
   const rules::RecordRule& rule = request.operation->record;
   json::Value recorded{json::Kind::object, {}, {}, {}};
   add(recorded, "query", rule.query, request.query);
-  if (format == BodyFormat::json)
-    add(recorded, "body", rule.body, json::parse_or_absent(body, json::Keep::objects_only));
+  if (format == BodyFormat::json) add(recorded, "body", rule.body, json::parse_or_absent(body));
   if (format == BodyFormat::form && !has_too_many_fields(body))
     add(recorded, "body", rule.body, percent::form_fields(body));
   return recorded.children.empty() ? "" : json::Writer().value(recorded).str();

@@ -1,6 +1,7 @@
 #include "proxy/decision/records.hpp"
 
 #include "formats/timestamp.hpp"
+#include "rules/credentials.hpp"
 
 namespace holdfast::decision {
 namespace {
@@ -63,8 +64,20 @@ void write_treatment(const DecisionContext& context, const Report& report, json:
 
 void write_resource(const rules::Request& request, json::Writer& out) {
   out.key("resource").begin_object();
-  for (const auto& [name, value] : request.resource) out.member(name, shown(value));
+  for (const auto& [name, value] : request.resource) {
+    if (rules::names_a_secret(name)) {
+      out.member(name, hidden);
+    } else {
+      out.member(name, shown(value));
+    }
+  }
   out.end_object();
+}
+
+std::string_view without_secrets(std::string_view path, const rules::Request& request) {
+  const bool has_secret =
+      std::ranges::any_of(request.resource, rules::names_a_secret, &rules::Capture::name);
+  return has_secret && request.pattern != nullptr ? request.pattern->path : path;
 }
 
 void write_request(const rules::Request& request, json::Writer& out) {

@@ -38,6 +38,8 @@ struct Report {
   /// Whom it was escalated to.
   std::string authority;
   std::string execution_id;
+  /// It would have been stored, had its caller sent `Prefer: respond-async`.
+  bool lacked_prefer = false;
 };
 
 /// A report, and the permit if the request may be forwarded.

@@ -20,7 +20,8 @@ rules::Rules read_rules_file(const Settings& settings, formats::Problems& proble
       .has_encryption_key = settings.is_shadow || settings.store.encryption_key_file.has_value(),
       .has_snapshot = settings.snapshot.has_value(),
       .buffered_total = settings.buffered_total,
-      .asks_as_envoy = asks_as_envoy};
+      .asks_as_envoy = asks_as_envoy,
+      .admin_issuers = settings.admin_issuers};
   return rules::read_rules(support::read_file(*settings.rules_file),
                            settings.rules_file->path.string(), deployment, problems);
 }

@@ -55,6 +55,8 @@ struct Settings {
   std::optional<identity::Settings> identity;
   /// If set, the admin port takes only these credentials.
   std::optional<identity::Settings> admin_identity;
+  std::optional<identity::FleetSettings> fleet;
+  rules::AdminIssuers admin_issuers;
   std::size_t buffered_body = mebibyte;
   std::size_t buffered_total = 64 * mebibyte;
   std::size_t memory = 144 * mebibyte;

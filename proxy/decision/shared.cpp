@@ -1,5 +1,7 @@
 #include "proxy/decision/shared.hpp"
 
+#include "proxy/identity/fleet_token.hpp"
+
 namespace holdfast::decision {
 
 Shared::Shared(Settings chosen, support::Reloader& reloader, formats::Problems& problems)
@@ -15,6 +17,7 @@ Shared::Shared(Settings chosen, support::Reloader& reloader, formats::Problems& 
   if (settings.snapshot) snapshots.emplace(*settings.snapshot, pdp.origin, reloader, problems);
   if (settings.identity) identity.emplace(*settings.identity, reloader, problems);
   if (settings.admin_identity) admin_identity.emplace(*settings.admin_identity, reloader, problems);
+  if (settings.fleet) fleet = identity::fleet_as_issuer(*settings.fleet, reloader, problems);
   if (settings.upstream.assertion)
     asserter.emplace(*settings.upstream.assertion, reloader, problems);
 }

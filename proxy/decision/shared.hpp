@@ -36,6 +36,8 @@ struct Shared {
   store::Connector store;
   std::optional<identity::Methods> identity;
   std::optional<identity::Methods> admin_identity;
+  /// Empty without `admin.fleet`.
+  std::vector<identity::Issuer> fleet;
   std::optional<identity::Asserter> asserter;
   std::optional<snapshot::Snapshots> snapshots;
   /// All that requests in progress hold. Charging it changes nothing that anyone reads as state.

@@ -20,6 +20,6 @@ std::optional<rules::Rejection> check_body_type(std::string_view content_type, b
                                                 const rules::Request& request);
 
 std::optional<rules::Rejection> show_body(std::string_view content_type, std::string_view body,
-                                          rules::Request& request);
+                                          json::Keys keys, rules::Request& request);
 
 }  // namespace holdfast::decision

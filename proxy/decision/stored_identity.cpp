@@ -55,6 +55,10 @@ std::string caller_digest(const rules::Subject& subject) {
   return digest_of({subject.issuer, subject.id});
 }
 
+bool is_of_tenant(const store::Record& record, const rules::Subject& subject) {
+  return record.who()["tenant"].text == subject.tenant;
+}
+
 store::Record new_record(const LiveRequest& live, const Shared& shared) {
   const http::RequestHead& head = live.caller.head();
   const rules::Request& request = live.context.request;
@@ -76,7 +80,8 @@ store::Record new_record(const LiveRequest& live, const Shared& shared) {
   write_subject(*request.subject, summary.begin_object());
   summary.member("target", digest_of({request.method, request.target.path}));
   const std::string path = percent::as_ascii(rules::path_without_credentials(request.target));
-  summary.member("method", request.method).member("path", text::clipped(path, longest_recorded));
+  summary.member("method", request.method)
+      .member("path", text::clipped(without_secrets(path, request), longest_recorded));
   write_resource(request, summary);
   summary.member_if_any("meaning", live.meaning);
   record.summary = summary.end_object().str();

@@ -15,6 +15,9 @@ void read_identifiers(const json::Value& facts, rules::Request& request, rules::
 /// A digest of the issuer and the subject.
 std::string caller_digest(const rules::Subject& subject);
 
+/// A record that no key decrypts has no tenant.
+bool is_of_tenant(const store::Record& record, const rules::Subject& subject);
+
 /// The record that this request would have. It holds what tells a repeat from a new request.
 store::Record new_record(const LiveRequest& live, const Shared& shared);
 

@@ -1,7 +1,9 @@
 #include "proxy/decision/stored_question.hpp"
 
+#include "proxy/decision/envoy_input.hpp"
 #include "proxy/decision/pdp_input.hpp"
 #include "proxy/decision/stored_identity.hpp"
+#include "proxy/support/base64.hpp"
 #include "proxy/support/digest.hpp"
 
 namespace holdfast::decision {
@@ -22,9 +24,7 @@ store::Review packed_review(const pdp::Question& question, std::string_view serv
       .member("body", request.body);
   rules::write_captures(request.headers, asked.key("headers"));
   rules::write_captures(question.inputs, asked.key("inputs"));
-  if (request.sent_body)
-    asked.member(request.sent_body->name == "body" ? "text_body" : "raw_body",
-                 request.sent_body->value);
+  if (request.sent_body) asked.member("raw_body", request.sent_body->base64);
   if (request.arrival) asked.member("principal", request.arrival->source.principal);
   asked.member("resource_id", question.resource_id).end_object();
 
@@ -81,11 +81,15 @@ StoredQuestion::StoredQuestion(const store::Review& review,
   request.target.query = facts["query"].text;
   request.body = facts["body"].text;
   request.headers = rules::read_captures(facts["headers"]);
-  if (facts["text_body"].is_set()) request.sent_body = {"body", facts["text_body"].text};
-  if (facts["raw_body"].is_set()) request.sent_body = {"rawBody", facts["raw_body"].text};
+  if (facts["text_body"].is_set())
+    request.sent_body = as_envoy_sends(json::parse_or_absent(facts["text_body"].text).text);
+  if (facts["raw_body"].is_set()) {
+    const json::Value encoded = json::parse_or_absent(facts["raw_body"].text);
+    request.sent_body = as_envoy_sends(support::from_base64(encoded.text).value_or(""));
+  }
   request.arrival = rules::read_arrival(first["arrival"]);
   suits_another_policy = request.operation->asks_as_envoy && !request.arrival;
-  readable_ = !show_query(request, true) && !suits_another_policy;
+  readable_ = !read_query(request, true) && !suits_another_policy;
   inputs_ = rules::read_captures(facts["inputs"]);
   resource_id_ = facts["resource_id"].text;
   context.first_decision_id = first["decision_id"].text;

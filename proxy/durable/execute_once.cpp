@@ -116,8 +116,8 @@ net::Task<Ending> claim_and_send(Services& services, LiveRequest& live, store::R
 std::optional<Wait> permitted_wait(const LiveRequest& live) {
   const rules::Request& request = live.context.request;
   const rules::OutageRule& rule = request.operation->outage;
-  if (!rule.keeps() || live.may_be_rpc_stream()) return std::nullopt;
-  if (rule.require_prefer && !http::prefers_async(live.caller.head())) return std::nullopt;
+  if (!rule.keeps() || live.may_be_rpc_stream() || request.subject->is_unproven)
+    return std::nullopt;
   const Wait whole{rule.longest_wait,
                    rule.authority.empty() ? "deferral.expired" : "escalation.expired"};
   const std::optional<WallTime> expires = request.subject->expires;

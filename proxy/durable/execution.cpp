@@ -44,7 +44,7 @@ void Execution::start(rules::Permit permit, http::RequestHead head, std::string_
   hold_.emplace(services_.store, claim_);
   head_ = std::move(head);
   trailers_ = std::move(trailers);
-  add_authority(head_.headers, permit, context_, services_.shared);
+  add_authority(head_, permit, context_, services_.shared);
   head_.headers.add("Holdfast-Execution-Id", claim_.execution_id);
   // A process that was paused may no longer hold the claim that it was told it had.
   const Instant latest =

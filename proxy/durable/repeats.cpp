@@ -1,5 +1,6 @@
 #include "proxy/durable/repeats.hpp"
 
+#include "proxy/decision/stored_identity.hpp"
 #include "proxy/durable/contents.hpp"
 #include "proxy/durable/stored_request.hpp"
 #include "proxy/durable/stored_response.hpp"
@@ -52,7 +53,9 @@ net::Task<Ending> answer_repeat(Services& services, LiveRequest& live, const sto
                                 const store::Record& earlier) {
   Report& report = live.report;
   const bool identical = store::is_same_request(own, earlier);
-  describe(report, earlier);
+  // In another tenant the same id can be another person.
+  if (identical || decision::is_of_tenant(earlier, *live.context.request.subject))
+    describe(report, earlier);
   if (report.result == rules::ResultName::denied) {
     // Under another name it was another question, perhaps from rules that are out of date.
     if (identical && is_waiting(earlier.state) && earlier.operation == own.operation)
@@ -60,10 +63,10 @@ net::Task<Ending> answer_repeat(Services& services, LiveRequest& live, const sto
     co_return decision::OwnResponse{};
   }
   if (identical && earlier.state == rules::RequestState::completed &&
-      report.result == rules::ResultName::allowed)
+      report.result == rules::ResultName::allowed && !live.context.request.subject->is_unproven)
     co_return co_await answer_completed(services, live, earlier);
   report.disposition = rules::Disposition::repeat;
-  report.status = is_waiting(earlier.state) ? 202 : 409;
+  report.status = is_waiting(earlier.state) && live.understands_202() ? 202 : 409;
   if (!identical) report.status = 422;
   co_return decision::OwnResponse{};
 }

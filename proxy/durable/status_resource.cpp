@@ -64,9 +64,6 @@ net::Task<Ending> show_response(Services& services, LiveRequest& live,
   const auto& contents = std::get<store::Contents>(stored);
 
   StoredRequest original(contents, live.context.worker_rules, pdp::Attempt::live);
-  const auto& requester = original.context.request.subject;
-  if (requester && requester->tenant != live.context.request.subject->tenant)
-    co_return not_found(live);
   co_return co_await answer_if_allowed_now(services, live, original, contents);
 }
 
@@ -88,6 +85,11 @@ net::Task<Ending> serve_status_resource(Services& services, LiveRequest& live) {
   const bool reads = request.method == "GET" || request.method == "HEAD";
   const bool is_route = (path.size() == 3 || wants_response) && path[1] == "requests" &&
                         (reads || (request.method == "DELETE" && !wants_response));
+  if (request.subject && request.subject->is_unproven) {
+    co_return refuse(live, rules::Rejection{401,
+                                            "The token is bound to a key, and under bound_tokens: "
+                                            "upstream Holdfast cannot check that you hold it."});
+  }
   std::optional<store::Record> record;
   if (is_route && request.subject && services.store.in_use()) {
     auto stored = co_await services.store.read(live.store_client(), store::find, path[2]);
@@ -98,6 +100,9 @@ net::Task<Ending> serve_status_resource(Services& services, LiveRequest& live) {
   // Someone else's request looks just like one that does not exist.
   if (!record || record->caller != decision::caller_digest(*request.subject))
     co_return not_found(live);
+  if (!record->who()["subject"].is_set() && !request.subject->tenant.empty())
+    co_return refuse(live, unreadable());
+  if (!decision::is_of_tenant(*record, *request.subject)) co_return not_found(live);
   if (wants_response) co_return co_await show_response(services, live, *record);
   if (reads) co_return status_response(*record);
   co_return co_await cancel(services, live, *record);

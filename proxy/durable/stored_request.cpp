@@ -123,7 +123,9 @@ std::optional<decision::Result> StoredRequest::unpack(std::string_view packed) {
     rejection = decision::check_body_type(head_.headers["content-type"],
                                           !head_.headers["content-encoding"].empty(), request);
   }
-  if (!rejection) rejection = decision::show_body(head_.headers["content-type"], body_, request);
+  if (!rejection)
+    rejection = decision::show_body(head_.headers["content-type"], body_,
+                                    context.rules().shown_keys, request);
   // It was stored for a policy of another kind, perhaps without the credentials that this reads.
   const bool suits_another_policy = request.operation->asks_as_envoy && !request.arrival &&
                                     context.attempt == pdp::Attempt::deferred;
@@ -140,7 +142,7 @@ void StoredRequest::capture_anew() {
   rules::Request today;
   today.method = request.method;
   today.target = std::get<rules::Target>(std::move(target));
-  context.rules().route(today, false);
+  if (std::holds_alternative<rules::Rejection>(context.rules().route(today, false))) return;
   // Under other `opaque_paths` it may read as another resource than the one that will be sent.
   if (today.operation != request.operation || today.target.path != request.target.path) return;
   request.pattern = today.pattern;

@@ -6,6 +6,7 @@
 #include "proxy/admin/console.hpp"
 #include "proxy/fleet/survey.hpp"
 #include "proxy/http/same_origin.hpp"
+#include "proxy/identity/credential.hpp"
 
 namespace holdfast::fleet {
 namespace {
@@ -48,9 +49,26 @@ Refusal unanswered(const Member& member, const Answer& answer, bool acts) {
 }  // namespace
 
 Fleet::Fleet(const Settings& settings, support::Reloader& reloader, formats::Problems& problems)
-    : login_(settings.login, reloader, problems), timeout_(settings.timeout) {
+    : methods_(settings.identity, reloader, problems),
+      trusted_proxies_(settings.trusted_proxies),
+      authenticator_(methods_),
+      login_(settings.login, reloader, problems),
+      timeout_(settings.timeout) {
+  if (!settings.signing_key_file) return;
+  const identity::FleetSigner& signer =
+      signer_.emplace(*settings.signing_key_file, reloader, problems);
   for (const Settings::Service& service : settings.services)
-    members_.emplace_back(service, reloader, problems);
+    members_.emplace_back(service, signer, reloader, problems);
+}
+
+void Fleet::start() {
+  for (const identity::Issuer& issuer : methods_.issuers) {
+    if (issuer.server) net::spawn_essential("key refresh", issuer.server->keep_fresh());
+  }
+}
+
+bool Fleet::trusts(const http::Downstream& caller) const {
+  return net::any_contains(trusted_proxies_, caller.peer().ip);
 }
 
 net::Task<> Fleet::serve(http::Downstream& caller) {
@@ -76,7 +94,9 @@ net::Task<http::Response> Fleet::route(http::Downstream& caller) {
   if (admin::Login::serves(path)) co_return co_await login_.serve(path, caller);
   if (path.starts_with("/v1/")) {
     http::Response response = co_await serve_api(member, target, caller);
-    if (response.status == 401) response.headers.add("WWW-Authenticate", "Bearer");
+    if (response.status == 401)
+      response.headers.add("WWW-Authenticate",
+                           identity::challenge_for(caller.head(), methods_.settings));
     co_return response;
   }
   if (caller.head().method != "GET" && caller.head().method != "HEAD")
@@ -90,19 +110,27 @@ net::Task<http::Response> Fleet::route(http::Downstream& caller) {
 net::Task<http::Response> Fleet::serve_api(Member* member, std::string_view target,
                                            http::Downstream& caller) {
   const http::RequestHead& head = caller.head();
-  if (head.headers["authorization"].empty())
-    co_return problem(Refusal(401, "Sign in, or send a token."));
-  if (member != nullptr) co_return co_await relay(*member, target, caller);
+  const rules::Cors no_other_origins;
+  const identity::Authenticator::Arrival arrival{trusts(caller), net::host_id(caller.peer().ip),
+                                                 no_other_origins, false, true};
+  const identity::Identified who = co_await authenticator_.identify(caller, arrival);
+  if (const auto* rejection = std::get_if<rules::Rejection>(&who))
+    co_return problem(Refusal(*rejection));
+  if (const auto* failure = std::get_if<rules::CannotDetermine>(&who))
+    co_return problem(Refusal(*failure));
+  const rules::Subject& person = *std::get<identity::SubjectPtr>(who);
+  if (member != nullptr) co_return co_await relay(*member, target, person, caller);
   const std::string_view path = path_of(target);
   if (path != "/v1/services" && path != "/v1/inbox")
     co_return problem(
         Refusal(404, "The routes are /v1/services, /v1/inbox and /services/NAME/v1/."));
   if (head.method != "GET") co_return admin::only_takes("GET");
-  if (path == "/v1/inbox") co_return co_await survey_inbox(members_, timeout_, caller);
-  co_return co_await survey_services(members_, timeout_, caller);
+  if (path == "/v1/inbox") co_return co_await survey_inbox(members_, timeout_, person, caller);
+  co_return co_await survey_services(members_, timeout_, person, caller);
 }
 
 net::Task<http::Response> Fleet::relay(Member& member, std::string_view target,
+                                       const rules::Subject& person,
                                        http::Downstream& caller) const {
   const http::RequestHead& head = caller.head();
   // With no dot and no escape, no server on the way can read it as a path outside the API.
@@ -111,7 +139,7 @@ net::Task<http::Response> Fleet::relay(Member& member, std::string_view target,
   const bool acts = head.method == "POST";
   if (!acts && head.method != "GET") co_return admin::only_takes("GET, POST");
   // The service cannot tell, since it is not sent the headers that say so.
-  if (acts && http::is_from_another_origin(caller, false))
+  if (acts && http::is_from_another_origin(caller, trusts(caller)))
     co_return problem(Refusal(403, "A page on another origin cannot act here."));
   if (acts && head.body.follows) {
     const auto body = co_await admin::read_object(caller);
@@ -121,14 +149,18 @@ net::Task<http::Response> Fleet::relay(Member& member, std::string_view target,
   const Duration timeout = acts ? longest_action : std::max(timeout_, least_relay_timeout);
   const std::string_view body =
       acts && caller.body().empty() ? "{}" : std::string_view(caller.body());
-  const Query query{head.method,
-                    percent::as_ascii(target),
-                    head.headers["authorization"],
-                    support::now() + timeout,
-                    memory,
-                    body};
+  std::string parameters(target.substr(path_of(target).size()));
+  identity::remove_query_token(parameters, methods_.settings);
+  const Query query{head.method, std::string(path_of(target)) + percent::as_ascii(parameters),
+                    person,      support::now() + timeout,
+                    memory,      body};
   Answer answer = co_await member.ask(query, caller.waiter());
   if (!answer.is_reachable()) co_return problem(unanswered(member, answer, acts));
+  // It is the fleet that was refused, so signing in again would not help the user.
+  if (answer.status == 401) {
+    co_return problem(Refusal(
+        502, fmt::format("{} does not accept the fleet: {}", member.name(), answer.detail)));
+  }
   http::Response response = admin::typed(
       answer.status, answer.status == 200 ? "application/json" : "application/problem+json",
       std::move(answer.body));

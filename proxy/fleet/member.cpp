@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t largest_relayed = 8 * mebibyte;
 /// Parsing can take fifty times as much.
 constexpr std::size_t largest_parsed = mebibyte;
-/// The fleet cannot tell a good token from a bad one, so this bounds what strangers can pile up.
+/// Bounds what piles up for a service that hangs.
 constexpr std::size_t most_in_flight = 32;
 constexpr std::size_t cost_of_call = 16 * kibibyte;
 
@@ -43,22 +43,25 @@ Answer answer_in(http::Fetched fetched, std::string_view expected) {
 
 }  // namespace
 
-Member::Member(const Settings::Service& service, support::Reloader& reloader,
-               formats::Problems& problems)
+Member::Member(const Settings::Service& service, const identity::FleetSigner& signer,
+               support::Reloader& reloader, formats::Problems& problems)
     : name_(service.name),
+      audience_(service.audience),
+      signer_(signer),
       origin_(http::load_origin(service.endpoint, reloader, problems)),
       prefix_(origin_.url.target.substr(0, origin_.url.target.find_last_not_of('/') + 1)) {}
 
 net::Task<Answer> Member::ask(const Query& query, net::Waiter& waiter) {
   support::FairQuota::Share memory(query.memory.account());
-  if (in_flight_ >= most_in_flight || !memory.take(cost_of_call + (3 * query.authorization.size())))
+  if (in_flight_ >= most_in_flight || !memory.take(cost_of_call + (4 * query.person.claims.size())))
     co_return Answer{0, {}, "too many calls are waiting for it"};
   const support::Counted counted(in_flight_);
   if (!client_) client_.emplace(http1::make_pool(origin_));
   const std::string target = prefix_ + query.target;
+  const std::string authorization = "Bearer " + signer_.token_for(query.person, audience_);
   http::Call call{query.method,
                   target,
-                  {{"Authorization", query.authorization}},
+                  {{"Authorization", authorization}},
                   query.body,
                   query.expected.empty() ? largest_relayed : largest_parsed};
   call.memory = &query.memory;

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "proxy/fleet/settings.hpp"
+#include "proxy/identity/fleet_token.hpp"
 
 namespace holdfast::fleet {
 
@@ -12,7 +13,7 @@ struct Query {
   std::string_view method;
   /// From `/v1/` on.
   std::string target;
-  std::string_view authorization;
+  const rules::Subject& person;
   Instant deadline;
   support::FairQuota::Share& memory;
   std::string_view body{};
@@ -36,14 +37,16 @@ struct Answer {
 /// One service of the fleet.
 class Member {
  public:
-  Member(const Settings::Service& service, support::Reloader& reloader,
-         formats::Problems& problems);
+  Member(const Settings::Service& service, const identity::FleetSigner& signer,
+         support::Reloader& reloader, formats::Problems& problems);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   net::Task<Answer> ask(const Query& query, net::Waiter& waiter);
 
  private:
   std::string name_;
+  std::string audience_;
+  const identity::FleetSigner& signer_;
   http::Origin origin_;
   std::string prefix_;
   std::size_t in_flight_ = 0;

@@ -25,23 +25,19 @@ constexpr auto inbox_lists = std::to_array<InboxList>({
 /// One service's part in a survey.
 class Entry {
  public:
-  Entry(Member& member, http::Downstream& caller, Instant deadline)
-      : member_(member), caller_(caller), deadline_(deadline), memory_(caller.memory().account()) {}
+  Entry(Member& member, const rules::Subject& person, http::Downstream& caller, Instant deadline)
+      : member_(member), person_(person), deadline_(deadline), memory_(caller.memory().account()) {}
 
   /// The body of a 200. Anything else is kept as the entry's problem, and ends its calls.
   net::Task<std::optional<std::string>> get(std::string target, std::string_view expected,
                                             net::Waiter& waiter) {
     if (problem_) co_return std::nullopt;
-    const Query query{"GET",     std::move(target), caller_.head().headers["authorization"],
-                      deadline_, memory_,           {},
-                      expected};
+    const Query query{"GET", std::move(target), person_, deadline_, memory_, {}, expected};
     Answer answer = co_await member_.ask(query, waiter);
     if (answer.status == 200) co_return std::move(answer.body);
     problem_ = std::move(answer);
     co_return std::nullopt;
   }
-
-  [[nodiscard]] const std::optional<Answer>& problem() const { return problem_; }
 
   void write(json::Writer& out) const {
     out.begin_object().member("name", member_.name());
@@ -61,7 +57,7 @@ class Entry {
 
  private:
   Member& member_;
-  http::Downstream& caller_;
+  const rules::Subject& person_;
   Instant deadline_;
   support::FairQuota::Share memory_;
   std::optional<Answer> problem_;
@@ -102,28 +98,16 @@ net::Task<> fill_one(Fill fill, Entry& entry, std::size_t& running, net::Waker s
   co_await fill(entry, waiter);
 }
 
-/// The fleet cannot verify a token, so it goes by what the services say of it.
-const Answer* unanimous_refusal(const std::vector<Entry>& entries) {
-  const Answer* refusal = nullptr;
-  for (const Entry& entry : entries) {
-    const std::optional<Answer>& problem = entry.problem();
-    if (!problem || (problem->is_reachable() && problem->status != 401)) return nullptr;
-    if (problem->is_reachable()) refusal = &*problem;
-  }
-  return refusal;
-}
-
 net::Task<http::Response> survey(Fill fill, std::vector<Member>& members, Duration timeout,
-                                 http::Downstream& caller) {
+                                 const rules::Subject& person, http::Downstream& caller) {
   std::vector<Entry> entries;
   entries.reserve(members.size());
-  for (Member& member : members) entries.emplace_back(member, caller, support::now() + timeout);
+  for (Member& member : members)
+    entries.emplace_back(member, person, caller, support::now() + timeout);
   std::size_t running = 0;
   for (Entry& entry : entries) net::spawn(fill_one(fill, entry, running, caller.waiter().waker()));
   // NOLINTNEXTLINE(bugprone-infinite-loop): each task counts itself out.
   while (running > 0) co_await caller.waiter().until(Instant::max());
-  if (const Answer* refusal = unanimous_refusal(entries))
-    co_return admin::problem(admin::Refusal(401, refusal->detail));
   json::Writer out;
   out.begin_object().key("services").begin_array();
   for (const Entry& entry : entries) entry.write(out);
@@ -133,13 +117,13 @@ net::Task<http::Response> survey(Fill fill, std::vector<Member>& members, Durati
 }  // namespace
 
 net::Task<http::Response> survey_services(std::vector<Member>& members, Duration timeout,
-                                          http::Downstream& caller) {
-  return survey(fill_status, members, timeout, caller);
+                                          const rules::Subject& person, http::Downstream& caller) {
+  return survey(fill_status, members, timeout, person, caller);
 }
 
 net::Task<http::Response> survey_inbox(std::vector<Member>& members, Duration timeout,
-                                       http::Downstream& caller) {
-  return survey(fill_inbox, members, timeout, caller);
+                                       const rules::Subject& person, http::Downstream& caller) {
+  return survey(fill_inbox, members, timeout, person, caller);
 }
 
 }  // namespace holdfast::fleet

@@ -8,8 +8,8 @@
 namespace holdfast::fleet {
 
 net::Task<http::Response> survey_services(std::vector<Member>& members, Duration timeout,
-                                          http::Downstream& caller);
+                                          const rules::Subject& person, http::Downstream& caller);
 net::Task<http::Response> survey_inbox(std::vector<Member>& members, Duration timeout,
-                                       http::Downstream& caller);
+                                       const rules::Subject& person, http::Downstream& caller);
 
 }  // namespace holdfast::fleet

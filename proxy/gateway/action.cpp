@@ -18,8 +18,10 @@ Action choose_action(decision::LiveRequest& live, decision::Decision decided) {
   const auto wait = uses_store && live.report.failure && !live.report.failure->hides_refusal
                         ? durable::permitted_wait(live)
                         : std::nullopt;
+  live.report.lacked_prefer = wait && !live.understands_202();
   // A caller that has cancelled would never learn that it was kept.
-  if (!wait || live.caller.was_cancelled()) return Refuse{.may_be_repeat = uses_store};
+  if (!wait || live.report.lacked_prefer || live.caller.was_cancelled())
+    return Refuse{.may_be_repeat = uses_store};
   if (live.context.request.operation->outage.authority.empty()) return Defer{*wait};
   return Escalate{*wait};
 }

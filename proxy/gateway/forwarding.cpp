@@ -59,7 +59,7 @@ net::Task<decision::Ending> Forwarding::run(rules::Permit permit) {
   if (support::now() >= permit.expires()) co_return decision::PermitExpired{};
 
   if (!only_reads_) record_decision();
-  add_authority(live_.outgoing.headers, permit, context, services_.shared);
+  add_authority(live_.outgoing, permit, context, services_.shared);
   http::Recheck rechecks{next_recheck(context.request), [this] { return recheck(); }};
   live_.may_have_taken_effect = true;
   exchange_.send(

@@ -20,8 +20,13 @@ constexpr auto written_anew =
 constexpr auto acted_upon = std::to_array<std::string_view>(
     {"authorization", "content-type", "content-encoding", "x-api-key", "idempotency-key"});
 
-/// With `X-Forwarded-*`, what only a proxy can know.
-constexpr auto said_by_proxies = std::to_array<std::string_view>({"forwarded", "x-real-ip"});
+/// What only a proxy can know: the caller's address, and the certificate that it showed.
+constexpr auto said_by_proxies = std::to_array<std::string_view>(
+    {"forwarded", "x-real-ip", "x-client-ip", "true-client-ip", "cf-connecting-ip",
+     "x-original-forwarded-for", "client-cert", "client-cert-chain", "x-client-cert", "x-ssl-cert",
+     "x-arr-clientcert"});
+constexpr auto prefixes_of_proxies = std::to_array<std::string_view>(
+    {"x-forwarded-", "ssl-client-", "x-ssl-client-", "x-amzn-mtls-"});
 
 /// Some proxies add the client's port.
 std::optional<net::Ip> parse_hop(std::string_view hop) {
@@ -58,7 +63,10 @@ bool HeaderPolicy::passes(std::string_view name, bool peer_is_trusted) const {
   for (const auto& [spelling, canonical] : identity_headers_) {
     if (folds_to(name, canonical)) return peer_is_trusted && equal_ignoring_case(name, spelling);
   }
-  if (http::folds_to_prefix(name, "x-forwarded-") || folds_to_any(name, said_by_proxies) ||
+  const auto starts_it = [&](std::string_view prefix) {
+    return http::folds_to_prefix(name, prefix);
+  };
+  if (std::ranges::any_of(prefixes_of_proxies, starts_it) || folds_to_any(name, said_by_proxies) ||
       (guards_envoy_headers_ && http::folds_to_prefix(name, "x-envoy-"))) {
     return peer_is_trusted && text::is_word(name, "-");
   }

@@ -14,6 +14,7 @@
 #include "proxy/http/grpc.hpp"
 #include "rules/credentials.hpp"
 #include "rules/method_override.hpp"
+#include "rules/override_scanner.hpp"
 
 namespace holdfast::gateway {
 namespace {
@@ -99,6 +100,24 @@ bool has_whole_body(const LiveRequest& live) {
   return live.caller.body_progress() == http::Progress::complete;
 }
 
+bool may_hide_method(const LiveRequest& live) {
+  const http::RequestHead& head = live.caller.head();
+  return live.context.request.method == "POST" && head.body.follows &&
+         rules::may_override_method(head.headers["content-type"]);
+}
+
+/// Searches what has been read of the body now, and the rest as it streams.
+Refusal screen_for_method(LiveRequest& live) {
+  if (live.context.rules().form_method_override != rules::FormOverride::refused ||
+      live.rpc != http::Rpc::none || !may_hide_method(live))
+    return std::nullopt;
+  rules::OverrideScanner scanner(live.caller.head().headers["content-type"]);
+  const std::string_view objection = scanner(live.caller.body());
+  if (!objection.empty()) return Rejection{400, std::string(objection)};
+  if (!has_whole_body(live)) live.caller.screen_body(std::move(scanner));
+  return std::nullopt;
+}
+
 // One that was read before its operation was known must still meet that operation's limit.
 bool needs_whole_body(const LiveRequest& live) {
   return live.context.request.operation->shown_body != rules::BodyFormat::not_shown ||
@@ -117,8 +136,8 @@ Refusal show_body(LiveRequest& live) {
   const std::size_t held = memory.size() + footprint::of_sending(body.size(), live.executes_once);
   if (!memory.resize(held + footprint::of_showing(request.operation->shown_body, body.size())))
     return result_of(http::no_memory);
-  if (Refusal refusal =
-          decision::show_body(live.caller.head().headers["content-type"], body, request))
+  if (Refusal refusal = decision::show_body(live.caller.head().headers["content-type"], body,
+                                            live.context.rules().shown_keys, request))
     return refusal;
   memory.shrink(held + footprint::of_question(request));
   return std::nullopt;
@@ -193,14 +212,17 @@ net::Task<Intake::Admission> Intake::admit(LiveRequest& live) {
     refusal = co_await identify(live);
     if (!refusal) refusal = charge_to_caller(live);
     if (!refusal) co_return ForTheProxy{};
-  } else if (rules.form_method_override && request.method == "POST" && head.body.follows &&
-             rules::may_override_method(head.headers["content-type"])) {
+  } else if (rules.form_method_override == rules::FormOverride::obeyed && may_hide_method(live)) {
     refusal = co_await apply_form_override(live);
   }
   if (refusal) co_return std::move(*refusal);
-  if (auto permit = rules.route(request, is_preflight(head))) {
+  rules::Routing routing = rules.route(request, is_preflight(head));
+  if (auto* rejection = std::get_if<Rejection>(&routing)) co_return std::move(*rejection);
+  if (auto* permit = std::get_if<rules::Permit>(&routing)) {
     frame_whole_body(live);
-    co_return charge_to_caller(live).value_or(passed(std::move(*permit)));
+    refusal = charge_to_caller(live);
+    if (!refusal) refusal = screen_for_method(live);
+    co_return refusal ? std::move(*refusal) : passed(std::move(*permit));
   }
 
   if (authenticator_ && !request.subject) refusal = co_await identify(live);
@@ -213,6 +235,7 @@ net::Task<Intake::Admission> Intake::admit(LiveRequest& live) {
   if (!refusal && live.executes_once) refusal = prepare_to_store(live);
   if (!refusal && needs_whole_body(live)) refusal = co_await read_body(live, body_limit(request));
   if (!refusal) refusal = show_contents(live);
+  if (!refusal) refusal = screen_for_method(live);
   if (refusal) co_return std::move(*refusal);
   frame_whole_body(live);
   co_return AskThePdp{};
@@ -264,7 +287,9 @@ net::Task<Refusal> Intake::apply_form_override(LiveRequest& live) {
   bool may_be_public = false;
   for (const char* method : {"DELETE", "PATCH", "PUT", "POST"}) {
     request.method = method;
-    may_be_public = live.context.rules().route(request, false).has_value() || may_be_public;
+    may_be_public =
+        std::holds_alternative<rules::Permit>(live.context.rules().route(request, false)) ||
+        may_be_public;
     limit = std::max(limit, body_limit(request));
   }
   Refusal refusal;

@@ -27,7 +27,12 @@ std::string_view forwarding_detail(const Report& report) {
 std::string_view repeat_detail(const Report& report) {
   if (report.status == 422) return "This Idempotency-Key was used for a different request.";
   if (report.state && is_waiting(*report.state)) {
-    return "This repeats a request that is still waiting. It has not been sent, and may never be.";
+    return report.status == 202
+               ? "This repeats a request that is still waiting. It has not been sent, and may "
+                 "never be."
+               : "This repeats a request that is still waiting. It has not been sent, and may "
+                 "never "
+                 "be. With 'Prefer: respond-async' the answer would be 202 (see require_prefer).";
   }
   if (report.state == rules::RequestState::executing)
     return "This repeats a request that is being carried out now.";
@@ -67,6 +72,13 @@ std::string_view proxy_detail(const DecisionContext& context, const Report& repo
   }
   if (report.failure && report.failure->cause == rules::cause::proxy_overloaded)
     return report.detail;
+  if (report.lacked_prefer) {
+    return "Whether this request is permitted cannot be determined right now. This is not a "
+           "denial, "
+           "and this attempt was neither sent nor stored. Try again later, or send it with "
+           "'Prefer: "
+           "respond-async' to have it stored and answered with 202 (see require_prefer).";
+  }
   const rules::OutageRule& rule = context.request.operation->outage;
   // The message of a rule that keeps requests is about waiting, which a refusal must not suggest.
   if (!rule.message.empty() && (report.status == 202) == rule.keeps()) return rule.message;

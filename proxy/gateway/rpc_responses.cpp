@@ -28,6 +28,18 @@ Code code_for_status(int status) {
   }
 }
 
+/// As Envoy maps the status of a policy's denial, which is gRPC's own table for HTTP statuses.
+Code code_for_denial(int status) {
+  switch (status) {
+    case 400: return Code::internal;
+    case 401: return Code::unauthenticated;
+    case 403: return Code::permission_denied;
+    case 404: return Code::unimplemented;
+    case 429: return Code::unavailable;
+    default: return Code::unknown;
+  }
+}
+
 // Clients retry UNAVAILABLE, so it is only for a call that has not run and was not kept. No library
 // makes FAILED_PRECONDITION by itself, so a caller can be sure that it is Holdfast's or the
 // service's.
@@ -36,8 +48,7 @@ Code code_for(const Report& report) {
       report.failure && report.failure->cause == rules::cause::store_indeterminate;
   if (report.outcome == rules::Outcome::indeterminate || may_be_kept) return Code::unknown;
   switch (report.disposition) {
-    case Disposition::denied:
-      return report.status == 401 ? Code::unauthenticated : Code::permission_denied;
+    case Disposition::denied: return code_for_denial(report.status);
     case Disposition::unavailable: return Code::unavailable;
     case Disposition::rejected:
     case Disposition::executed:
@@ -136,9 +147,11 @@ void restate_for_rpc(const LiveRequest& live, const decision::Settings& settings
   constexpr std::size_t longest_message = 600;
   constexpr unsigned char end_of_stream_flag = 0x02;
   const Report& report = live.report;
-  Error error{code_for(report),
-              text::clipped(detail_for_caller(live.context, report, settings), longest_message),
-              {error_info(live)}};
+  std::string_view message = detail_for_caller(live.context, report, settings);
+  if (report.disposition == Disposition::denied && report.policy_response &&
+      report.policy_response->body)
+    message = *report.policy_response->body;
+  Error error{code_for(report), text::clipped(message, longest_message), {error_info(live)}};
   std::string pushback = error.code == Code::unavailable ? "" : "-1";
   if (error.code == Code::unavailable && report.disposition == Disposition::unavailable) {
     const Duration delay = retry_delay(live.context, settings);

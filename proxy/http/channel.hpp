@@ -43,6 +43,17 @@ class Channel {
     is_unwanted_trailer_ = std::move(is_unwanted);
   }
 
+  /// Gives the reason why a piece of content must not be passed on, or else an empty text.
+  using Screen = std::function<std::string_view(std::string_view)>;
+  void screen_body(Screen screen) { screen_ = std::move(screen); }
+  [[nodiscard]] bool is_screened() const { return screen_ != nullptr; }
+  [[nodiscard]] bool passes_screen(std::string_view piece) {
+    if (screen_) objection_ = screen_(piece);
+    return objection_.empty();
+  }
+  /// Empty unless the screen has stopped the body.
+  [[nodiscard]] std::string_view objection() const { return objection_; }
+
   /// These two only queue. Trailers are dropped where the framing has no place for them.
   virtual void write(std::string_view piece) = 0;
   virtual void end_body(const Headers& trailers) = 0;
@@ -62,6 +73,8 @@ class Channel {
 
  private:
   std::function<bool(std::string_view)> is_unwanted_trailer_;
+  Screen screen_;
+  std::string_view objection_;
 };
 
 }  // namespace holdfast::http

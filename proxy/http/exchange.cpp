@@ -99,7 +99,9 @@ net::Task<std::optional<Failure>> Exchange::await_response() {
     if (request_.caller != nullptr && request_.caller->was_cancelled()) {
       failure.emplace(Kind::cancelled, "the caller cancelled it");
     } else if (upload == Pump::State::sender_failed) {
-      failure.emplace(Kind::callers_body_broken, broken_body.detail);
+      const std::string_view objection = request_.caller->objection();
+      failure.emplace(Kind::callers_body_broken,
+                      objection.empty() ? broken_body.detail : objection);
     } else if (read_head(failure) == Progress::complete) {
       co_return std::nullopt;
     } else if (failure && may_resend(*failure)) {

@@ -21,7 +21,7 @@ Pump::State Pump::run() {
 
     const bool has_room = memory_.resize_if_plenty(large_read_footprint);
     sender_->allow_large_reads(has_room);
-    if (has_room && sender_->splice_to(*receiver_)) continue;
+    if (has_room && !sender_->is_screened() && sender_->splice_to(*receiver_)) continue;
     const Status read = sender_->receive(Channel::Poll::if_ready);
     if (read == Status::blocked) {
       memory_.release();
@@ -34,7 +34,10 @@ Pump::State Pump::run() {
 
 Progress Pump::queue_what_has_arrived() {
   if (sender_ == nullptr) return Progress::complete;
-  for (std::string_view piece; !(piece = sender_->next_piece()).empty();) receiver_->write(piece);
+  for (std::string_view piece; !(piece = sender_->next_piece()).empty();) {
+    if (!sender_->passes_screen(piece)) return Progress::invalid;
+    receiver_->write(piece);
+  }
   return sender_->body_progress();
 }
 

@@ -1,24 +1,11 @@
 #include "proxy/identity/asserter.hpp"
 
+#include "proxy/identity/key_set.hpp"
 #include "proxy/net/loop.hpp"
 #include "proxy/support/files.hpp"
-#include "proxy/support/keys.hpp"
 #include "rules/rules.hpp"
 
 namespace holdfast::identity {
-namespace {
-
-Key read_signing_key(const formats::FileRef& file) {
-  std::optional<Key> key = Key::from_openssl(*support::read_private_key(file));
-  if (!key || key->is_ed25519()) {
-    throw support::BadFile(
-        file, "must hold an EC key on P-256, P-384 or P-521, or RSA of 2048 bits or more");
-  }
-  key->prepare_for_signing();
-  return *key;
-}
-
-}  // namespace
 
 Asserter::Asserter(AssertionSettings settings, support::Reloader& reloader,
                    formats::Problems& problems)

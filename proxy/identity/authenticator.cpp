@@ -64,6 +64,33 @@ bool may_be_forged(const http::Downstream& caller, const Authenticator::Arrival&
          !arrival.cors.names(head.headers["origin"]);
 }
 
+/// A token that is good may still not be this caller's to use here.
+Identified check_use(Identified who, const http::Downstream& caller,
+                     const Authenticator::Arrival& arrival) {
+  const auto* identified = std::get_if<SubjectPtr>(&who);
+  if (identified == nullptr || *identified == nullptr) return who;
+  const rules::Subject& subject = **identified;
+  if (subject.only_signs_in && !arrival.is_admin_port) {
+    return unauthenticated(
+        "This is an ID token, which is for signing in. Send the access token, or have its issuer's "
+        "settings say id_tokens: accept.");
+  }
+  if (!subject.binding) return who;
+  const std::string& wanted = subject.binding->thumbprint;
+  const std::optional<net::PeerCertificate>& certificate = caller.peer().certificate;
+  if (certificate && !wanted.empty() && certificate->thumbprint == wanted) return who;
+  if (arrival.is_admin_port)
+    return unauthenticated("The token is bound to a key (cnf), and its certificate was not shown.");
+  if (!subject.binding->upstream_checks) {
+    return unauthenticated(
+        "The token is bound to a key (cnf), and its certificate was not shown. If the upstream "
+        "checks the proof, set bound_tokens: upstream.");
+  }
+  auto unproven = std::make_shared<rules::Subject>(subject);
+  unproven->is_unproven = true;
+  return unproven;
+}
+
 /// Names the setting that would take what the request has instead.
 std::string_view hint_for(const http::RequestHead& head, const Settings& settings) {
   const TokenSources& sources = settings.token_sources;
@@ -139,13 +166,16 @@ net::Task<Identified> Authenticator::identify(http::Downstream& caller, Arrival 
     if (subject != nullptr && *subject == nullptr) co_return without_secret(caller, arrival);
     co_return who;
   }
-  if (std::optional<Identified> who = by_memory_or_key(credential)) co_return std::move(*who);
+  if (std::optional<Identified> who = by_memory_or_key(credential))
+    co_return check_use(std::move(*who), caller, arrival);
   if (methods_.introspection && !tokens_.is_of_known_issuer(secret)) {
     const Lookup::Asker asker{*introspection_client_, caller.waiter(), caller.memory(),
                               arrival.address};
-    co_return co_await methods_.introspection->identify(secret, asker);
+    Identified who = co_await methods_.introspection->identify(secret, asker);
+    co_return check_use(std::move(who), caller, arrival);
   }
-  co_return co_await tokens_.verify(secret, caller.waiter(), caller.memory());
+  Identified who = co_await tokens_.verify(secret, caller.waiter(), caller.memory());
+  co_return check_use(std::move(who), caller, arrival);
 }
 
 std::optional<Identified> Authenticator::by_memory_or_key(const Credential& credential) {

@@ -39,6 +39,8 @@ class Authenticator {
     std::uint64_t address;
     const rules::Cors& cors;
     bool may_be_anonymous;
+    /// No upstream stands behind the admin port, and people sign in to it.
+    bool is_admin_port = false;
   };
 
   explicit Authenticator(const Methods& methods, std::size_t cache_size = 256 * kibibyte);

@@ -71,6 +71,23 @@ std::variant<rules::Subject, Rejection> read_subject(const json::Value& claims,
   return subject;
 }
 
+std::optional<rules::Subject::Binding> read_binding(const json::Value& claims,
+                                                    const ClaimSettings& settings) {
+  const json::Value& confirmation = claims["cnf"];
+  if (!confirmation.is_set()) return std::nullopt;
+  return rules::Subject::Binding{std::string(confirmation["x5t#S256"].string().value_or("")),
+                                 settings.upstream_checks_binding};
+}
+
+TokenKind marked_kind(const json::Value& claims) {
+  for (const char* name : {"token_type", "token_use", "typ"}) {
+    const std::string kind = text::lowered(claims[name].text);
+    if (kind.starts_with("refresh") || kind == "offline") return TokenKind::refresh;
+    if (kind == "id" || kind == "id_token") return TokenKind::id;
+  }
+  return TokenKind::unmarked;
+}
+
 std::string quoted(const json::Value& claim) {
   constexpr std::size_t longest = 200;
   if (!claim.is_set()) return "missing";

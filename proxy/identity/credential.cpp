@@ -24,7 +24,9 @@ Found in_authorization(const http::RequestHead& head, const Settings& settings) 
   const std::string_view scheme = text::take_until(value, ' ');
   value = text::trimmed(value);
   if (value.empty()) return {};
-  if (text::equal_ignoring_case(scheme, "bearer")) return Credential{Source::bearer, value};
+  if (text::equal_ignoring_case(scheme, "bearer") ||
+      (text::equal_ignoring_case(scheme, "dpop") && settings.upstream_checks_binding()))
+    return Credential{Source::bearer, value};
   if (!settings.token_sources.basic || !text::equal_ignoring_case(scheme, "basic")) return {};
   const std::string pair = support::from_base64(value).value_or("");
   std::string_view password = pair;

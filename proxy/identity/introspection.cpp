@@ -7,17 +7,6 @@
 #include "proxy/support/files.hpp"
 
 namespace holdfast::identity {
-namespace {
-
-/// A server also vouches for its refresh and ID tokens, and each has its own way to say so.
-bool is_another_kind_of_token(const json::Value& answer) {
-  return std::ranges::any_of(std::array{"token_type", "token_use", "typ"}, [&](const char* name) {
-    const std::string kind = text::lowered(answer[name].text);
-    return kind.starts_with("refresh") || kind == "offline" || kind == "id" || kind == "id_token";
-  });
-}
-
-}  // namespace
 
 Introspection::Introspection(const IntrospectionSettings& settings, support::Reloader& reloader,
                              formats::Problems& problems)
@@ -51,7 +40,8 @@ Identified Introspection::read(const http::Reply& reply) const {
   const std::optional<bool> active = answer["active"].boolean();
   if (!active) return unavailable("its answer is not JSON with 'active'");
   if (!*active) return unauthenticated("The token is not active.");
-  if (is_another_kind_of_token(answer)) return unauthenticated("The token is not an access token.");
+  if (marked_kind(answer) != TokenKind::unmarked)
+    return unauthenticated("The token is not an access token.");
 
   auto found = read_subject(answer, settings().claims);
   if (auto* rejection = std::get_if<rules::Rejection>(&found)) return std::move(*rejection);
@@ -63,6 +53,7 @@ Identified Introspection::read(const http::Reply& reply) const {
     subject->expires = expires;
   }
   subject->issuer = introspection_issuer;
+  subject->binding = read_binding(answer, settings().claims);
   subject->claims = json::Writer().value(answer).str();
   return subject;
 }

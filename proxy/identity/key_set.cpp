@@ -3,6 +3,7 @@
 #include <openssl/pem.h>
 
 #include "proxy/support/files.hpp"
+#include "proxy/support/keys.hpp"
 #include "proxy/support/openssl.hpp"
 
 namespace holdfast::identity {
@@ -65,6 +66,16 @@ KeySet read_secret_file(const formats::FileRef& file) {
                            "must hold a secret of 32 to 1024 bytes; try: openssl rand -hex 32");
   }
   return {Key::from_secret(secret)};
+}
+
+Key read_signing_key(const formats::FileRef& file) {
+  std::optional<Key> key = Key::from_openssl(*support::read_private_key(file));
+  if (!key || key->is_ed25519()) {
+    throw support::BadFile(
+        file, "must hold an EC key on P-256, P-384 or P-521, or RSA of 2048 bits or more");
+  }
+  key->prepare_for_signing();
+  return *key;
 }
 
 }  // namespace holdfast::identity

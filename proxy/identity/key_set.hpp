@@ -19,4 +19,7 @@ KeySet read_key_file(const formats::FileRef& file);
 /// Throws BadFile.
 KeySet read_secret_file(const formats::FileRef& file);
 
+/// A private key, ready to sign. Throws BadFile.
+Key read_signing_key(const formats::FileRef& file);
+
 }  // namespace holdfast::identity

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,6 +30,7 @@ struct ClaimSettings {
   std::vector<std::string> audiences;
   /// The value that each claim must be or hold. Null for one that must be absent.
   std::vector<json::Value> required;
+  bool upstream_checks_binding = false;
 };
 
 /// Exactly one of `key_server`, `key_file` and `secret_file` is set.
@@ -37,6 +39,7 @@ struct IssuerSettings {
   ClaimSettings claims;
   /// The values of `typ` that are accepted, as `token_type` gives them. Any, if there are none.
   std::vector<std::string> types;
+  bool takes_id_tokens = false;
   Duration leeway = std::chrono::seconds(30);
   std::optional<KeyServerSettings> key_server;
   std::optional<formats::FileRef> key_file;
@@ -77,6 +80,13 @@ struct SessionSettings {
 
 struct Settings {
   [[nodiscard]] bool takes_tokens() const { return !jwt.empty() || api_keys_file || introspection; }
+  [[nodiscard]] bool upstream_checks_binding() const {
+    const auto leaves_it = [](const IssuerSettings& each) {
+      return each.claims.upstream_checks_binding;
+    };
+    return std::ranges::any_of(jwt, leaves_it) ||
+           (introspection && introspection->lookup.claims.upstream_checks_binding);
+  }
 
   std::vector<IssuerSettings> jwt;
   std::optional<formats::FileRef> api_keys_file;
@@ -86,6 +96,12 @@ struct Settings {
   std::optional<IntrospectionSettings> introspection;
   std::optional<SessionSettings> session;
   bool anonymous = false;
+};
+
+/// The fleet whose word a service takes for who is calling its admin port.
+struct FleetSettings {
+  formats::FileRef key_file;
+  std::string audience;
 };
 
 struct AssertionSettings {

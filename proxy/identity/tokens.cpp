@@ -30,6 +30,15 @@ bool is_logout_token(const Jws& jws, const json::Value& claims) {
              json::Kind::absent);
 }
 
+/// OpenID Connect gives it no mark, but defines these claims for it alone. Some providers copy
+/// `nonce` into an access token, which then shows what it is in another way.
+bool is_id_token(const Jws& jws, const json::Value& claims) {
+  if (marked_kind(claims) == TokenKind::id) return true;
+  const auto has = [&](const char* name) { return claims[name].is_set(); };
+  return (has("nonce") || has("at_hash") || has("c_hash")) && !has("scope") && !has("scp") &&
+         token_type(jws.header["typ"].text) != "at+jwt";
+}
+
 std::optional<rules::Rejection> check_kind(const Jws& jws, const json::Value& claims,
                                            const IssuerSettings& settings) {
   if (!jws.header["crit"].is(json::Kind::absent))
@@ -38,6 +47,8 @@ std::optional<rules::Rejection> check_kind(const Jws& jws, const json::Value& cl
     return unauthenticated("The token's algorithm is not supported: " + quoted(jws.header["alg"]) +
                            ".");
   if (is_logout_token(jws, claims)) return unauthenticated("A logout token is no credential.");
+  if (marked_kind(claims) == TokenKind::refresh)
+    return unauthenticated("A refresh token is no credential.");
   const json::Value& type = jws.header["typ"];
   if (settings.types.empty() || std::ranges::count(settings.types, token_type(type.text)) != 0)
     return std::nullopt;
@@ -64,6 +75,8 @@ std::variant<rules::Subject, rules::Rejection> read_claims(const Jws& jws,
   if (claims["nbf"].is_set() && (!start || now + settings.leeway < from_unix_seconds(*start)))
     return unauthenticated("The token is not valid yet.");
   subject->issuer = settings.issuer;
+  subject->binding = read_binding(claims, settings.claims);
+  subject->only_signs_in = !settings.takes_id_tokens && is_id_token(jws, claims);
   return read;
 }
 

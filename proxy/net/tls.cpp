@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "proxy/net/address.hpp"
+#include "proxy/support/base64.hpp"
 #include "proxy/support/files.hpp"
 #include "proxy/support/keys.hpp"
 #include "proxy/support/openssl.hpp"
@@ -95,6 +96,21 @@ std::vector<std::string> alternative_names(const X509* certificate, int wanted_t
   return found;
 }
 
+std::string thumbprint_of(const X509* certificate) {
+  std::array<unsigned char, 32> digest{};
+  if (X509_digest(certificate, EVP_sha256(), digest.data(), nullptr) != 1) return {};
+  return support::to_base64url(std::string(digest.begin(), digest.end()));
+}
+
+std::string pem_of(const X509* certificate) {
+  if (certificate == nullptr) return {};
+  const support::Bio written(BIO_new(BIO_s_mem()));
+  PEM_write_bio_X509(written.get(), certificate);
+  char* text = nullptr;
+  const long size = BIO_get_mem_data(written.get(), &text);
+  return {text, static_cast<std::size_t>(size)};
+}
+
 std::string subject_of(const X509* certificate) {
   const support::Bio written(BIO_new(BIO_s_mem()));
   X509_NAME_print_ex(written.get(), X509_get_subject_name(certificate), 0, XN_FLAG_RFC2253);
@@ -177,13 +193,16 @@ std::optional<PeerCertificate> peer_certificate(const SSL& session) {
   std::tm not_after{};
   ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &not_after);
   return PeerCertificate{name_of(certificate),
-                         from_unix_seconds(static_cast<double>(timegm(&not_after)))};
+                         from_unix_seconds(static_cast<double>(timegm(&not_after))),
+                         thumbprint_of(certificate)};
 }
 
 Principals principals_of(const SSL& session) {
   const bool is_verified = SSL_get_verify_result(&session) == X509_V_OK;
-  return {principal_of(SSL_get_certificate(&session)),
-          principal_of(is_verified ? SSL_get0_peer_certificate(&session) : nullptr)};
+  const X509* peer = is_verified ? SSL_get0_peer_certificate(&session) : nullptr;
+  const char* server_name = SSL_get_servername(&session, TLSEXT_NAMETYPE_host_name);
+  return {principal_of(SSL_get_certificate(&session)), principal_of(peer), pem_of(peer),
+          server_name != nullptr ? server_name : ""};
 }
 
 }  // namespace holdfast::net

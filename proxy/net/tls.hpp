@@ -23,6 +23,8 @@ struct PeerCertificate {
   /// The URI SAN, else the subject. Empty if that does not name exactly one identity.
   std::string name;
   WallTime expires;
+  /// Its SHA-256, as a token that is bound to it names it (RFC 8705).
+  std::string thumbprint;
 };
 
 using TlsSession = std::unique_ptr<SSL, void (*)(SSL*)>;
@@ -51,6 +53,10 @@ std::optional<PeerCertificate> peer_certificate(const SSL& session);
 struct Principals {
   std::string own;
   std::string peer;
+  /// In PEM.
+  std::string peer_certificate;
+  /// What the caller asked for in the handshake.
+  std::string server_name;
 };
 
 Principals principals_of(const SSL& session);

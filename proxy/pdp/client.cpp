@@ -15,11 +15,10 @@ using rules::Fault;
 /// others starve. So a connection that has just been answered rests while others take their turns.
 constexpr std::size_t rotation = 32;
 
-std::string decision_target(const Settings& settings) {
+std::string decision_target(const Settings& settings, std::string_view options) {
   const std::string& target = settings.endpoint.url.target;
   if (!is_opa(settings.protocol)) return target;
-  return target + (target.find('?') == std::string::npos ? '?' : '&') +
-         std::string(rules::opa_options(settings.strict_errors));
+  return target + (target.find('?') == std::string::npos ? '?' : '&') + std::string(options);
 }
 
 CannotDetermine cause_of(const http::Failure& failure) {
@@ -48,7 +47,8 @@ Client::Client(Shared& shared, std::size_t worker)
     : shared_(shared),
       worker_(worker),
       http_(http1::make_pool(shared.origin, rotation)),
-      target_(decision_target(shared.settings)) {}
+      target_(decision_target(shared.settings, rules::opa_options(shared.settings.builtin_errors))),
+      lenient_target_(decision_target(shared.settings, rules::lenient_opa_options)) {}
 
 /// One question, from its arrival to its result.
 struct Client::Asking {
@@ -59,6 +59,7 @@ struct Client::Asking {
   Instant started;
   const Question& question;
   std::size_t retries = 0;
+  bool is_lenient = false;
   /// These two are about the last attempt.
   bool was_crowded = false;
   bool found_no_connection = false;
@@ -99,8 +100,23 @@ net::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
     const http::Fetched fetched = co_await http_.fetch(call, waiter, deadline);
     if (shared_.observer) shared_.observer(call.body, fetched);
     rules::Result result = read(asking, fetched, sent);
-    const auto* failure = std::get_if<CannotDetermine>(&result);
-    if (failure == nullptr) co_return result;
+    if (const auto* decided = std::get_if<rules::Decided>(&result)) {
+      if (needs_vouching(*decided)) {
+        std::optional<CannotDetermine> unready = co_await vouch_for(asking, decided->bundle_set);
+        if (unready) co_return std::move(*unready);
+      }
+      const Instant now = support::now();
+      pass.settle(rules::Finding::answered, nullptr, now);
+      shared_.availability.note_decision(now);
+      co_return result;
+    }
+    if (!asking.is_lenient && needs_lenient_question(settings.builtin_errors, result)) {
+      asking.is_lenient = true;
+      call.target = lenient_target_;
+      sent = support::now();
+      continue;
+    }
+    const auto* failure = &std::get<CannotDetermine>(result);
     const std::optional<Instant> again = next_attempt(asking, *failure);
     if (again) co_await waiter.pause_until(*again);
     if (!again || net::Loop::current().finishing()) co_return co_await judge(asking, *failure);
@@ -146,15 +162,35 @@ rules::Result Client::read(Asking& asking, const http::Fetched& fetched, Instant
   const auto& [head, body] = std::get<http::Reply>(fetched);
   const std::string_view type =
       head.headers.count("content-type") == 1 ? head.headers["content-type"] : "";
-  rules::Result result = rules::AnswerReader(settings.protocol, received, settings.required_bundles)
-                             .with_policy_headers(asking.question.policy_headers)
-                             .with_provenance(asking.question.wants_provenance)
-                             .read({head.status, type, body});
-  if (std::holds_alternative<rules::Decided>(result)) {
-    asking.pass.settle(rules::Finding::answered, nullptr, received);
-    shared_.availability.note_decision(received);
+  return rules::AnswerReader(settings.protocol, received, settings.required_bundles)
+      .with_policy_headers(asking.question.policy_headers)
+      .with_provenance(asking.question.wants_provenance)
+      .after_builtin_error(asking.is_lenient)
+      .read({head.status, type, body});
+}
+
+// OPA answers as soon as it has one of its bundles, and `not data.revoked[id]` then allows
+// everyone. Only its probe shows that, so the probe must pass once for each set of bundles that it
+// names.
+bool Client::needs_vouching(const rules::Decided& decided) const {
+  return shared_.settings.required_bundles.empty() &&
+         (decided.bundle_set != shared_.vouched_bundles || shared_.probe.found_bundle_missing());
+}
+
+net::Task<std::optional<CannotDetermine>> Client::vouch_for(Asking& asking,
+                                                            std::size_t bundle_set) {
+  asking.slot.release();
+  const rules::Health health = co_await shared_.probe.check(asking.waiter);
+  if (!shared_.probe.found_bundle_missing()) {
+    if (health != rules::Health::not_asked) shared_.vouched_bundles = bundle_set;
+    co_return std::nullopt;
   }
-  return result;
+  CannotDetermine failure = CannotDetermine::outage(
+      cause::not_ready, Fault::lasting,
+      "OPA has not loaded all of its bundles; if this policy needs only some, list them in "
+      "pdp.required_bundles");
+  settle(asking, failure, health);
+  co_return failure;
 }
 
 std::optional<Instant> Client::next_attempt(Asking& asking, const CannotDetermine& failure) {

@@ -31,6 +31,8 @@ struct Shared {
   Availability availability;
   Probe probe;
   metrics::PerWorker<metrics::Histogram> durations;
+  /// The last `Decided::bundle_set` with which OPA was seen to lack nothing.
+  std::atomic<std::size_t> vouched_bundles = 0;
   std::mutex budget_mutex;
   rules::RetryBudget budget;
   /// If set, it is shown each question and what came of it.
@@ -52,6 +54,9 @@ class Client {
   net::Task<rules::CannotDetermine> judge(Asking& asking, rules::CannotDetermine failure);
   void settle(Asking& asking, rules::CannotDetermine& failure, rules::Health health);
   rules::CannotDetermine refuse();
+  [[nodiscard]] bool needs_vouching(const rules::Decided& decided) const;
+  net::Task<std::optional<rules::CannotDetermine>> vouch_for(Asking& asking,
+                                                             std::size_t bundle_set);
   rules::Result read(Asking& asking, const http::Fetched& fetched, Instant sent);
   std::optional<Instant> next_attempt(Asking& asking, const rules::CannotDetermine& failure);
 
@@ -59,6 +64,7 @@ class Client {
   std::size_t worker_;
   http::Client http_;
   std::string target_;
+  std::string lenient_target_;
 };
 
 }  // namespace holdfast::pdp

@@ -1,5 +1,7 @@
 #include "proxy/pdp/envoy_question.hpp"
 
+#include <limits>
+
 #include "proxy/support/clock.hpp"
 #include "rules/rules.hpp"
 
@@ -11,14 +13,16 @@ void write_unless_zero(std::string_view name, std::int64_t number, json::Writer&
   if (number != 0) out.key(name).number(number);
 }
 
-void write_peer(const rules::SocketEnd& end, json::Writer& out) {
+void write_peer(const rules::SocketEnd& end, std::string_view certificate, json::Writer& out) {
   out.begin_object();
   if (!end.ip.empty()) {
     out.key("address").begin_object().key("socketAddress").begin_object().member("address", end.ip);
     write_unless_zero("portValue", end.port, out);
     out.end_object().end_object();
   }
-  out.member_if_any("principal", end.principal).end_object();
+  out.member_if_any("principal", end.principal)
+      .member_if_any("certificate", percent::encoded(certificate))
+      .end_object();
 }
 
 void write_time(WallTime time, json::Writer& out) {
@@ -33,9 +37,10 @@ std::string_view header_of(const rules::Request& request, std::string_view name)
   return found == request.headers.end() ? std::string_view() : found->value;
 }
 
-/// Envoy gives -1 for a length that it does not know.
+/// A body of unknown length must be within no limit that a policy sets.
 std::int64_t size_of_body(const rules::Request& request) {
-  if (!header_of(request, "transfer-encoding").empty()) return -1;
+  if (!header_of(request, "transfer-encoding").empty())
+    return std::numeric_limits<std::int64_t>::max();
   return text::to_number<std::int64_t>(header_of(request, "content-length")).value_or(0);
 }
 
@@ -48,7 +53,8 @@ void write_http(const Question& question, json::Writer& out) {
   out.member("path", path).member_if_any("host", host).member("scheme", arrival.scheme);
   out.member("protocol", arrival.protocol);
   write_unless_zero("size", size_of_body(request), out);
-  if (request.sent_body) out.key(request.sent_body->name).raw(request.sent_body->value);
+  if (request.sent_body)
+    out.key("body").raw(request.sent_body->text).key("rawBody").raw(request.sent_body->base64);
 
   out.key("headers").begin_object().member(":authority", host).member(":method", request.method);
   out.member(":path", path).member(":scheme", arrival.scheme);
@@ -61,8 +67,10 @@ void write_http(const Question& question, json::Writer& out) {
 void write_attributes(const Question& question, json::Writer& out) {
   const rules::Request& request = question.request;
   const rules::Arrival& arrival = *request.arrival;
-  write_peer(arrival.source, out.begin_object().key("source"));
-  write_peer(arrival.destination, out.key("destination"));
+  write_peer(arrival.source, arrival.certificate, out.begin_object().key("source"));
+  write_peer(arrival.destination, "", out.key("destination"));
+  if (!arrival.server_name.empty())
+    out.key("tlsSession").begin_object().member("sni", arrival.server_name).end_object();
   // A review is about what has run. Any other question is about what would run now.
   write_time(question.attempt == Attempt::review ? arrival.time : support::wall_time(),
              out.key("request").begin_object().key("time"));

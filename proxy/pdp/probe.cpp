@@ -85,14 +85,18 @@ net::Task<Health> Probe::send() {
       co_return Health::well;
     co_return fail(timed_out ? rules::cause::timeout : rules::cause::unreachable, failure->detail);
   }
-  const int status = std::get<http::Reply>(fetched).head.status;
-  const Health health = rules::health_from(status);
-  const std::string detail = fmt::format("{} answered {}", target, status);
+  const auto& [head, body] = std::get<http::Reply>(fetched);
+  const Health health = rules::health_from(head.status);
+  found_bundle_missing_ =
+      head.status == 500 && body.find("bundles are not activated") != std::string::npos;
+  std::string detail = fmt::format("{} answered {}", target, head.status);
   if (health == Health::cannot_tell) warn_once(detail);
   if (health != Health::failing) co_return health;
-  const bool lacks_bundle = status == 500 && is_opa(settings_.protocol);
-  co_return fail(lacks_bundle ? rules::cause::not_ready : rules::status_failure(status, "").cause,
-                 detail);
+  const rules::CannotDetermine failure = rules::status_failure(head.status, body);
+  if (!failure.detail.empty()) text::append(detail, ": ", failure.detail);
+  const bool lacks_bundle =
+      head.status == 500 && is_opa(settings_.protocol) && failure.detail.empty();
+  co_return fail(lacks_bundle ? rules::cause::not_ready : failure.cause, detail);
 }
 
 Health Probe::fail(std::string_view cause, std::string_view detail) {
@@ -103,7 +107,11 @@ Health Probe::fail(std::string_view cause, std::string_view detail) {
 }
 
 net::Task<> Probe::watch() {
-  if (settings_.breaker.minimum_callers == 1) warn_once("pdp.breaker.minimum_callers is 1");
+  if (settings_.breaker.minimum_callers == 1) {
+    log::warning(
+        "pdp.breaker.minimum_callers is 1, so a caller whose own questions fail can provoke an "
+        "outage");
+  }
   if (!origin_) {
     warn_once(settings_.health.is_on ? "pdp.health has no url" : "pdp.health is off");
     co_return;
@@ -130,7 +138,10 @@ net::Task<> Probe::watch() {
 
 void Probe::warn_once(std::string_view reason) {
   if (has_warned_.exchange(true)) return;
-  log::warning("{}, so a caller whose own questions fail can provoke an outage", reason);
+  log::warning(
+      "{}, so a PDP that takes connections and does not answer counts as an outage only once "
+      "several callers fail",
+      reason);
 }
 
 }  // namespace holdfast::pdp

@@ -27,6 +27,8 @@ class Probe {
 
   /// What the last one found.
   [[nodiscard]] rules::Health latest() const { return latest_; }
+  /// Whether OPA's last answer to it was that a bundle has not been loaded yet.
+  [[nodiscard]] bool found_bundle_missing() const { return found_bundle_missing_; }
   /// Whether it fails whenever no connection to the PDP can be made.
   [[nodiscard]] bool shares_address() const { return shares_address_; }
 
@@ -46,6 +48,7 @@ class Probe {
   std::optional<http::Origin> origin_;
   bool shares_address_ = false;
   std::atomic<rules::Health> latest_ = rules::Health::not_asked;
+  std::atomic<bool> found_bundle_missing_ = false;
   std::atomic<bool> has_warned_ = false;
 
   std::mutex mutex_;

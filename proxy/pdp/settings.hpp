@@ -47,8 +47,8 @@ struct Settings {
 
   rules::Protocol protocol = rules::Protocol::opa;
   formats::Endpoint endpoint;
-  /// Without it, a failed `http.send` is silently undefined, and `not revoked` allows.
-  bool strict_errors = true;
+  /// If they are ignored, a failed `http.send` is undefined, and `not revoked` allows.
+  rules::BuiltinErrors builtin_errors = rules::BuiltinErrors::no_answer;
   Duration attempt_timeout = std::chrono::milliseconds(800);
   Duration total_timeout = std::chrono::seconds(2);
   std::size_t retries = 1;

@@ -97,13 +97,15 @@ net::Task<std::optional<Duration>> Notifier::send(Message& message, net::Waiter&
   if (const auto* failure = std::get_if<http::Failure>(&fetched))
     co_return after_failure(message, failure->detail);
   const http::ResponseHead& head = std::get<http::Reply>(fetched).head;
-  // 410 is the receiver's way to say that it does not want it.
-  if (head.status / 100 != 2 && head.status != 410) {
+  if (head.status / 100 != 2) {
     const Duration asked =
         std::min(http::retry_after(head.headers, support::wall_time()), longest_retry_after);
     not_before_ = support::now() + asked;
     std::optional<Duration> delay =
         after_failure(message, fmt::format("it answered {}", head.status));
+    // By that standard, 410 asks the sender to stop. Slack means that the channel is archived, and
+    // the message is still wanted once that is mended.
+    if (head.status == 410 && !settings.is_slack) co_return std::nullopt;
     if (delay) delay = std::max(*delay, asked);
     co_return delay;
   }

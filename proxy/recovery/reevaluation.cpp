@@ -3,6 +3,7 @@
 #include "proxy/decision/stored_question.hpp"
 #include "proxy/durable/execution.hpp"
 #include "proxy/durable/stored_request.hpp"
+#include "proxy/store/history.hpp"
 
 namespace holdfast::recovery {
 namespace {
@@ -20,6 +21,17 @@ Setback setback_from(const Report& report) {
   return failure.cause == rules::cause::circuit_open ? Setback::outage : Setback::likely_outage;
 }
 
+/// In a history, the reason of an answer that refuses in a form which cannot be passed on.
+constexpr std::string_view withheld = "policy.withheld";
+
+bool was_withheld(const store::Record& record) {
+  return std::ranges::any_of(store::history_of(record).children, [](const json::Value& entry) {
+    return entry["event"].text == "attempt" &&
+           (entry["result"].text == name(rules::ResultName::pending) ||
+            entry["reason"].text == withheld);
+  });
+}
+
 class Reevaluation {
  public:
   /// `approved` is null for a request in its turn.
@@ -33,7 +45,8 @@ class Reevaluation {
                 approved != nullptr ? approved->worker_rules : services.decider.worker_rules(),
                 pdp::Attempt::deferred) {
     if (approved == nullptr) return;
-    stored_.context.approving = &approving_.emplace(decision::Approving{approved->approval});
+    stored_.context.approving =
+        &approving_.emplace(decision::Approving{approved->approval, was_withheld(record_)});
     stored_.context.decision_id = approved->decision_id;
   }
 
@@ -117,6 +130,7 @@ class Reevaluation {
       tried.approval_reason = approved_->action.reason;
     }
     if (report_.failure) {
+      if (report_.failure->hides_refusal) tried.reason = withheld;
       tried.cause = report_.failure->cause;
       tried.scope = name(report_.failure->scope);
     }

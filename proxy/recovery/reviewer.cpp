@@ -41,7 +41,9 @@ std::string finding_record(std::string_view id, const decision::StoredQuestion& 
   } else {
     out.member("request_id", kept.request_id).member("approved_by", kept.approved_by);
     if (context.request.pattern != nullptr)
-      out.member("path", text::clipped(context.request.target.path, decision::longest_recorded));
+      out.member("path", text::clipped(decision::without_secrets(context.request.target.path,
+                                                                 context.request),
+                                       decision::longest_recorded));
   }
   out.member("result", name(report.result))
       .member_if_any("reason", report.failure ? report.failure->cause : report.reason);

@@ -128,7 +128,13 @@ std::optional<std::int64_t> sequence_in(const json::Value& manifest) {
 }
 
 void Bundle::check_scope(const std::optional<std::string>& wanted) const {
-  if (!wanted || scope == wanted) return;
+  if (scope == wanted.value_or("")) return;
+  if (!wanted) {
+    throw Refused(fmt::format(
+        "it is signed for the scope '{:.80}'; set snapshot.scope to that if it is meant for this "
+        "deployment",
+        scope));
+  }
   throw Refused(scope.empty()
                     ? fmt::format("it is signed with no scope, and snapshot.scope is '{}'", *wanted)
                     : fmt::format("it is signed for the scope '{:.80}', and snapshot.scope is '{}'",

@@ -9,8 +9,9 @@ namespace holdfast::snapshot {
 
 Evaluator::Evaluator(const Settings& settings)
     : protocol_(settings.protocol),
-      target_(fmt::format("/v1/data/{}?{}", settings.query,
-                          rules::opa_options(settings.strict_errors))) {}
+      builtin_errors_(settings.builtin_errors),
+      target_(fmt::format("/v1/data/{}?{}", settings.query, rules::opa_options(builtin_errors_))),
+      lenient_target_(fmt::format("/v1/data/{}?{}", settings.query, rules::lenient_opa_options)) {}
 
 net::Task<rules::Result> Evaluator::ask(const Active& active, const rules::GatePass& pass,
                                         std::string_view question,
@@ -22,17 +23,22 @@ net::Task<rules::Result> Evaluator::ask(const Active& active, const rules::GateP
   }
   // Another question may replace the client while this one waits.
   const std::shared_ptr<http::Client> client = client_;
-  const http::Call call{"POST", target_, {}, question};
-  const http::Fetched fetched = co_await client->fetch(call, waiter, deadline);
-  if (const auto* failure = std::get_if<http::Failure>(&fetched)) {
-    co_return rules::CannotDetermine(rules::cause::unreachable, rules::Fault::not_the_pdps_health,
-                                     failure->detail);
+  for (bool is_lenient = false;; is_lenient = true) {
+    const std::string& target = is_lenient ? lenient_target_ : target_;
+    const http::Call call{"POST", target, {}, question};
+    const http::Fetched fetched = co_await client->fetch(call, waiter, deadline);
+    if (const auto* failure = std::get_if<http::Failure>(&fetched)) {
+      co_return rules::CannotDetermine(rules::cause::unreachable, rules::Fault::not_the_pdps_health,
+                                       failure->detail);
+    }
+    const auto& reply = std::get<http::Reply>(fetched);
+    const rules::Answer answer{reply.head.status, reply.head.headers["content-type"], reply.body};
+    rules::Result result = rules::AnswerReader(pass, support::now(), protocol_)
+                               .with_policy_headers(policy_headers)
+                               .after_builtin_error(is_lenient)
+                               .read(answer);
+    if (is_lenient || !needs_lenient_question(builtin_errors_, result)) co_return result;
   }
-  const auto& reply = std::get<http::Reply>(fetched);
-  const rules::Answer answer{reply.head.status, reply.head.headers["content-type"], reply.body};
-  co_return rules::AnswerReader(pass, support::now(), protocol_)
-      .with_policy_headers(policy_headers)
-      .read(answer);
 }
 
 }  // namespace holdfast::snapshot

@@ -21,7 +21,9 @@ class Evaluator {
 
  private:
   rules::Protocol protocol_;
+  rules::BuiltinErrors builtin_errors_;
   std::string target_;
+  std::string lenient_target_;
   std::shared_ptr<http::Client> client_;
   std::string client_socket_;
 };

@@ -25,7 +25,7 @@ struct Settings {
 
   /// These come from the PDP's settings, so that both are asked alike.
   rules::Protocol protocol = rules::Protocol::opa;
-  bool strict_errors = true;
+  rules::BuiltinErrors builtin_errors = rules::BuiltinErrors::no_answer;
   /// Where the PDP shows its bundles' manifests, if it is OPA.
   std::optional<formats::Url> pdp_manifests;
 };

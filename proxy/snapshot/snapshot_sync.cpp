@@ -89,12 +89,6 @@ Bundle SnapshotSync::verify(std::string_view archive) {
   const Settings& settings = snapshots_.settings;
   Bundle bundle = Bundle::verify(archive, *snapshots_.keys->get(), settings.algorithm);
   bundle.check_scope(settings.scope);
-  if (!settings.scope && !bundle.scope.empty() &&
-      bundle.digest != std::exchange(last_unscoped_, bundle.digest)) {
-    log::warning(
-        "the snapshot is signed for the scope '{:.80}', and any scope is taken; set snapshot.scope",
-        bundle.scope);
-  }
   return bundle;
 }
 

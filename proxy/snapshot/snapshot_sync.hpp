@@ -66,8 +66,6 @@ class SnapshotSync {
   std::uint64_t launches_ = 0;
   std::atomic<std::uint64_t> sync_failures_ = 0;
   std::string last_complaint_;
-  /// The digest of the last bundle whose scope was warned of.
-  std::string last_unscoped_;
   std::atomic<bool> has_restored_ = false;
 };
 

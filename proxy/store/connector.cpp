@@ -55,14 +55,14 @@ std::unique_ptr<Database> Connector::connect(Instant deadline) {
   if (postgres_url_) {
     std::unique_ptr<Database> database =
         connect_to_postgres(*postgres_url_->get(), settings.timeout);
-    migrate(*database);
+    migrate(*database, settings.service);
     return database;
   }
   const std::scoped_lock lock(sqlite_mutex_);
   if (!sqlite_) sqlite_.emplace(settings.sqlite.path, deadline);
   std::unique_ptr<Database> database = sqlite_->connect(deadline);
   if (!sqlite_is_recovered_) {
-    migrate(*database);
+    migrate(*database, settings.service);
     const std::shared_ptr<const Keyring> keys = keyring();
     Transaction transaction(Transaction::Mode::write, *database, settings, *keys);
     recover_alone(transaction);

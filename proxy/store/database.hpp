@@ -113,7 +113,7 @@ class Database {
   virtual bool recover() { return false; }
 
   /// Shuts out every other migration until the transaction ends.
-  virtual void lock_schema() = 0;
+  virtual void lock_schema(std::string_view service) = 0;
   virtual bool has_table(std::string_view name) = 0;
 };
 

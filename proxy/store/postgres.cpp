@@ -109,12 +109,12 @@ class Postgres final : public Database {
             {timeout_.count(), service});
   }
 
-  void lock_schema() override {
+  void lock_schema(std::string_view service) override {
     execute(std::string(evict_stalled) + R"(pid IN (SELECT pid FROM pg_locks
           WHERE locktype = 'advisory' AND (classid::bigint << 32) + objid::bigint = $2))",
             {timeout_.count(), migration_lock});
     query("SELECT pg_advisory_xact_lock($1)", {migration_lock});
-    if (!has_table("holdfast_schema")) warn_of_other_stores();
+    if (!has_table("holdfast_schema")) check_other_stores(service);
   }
 
   // Anywhere on the search path, which is where every other statement would find it.
@@ -172,14 +172,29 @@ class Postgres final : public Database {
       cell = support::from_base64(std::string_view(cell).substr(escape_mark.size())).value_or(cell);
   }
 
-  // It may be another deployment's, so it cannot be adopted.
-  void warn_of_other_stores() {
-    for (Row& row :
-         query("SELECT schemaname FROM pg_tables WHERE tablename = 'holdfast_schema'", {})) {
+  // It may be another deployment's, so it cannot be adopted. But to start afresh beside this
+  // service's own requests would lose those that wait, and run retries again.
+  void check_other_stores(std::string_view service) {
+    for (Row& row : query(R"(SELECT quote_ident(nspname),
+          (has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT'))::int
+        FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+        WHERE relname = 'holdfast_requests')",
+                          {})) {
+      const std::string schema = row.text();
+      const std::string shown = text::printable(schema);
+      const std::string any =
+          "SELECT 1 FROM " + schema + ".holdfast_requests WHERE service = $1 LIMIT 1";
+      if (row.number() != 0 && !query(any, {service}).empty()) {
+        throw Error(Error::Kind::refused,
+                    fmt::format("the schema {} holds requests of this service, and is not on the "
+                                "search path; put it there, or give this deployment another "
+                                "'service' name",
+                                shown));
+      }
       log::warning(
           "creating a new store, although the schema {} has one; if that is this "
           "service's, put it on the search path",
-          text::printable(row.text()));
+          shown);
     }
   }
 

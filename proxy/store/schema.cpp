@@ -157,10 +157,10 @@ std::int64_t schema_version(Database& database) {
   return version;
 }
 
-void migrate(Database& database) {
+void migrate(Database& database, std::string_view service) {
   if (schema_version(database) == latest) return;
   database.begin();
-  database.lock_schema();
+  database.lock_schema(service);
   for (std::int64_t version = schema_version(database); version < latest; ++version) {
     for (std::string_view script = migrations.at(version); !script.empty();) {
       database.query(text::take_until(script, ';'), {});

@@ -13,6 +13,6 @@ std::int64_t schema_version(Database& database);
 void refuse_if_newer(std::int64_t version);
 
 /// Brings the schema up to date, in one transaction.
-void migrate(Database& database);
+void migrate(Database& database, std::string_view service);
 
 }  // namespace holdfast::store

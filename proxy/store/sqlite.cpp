@@ -96,7 +96,7 @@ class Sqlite final : public Database {
   }
   void commit() override { execute("COMMIT", {}); }
   void roll_back() override { execute("ROLLBACK", {}); }
-  void lock_schema() override {}
+  void lock_schema(std::string_view /*service*/) override {}
 
   bool has_table(std::string_view name) override {
     return !query("SELECT 1 FROM sqlite_master WHERE name = $1", {name}).empty();

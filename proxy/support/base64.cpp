@@ -1,6 +1,7 @@
 #include "proxy/support/base64.hpp"
 
 #include <openssl/evp.h>
+#include <algorithm>
 
 #include "formats/text.hpp"
 #include "proxy/support/openssl.hpp"
@@ -10,6 +11,14 @@ namespace holdfast::support {
 std::string to_base64(std::string_view bytes) {
   std::string text((bytes.size() + 2) / 3 * 4, '\0');
   EVP_EncodeBlock(raw(text), raw(bytes), static_cast<int>(bytes.size()));
+  return text;
+}
+
+std::string to_base64url(std::string_view bytes) {
+  std::string text = to_base64(bytes);
+  std::ranges::replace(text, '+', '-');
+  std::ranges::replace(text, '/', '_');
+  std::erase(text, '=');
   return text;
 }
 

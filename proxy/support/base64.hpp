@@ -8,6 +8,8 @@ namespace holdfast::support {
 
 std::string to_base64(std::string_view bytes);
 
+/// With no padding.
+std::string to_base64url(std::string_view bytes);
 /// Nothing unless `text` is padded base64.
 std::optional<std::string> from_base64(std::string_view text);
 

@@ -21,7 +21,10 @@ from support.waiting import wait_for
 RULES = {
     "version": "bench/1",
     "operations": {
-        "export": {"match": "/exports/{id}", "outage": {"treatment": "defer", "max_deferral": "4h"}}
+        "export": {
+            "match": "/exports/{id}",
+            "outage": {"treatment": "defer", "max_deferral": "4h", "require_prefer": False},
+        }
     },
 }
 

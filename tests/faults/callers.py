@@ -75,7 +75,7 @@ class Callers:
 
     def send(self, service, subject, operation, intent, size, retries):
         replica, started = self.random.choice(service), time.time()
-        headers = {"Idempotency-Key": intent, "X-Replica": replica.name}
+        headers = {"Idempotency-Key": intent, "X-Replica": replica.name, "Prefer": "respond-async"}
         method, body = ("GET", None) if operation == "history" else ("POST", {"pad": "x" * size})
         path = f"/{operation}/{intent}"
         status, told, decision = ask(replica.address, subject, method, path, headers, body)

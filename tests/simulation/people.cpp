@@ -41,7 +41,7 @@ net::Task<> People::pursue(int intent, std::string user, Duration delay) {
   const std::string_view operation = operations.at(machine.below(operations.size()));
   const std::string target = fmt::format("/{}/{}", operation, intent);
   const bool has_key = !machine.one_in(3);
-  // None of these but the key may change what happens.
+  // Neither of the first two may change what happens.
   http::Headers headers = http::read_lines(
       "Holdfast-Authority: pdp\r\nHoldfast-Treatment: defer\r\nPrefer: respond-async\r\n");
   if (has_key) headers.add("Idempotency-Key", std::to_string(intent));

@@ -22,7 +22,7 @@ Replica::Replica(const decision::Settings& settings, const std::filesystem::path
       shared_(settings, reloader_, problems_),
       store_(checked(shared_, problems_).store, sink_, true),
       recovery_(shared_, sink_, store_, nullptr),
-      api_({rules::Membership{{"operator"}, {}, {}}, settings.trusted_proxies}, shared_, sink_,
+      api_({rules::Membership{{}, {"operator"}, {}, {}}, settings.trusted_proxies}, shared_, sink_,
            store_, recovery_),
       services_(shared_, sink_, store_, 0),
       gateway_(services_),

@@ -250,7 +250,7 @@ def test_a_replay_that_the_upstream_refused_is_a_finding(start_keeping, pdp, ups
     ids = {status: defer(proxy, f"/exports/{status}", org="eu") for status in (399, 400, 422, 500)}
     pdp.recover()
     for request_id in ids.values():
-        await_state(proxy, request_id, "completed")
+        await_state(proxy, request_id, "completed", org="eu")
     findings = operator.await_findings(3)
     assert {(f["status"], f["request_id"]) for f in findings} == ids.items() - {(399, ids[399])}
     first, *others = [finding["id"] for finding in findings]

@@ -110,3 +110,23 @@ def test_a_denial_explained_as_an_error_is_not_escalated(start_keeping, authzen,
     response = keeping.post(proxy, "/access/1", sub="jerry", org="eu")
     assert (response.status, proxy.record(response)["result"]) == (403, "denied")
     assert (officer.get("requests").json["requests"], upstream.accepted) == ([], 0)
+
+
+STEP_UP = {"decision": True, "context": {"obligations": [{"type": "step-up"}]}}
+
+
+@pytest.mark.parametrize("store", ["sqlite"], indirect=True)
+def test_an_allow_with_obligations_is_never_run_stored_or_approved(start_keeping, serve, upstream):
+    pdp = serve(wire.response(503))
+    settings = {"protocol": "authzen", "url": pdp.url + ENDPOINT}
+    proxy, _, officer = admin.administered(start_keeping, pdp=settings)
+    escalated = admin.escalate(proxy)
+    pdp.behave = wire.json_response(STEP_UP)
+    for path in ("/plain", "/exports/1", "/access/2"):
+        response = keeping.post(proxy, path)
+        assert (response.status, response.json["cause"]) == (503, "pdp.unmet-obligation")
+    assert officer.approve(escalated).status == 503
+    pdp.behave = wire.response(503)
+    assert (officer.approve(escalated).status, upstream.seen) == (503, [])
+    pdp.behave = wire.json_response({"decision": True, "context": {"obligations": []}})
+    assert keeping.post(proxy, "/plain").status == 200

@@ -38,7 +38,7 @@ def as_application(request):
     headers = {
         "Access-Control-Allow-Origin": request["origin"] or "*",
         "Access-Control-Allow-Credentials": "true",
-        "Access-Control-Allow-Headers": "authorization",
+        "Access-Control-Allow-Headers": "authorization, prefer",
         "Content-Type": "text/event-stream" if request.target == "/events" else "text/plain",
     }
     if request["upgrade"]:
@@ -55,7 +55,9 @@ def test_a_page_tells_403_from_503_from_202_and_follows_the_location(
     chromium.driver.get(site("app"))
 
     def fetch(method, path):
-        return chromium.run(FETCH, proxy.url + path, {"method": method, "headers": bearer()})
+        return chromium.run(
+            FETCH, proxy.url + path, {"method": method, "headers": {**bearer(), **keeping.ASYNC}}
+        )
 
     denied = fetch("POST", "/admin")
     assert denied["status"] == 403 and denied["headers"]["holdfast-decision-id"] in denied["body"]

@@ -193,10 +193,14 @@ def test_another_scope_is_refused(start_local, publisher, scope):
     assert proxy.metric("holdfast_snapshot_revision") == 41
 
 
-def test_a_scope_that_is_not_checked_gets_a_warning(start_local, publisher):
+def test_a_scope_that_the_configuration_does_not_name_is_refused(
+    start_local, publisher, pdp, upstream
+):
     publisher.publish(build(41, scope="staging"))
-    proxy = start_local()
-    wait_for(lambda: "signed for the scope 'staging', and any scope is taken" in proxy.log)
+    proxy = start_local(wait=False)
+    wait_for(lambda: "signed for the scope 'staging'; set snapshot.scope" in proxy.log)
+    pdp.fail()
+    assert (proxy.record(read(proxy))["failed_bound"], upstream.seen) == ("snapshot.missing", [])
 
 
 def as_tar_makes_it(bundle):

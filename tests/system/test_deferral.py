@@ -38,7 +38,7 @@ def test_a_deferred_request_runs_once_after_recovery_and_its_tokens_expiry(
     )
     assert upstream.accepted == 0
     pdp.recover()
-    assert await_state(proxy, accepted["id"], "completed") == {
+    assert await_state(proxy, accepted["id"], "completed", org="eu") == {
         "id": accepted["id"],
         "operation": "export",
         "state": "completed",
@@ -122,11 +122,11 @@ def test_a_decision_or_a_refusal_is_never_queued(start_keeping, opa, store, upst
 
 
 def test_only_what_the_rule_defers_is_deferred(start_keeping, pdp, store, upstream):
-    proxy = start_keeping(keeping.rules({"require_prefer": True, "message": "Kept for later."}))
+    proxy = start_keeping(keeping.rules({"message": "Kept for later."}))
     pdp.fail()
     prefer = {"Prefer": "wait=1, Respond-Async"}
     upgrade = {**credentials.bearer(), **prefer, "Connection": "Upgrade", "Upgrade": "websocket"}
-    refused = [post(proxy), proxy.ask_in_http1("GET", "/exports/1", upgrade)]
+    refused = [post(proxy, prefer=False), proxy.ask_in_http1("GET", "/exports/1", upgrade)]
     refused += [post(proxy, path, headers=prefer) for path in ("/payments/1", "/plain", "/other")]
     assert [(r.status, "Kept" in r.json["detail"]) for r in refused] == [(503, False)] * 5
     chosen = {**prefer, "Holdfast-Treatment": "defer"}
@@ -135,6 +135,35 @@ def test_only_what_the_rule_defers_is_deferred(start_keeping, pdp, store, upstre
     response = post(proxy, headers=prefer)
     assert (response.status, response.json["detail"]) == (202, "Kept for later.")
     assert (response["preference-applied"], upstream.accepted) == ("respond-async", 0)
+
+
+@pytest.mark.parametrize(
+    "outage, statuses", [({}, [503, 202, 409]), ({"require_prefer": False}, [202, 202, 202])]
+)
+def test_only_a_caller_who_asks_for_a_202_gets_one(start_keeping, pdp, upstream, outage, statuses):
+    proxy = start_keeping(keeping.rules(outage))
+    pdp.fail()
+    first, stored, repeat = (post(proxy, prefer=prefer) for prefer in (False, True, False))
+    assert [first.status, stored.status, repeat.status] == statuses
+    if not outage:
+        assert "Prefer: respond-async" in first.json["detail"] and "id" not in first.json
+        assert "Prefer" not in post(proxy, "/plain", prefer=False).json["detail"]
+    pdp.recover()
+    await_state(proxy, repeat.json["id"], "completed")
+    assert upstream.seen == ["POST /exports/1"]
+
+
+def test_the_same_id_in_another_tenant_is_another_caller(start_keeping, pdp, upstream):
+    proxy = start_keeping()
+    pdp.fail()
+    request_id = defer(proxy, key="k", sub="7", org="eu")
+    for org in ("us", None):
+        for suffix, method in (("", "GET"), ("/response", "GET"), ("", "DELETE")):
+            assert look(proxy, request_id, suffix, method, sub="7", org=org).status == 404
+        assert request_id not in repr(post(proxy, key="k", sub="7", org=org))
+    pdp.recover()
+    await_state(proxy, request_id, "completed", sub="7", org="eu")
+    assert [request["holdfast-tenant"] for request in upstream.requests] == ["eu"]
 
 
 def test_an_expired_or_cancelled_request_never_runs(start_keeping, pdp, upstream):

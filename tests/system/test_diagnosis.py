@@ -61,7 +61,10 @@ def test_ask_shows_the_real_question_and_answer(ask, pdp):
 def test_ask_explains_a_401_a_403_and_a_503(ask, run, pdp):
     assert ask("GET", "/admin")["reason"] == "admins-only"
     pdp.fail()
-    assert [ask("POST", path)["status"] for path in ("/plain", "/exports/1")] == [503, 202]
+    assert [
+        ask("-H", "Prefer: respond-async", "POST", path)["status"]
+        for path in ("/plain", "/exports/1")
+    ] == [503, 202]
     text = run("explain", "--ask", "--token-file", "token.txt", "GET", "/plain").stdout
     assert "503 Service Unavailable" in text and "pdp.http-503" in text
     found = ask("GET", "/plain", claims={"aud": "billing"})
@@ -168,7 +171,7 @@ def test_it_finds_a_deny_list_for_envoy_under_the_wrong_protocol(online, folder,
     opa = Opa(folder, ROOT / "tests/system/support/envoy.rego")
     cleanup.callback(opa.stop)
     url = f"unix:{opa.address}:/v1/data/envoy/authz/allow"
-    assert set(online(pdp={"url": url})) == {"pdp.protocol"}
+    assert set(online(pdp={"url": url, "protocol": "opa"})) == {"pdp.protocol"}
     assert online(pdp={"url": url, "protocol": "envoy"}, rules={"public": "/a"}) == {}
 
 

@@ -142,7 +142,7 @@ MULTIPART = "multipart/form-data; boundary=b"
             ),
             {"a": ["1", ""], "j": [[True]]},
         ),
-        ("text/plain; x=application/json", "{}", None),
+        ("text/plain; x=application/json", "{}", {}),
         ("image/png", b"\x89PNG", None),
     ],
 )
@@ -150,7 +150,8 @@ def test_a_body_is_parsed_by_its_type(start, envoy, pdp, upstream, content_type,
     proxy = start(BODIES, pdp=envoy)
     assert proxy.ask("POST", "/", {"Content-Type": content_type}, body).status == 200
     http = pdp.questions[0]["attributes"]["request"]["http"]
-    shown = http["body"].encode() if isinstance(body, str) else base64.b64decode(http["rawBody"])
+    shown = base64.b64decode(http["rawBody"])
+    assert http["body"] == (body if isinstance(body, str) else "!PNG")
     assert shown == upstream.requests[0].body == wire.encoded(body)
     assert (pdp.questions[0]["parsed_body"], http["size"]) == (parsed, len(shown))
 
@@ -191,7 +192,7 @@ def test_a_body_that_is_not_sent_streams_with_an_unknown_size(start, envoy, pdp,
     head = wire.request("POST", "/", {"Transfer-Encoding": "chunked"})
     assert start(pdp=envoy).send(head + wire.chunk(b"ab") + wire.chunk(b"")).status == 200
     http = pdp.questions[0]["attributes"]["request"]["http"]
-    assert (http["size"], "body" in http, upstream.requests[0].body) == (-1, False, b"ab")
+    assert (http["size"], "body" in http, upstream.requests[0].body) == (2**63 - 1, False, b"ab")
 
 
 @pytest.mark.parametrize("headers", [{"x-user": ["a", "b"]}, [{"X-User": "a"}, {"x-user": "b"}]])
@@ -212,7 +213,7 @@ def test_an_allow_changes_headers_in_both_directions(start, envoy, pdp, upstream
     assert pdp.questions[0]["attributes"]["request"]["http"]["headers"]["x-user"] == "forged"
     assert (response.body, response["x-checked"]) == (b"ok", "yes")
     assert (request.all("x-user"), request["authorization"], request["x_drop"]) == (
-        ["a", "b"],
+        ["b"],
         None,
         None,
     )
@@ -259,8 +260,8 @@ def test_a_reason_is_for_the_evidence_alone(start, envoy):
         ({"allowed": "true"}, "'allowed'"),
         ({"allowed": True, "headers": {"x-other": "a"}}, "x-other"),
         ({"allowed": True, "headers": {"x-user": "a\r\nb: c"}}, "'headers'"),
-        ({"allowed": True, "query_parameters_to_set": {"a": "b"}}, "query_parameters_to_set"),
-        ({"allowed": True, "query_parameters_to_remove": ["a"]}, "query_parameters_to_remove"),
+        ({"allowed": True, "query_parameters_to_set": {"_method": "PUT"}}, "_method"),
+        ({"allowed": True, "query_parameters_to_remove": "a"}, "query_parameters_to_remove"),
         ({"allowed": True, "request_headers_to_remove": ["host"]}, "request_headers_to_remove"),
         ({"allowed": True, "response_headers_to_add": {"content-length": "0"}}, "content-length"),
         ({"allowed": False, "http_status": 200}, "http_status"),
@@ -280,19 +281,21 @@ def test_what_cannot_be_honoured_is_no_decision(start, envoy, upstream, result, 
     assert named in proxy.record(response)["detail"]
 
 
-@pytest.mark.parametrize("strict, status", [(None, 200), (True, 503)])
+@pytest.mark.parametrize("strict, status", [(None, 200), (False, 200), (True, 503)])
 def test_a_junk_token_leaves_a_later_rule_to_decide(start, envoy, pdp, upstream, strict, status):
     settings = {**envoy, "url": pdp.url + "/v1/data/envoy/authz/needs_token"}
-    proxy = start(pdp={**settings, **({"strict_errors": strict} if strict else {})})
+    proxy = start(pdp={**settings, **({"strict_errors": strict} if strict is not None else {})})
     assert proxy.get("/open", {"Authorization": "Bearer oops"}).status == status
     assert len(upstream.seen) == (status == 200)
 
 
 def test_the_wrong_protocol_is_named(start, pdp, upstream):
-    proxy = start(pdp={"url": pdp.url + ALLOW})
+    with pytest.raises(AssertionError, match="Set 'protocol: envoy'"):
+        start(pdp={"url": pdp.url + ALLOW})
+    proxy = start(name="elsewhere")
     pdp.behave = wire.json_response({"result": {"allowed": True}})
     assert "set pdp.protocol to envoy" in proxy.record(proxy.get("/"))["detail"]
-    assert "Set 'protocol: envoy'" in proxy.log and upstream.seen == []
+    assert upstream.seen == []
 
 
 @pytest.mark.parametrize(

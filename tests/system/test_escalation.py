@@ -139,7 +139,7 @@ def test_a_late_approval_is_refused(start_keeping, upstream):
     accepted = post(proxy, "/access/1", org="eu").json
     wait_for(lambda: time.time() > admin.seconds(accepted["expires_at"]) + 0.001)
     assert officer.approve(accepted["id"]).status == 409
-    assert await_state(proxy, accepted["id"], "expired")["reason"] == "escalation.expired"
+    assert await_state(proxy, accepted["id"], "expired", org="eu")["reason"] == "escalation.expired"
     assert upstream.requests == []
 
 
@@ -147,8 +147,8 @@ def test_a_denial_or_a_cancellation_is_final(start_keeping, pdp, upstream):
     proxy, operator, officer = administered(start_keeping)
     denied, withdrawn, cancelled = [escalate(proxy, f"/access/{n}") for n in range(3)]
     assert officer.act("deny", denied, reason="not their data").json["state"] == "denied"
-    assert holds(look(proxy, denied).json, state="denied", reason="not their data")
-    assert look(proxy, withdrawn, method="DELETE").json["state"] == "cancelled"
+    assert holds(look(proxy, denied, org="eu").json, state="denied", reason="not their data")
+    assert look(proxy, withdrawn, method="DELETE", org="eu").json["state"] == "cancelled"
     assert operator.act("cancel", cancelled).json["reason"] == "operator.cancelled"
     for request_id in (denied, withdrawn, cancelled):
         assert officer.approve(request_id).status == 409
@@ -206,7 +206,7 @@ def test_a_pdp_that_now_denies_wins_even_with_the_circuit_open(start_keeping, op
     pdp.recover()
     assert proxy.metric("holdfast_circuit_state", operation="access") == 1
     assert holds(officer.approve(request_id).json, status=409, state="denied")
-    assert holds(look(proxy, request_id).json, state="denied", reason="revoked")
+    assert holds(look(proxy, request_id, org="eu").json, state="denied", reason="revoked")
     pdp.fail()
     assert (officer.approve(request_id).status, upstream.accepted) == (409, 0)
 
@@ -231,8 +231,8 @@ def test_once_the_pdp_is_back_it_decides_with_no_approval(start_keeping, opa, pd
     allowed, denied = escalate(proxy), escalate(proxy, "/access/2", sub="mallory")
     opa.set_facts(revoked=["mallory"])
     pdp.recover()
-    await_state(proxy, allowed, "completed")
-    await_state(proxy, denied, "denied", sub="mallory")
+    await_state(proxy, allowed, "completed", org="eu")
+    await_state(proxy, denied, "denied", sub="mallory", org="eu")
     assert [officer.approve(each).status for each in (allowed, denied)] == [409, 409]
     assert (upstream.seen, upstream.requests[0]["holdfast-authority"]) == (
         ["POST /access/1"],
@@ -258,7 +258,9 @@ def test_a_requester_whose_key_was_withdrawn_is_denied(start_keeping, folder, up
     replace(folder / "keys.yaml", {credentials.digest("old"): entry})
     proxy, operator, officer = administered(start_keeping, identity={"api_keys_file": "keys.yaml"})
     operator.post("replay/pause")
-    request_id = proxy.ask("POST", "/access/1", {"X-API-Key": "old"}, "").json["id"]
+    request_id = proxy.ask("POST", "/access/1", {"X-API-Key": "old", **keeping.ASYNC}, "").json[
+        "id"
+    ]
     proxy.change(folder / "keys.yaml", {credentials.digest("new"): entry})
     assert holds(officer.approve(request_id).json, status=409, state="denied")
     assert upstream.accepted == 0
@@ -333,7 +335,7 @@ def test_kill_9_loses_no_escalation_and_repeats_no_approval(start_keeping, upstr
         wait_for(lambda: upstream.requests)
         proxy.kill()
     proxy.start()
-    await_state(proxy, request_id, "indeterminate")
+    await_state(proxy, request_id, "indeterminate", org="eu")
     wait_for(lambda: proxy.evidence("escalation", verdict="approved", decided_by="olga"))
     assert (officer.approve(request_id).status, len(upstream.requests)) == (409, 1)
 
@@ -349,7 +351,7 @@ def test_an_approver_hanging_up_does_not_cancel_it(start_keeping, upstream):
         connection.send(wire.request("POST", f"/v1/requests/{request_id}/approve", headers, body))
         wait_for(lambda: upstream.requests)
     gate.open()
-    await_state(proxy, request_id, "completed")
+    await_state(proxy, request_id, "completed", org="eu")
     assert len(upstream.requests) == 1
 
 
@@ -387,13 +389,13 @@ def test_a_deferred_request_cannot_be_approved(start_keeping, folder, upstream):
 
 
 @only_sqlite
-def test_it_can_require_prefer_and_keep_credentials(start_keeping, folder, upstream):
+def test_it_requires_prefer_and_can_keep_credentials(start_keeping, folder, upstream):
     replace(folder / "store.key", encryption_key("a"))
-    outage = {"require_prefer": True, "credentials": "keep", "message": "A person will look."}
+    outage = {"credentials": "keep", "message": "A person will look."}
     proxy, _, officer = administered(
         start_keeping, admin.rules(outage), store={"encryption_key_file": "store.key"}
     )
-    assert post(proxy, "/access/1").status == 503
+    assert post(proxy, "/access/1", prefer=False).status == 503
     headers = {**credentials.bearer(org="eu"), "Prefer": "respond-async"}
     accepted = post(proxy, "/access/1", headers=headers).json
     shown = officer.get(f"requests/{accepted['id']}").body.decode()
@@ -413,7 +415,7 @@ def test_it_can_be_the_fallback_of_local_evaluation(start_local, upstream):
 @only_sqlite
 def test_a_drained_replica_serves_but_starts_no_approval_or_replay(start_keeping, pdp, upstream):
     proxy, operator, officer = administered(start_keeping)
-    escalated, deferred = escalate(proxy), keeping.defer(proxy)
+    escalated, deferred = escalate(proxy), keeping.defer(proxy, org="eu")
     assert holdfast("drain", "--pid", proxy.process.pid).returncode == 0
     wait_for(lambda: "drain" in proxy.log)
     assert officer.approve(escalated).status == 503
@@ -424,7 +426,7 @@ def test_a_drained_replica_serves_but_starts_no_approval_or_replay(start_keeping
     proxy.stop()
     proxy.start()
     for request_id in (escalated, deferred):
-        await_state(proxy, request_id, "completed")
+        await_state(proxy, request_id, "completed", org="eu")
     assert len(upstream.requests) == 4
 
 
@@ -445,3 +447,15 @@ def test_a_question_that_shutdown_cut_short_is_no_outage(start_keeping, serve, f
     proxy.start()
     assert (state_of(proxy, request_id), upstream.requests) == (WAITING, [])
     assert proxy.evidence("escalation") == []
+
+
+def test_no_approval_overrules_a_policy_that_has_said_not_yet(start_keeping, pdp, upstream):
+    proxy, _, officer = administered(start_keeping, admin.rules(match="/pending"))
+    pdp.fail()
+    request_id = escalate(proxy, "/pending")
+    pdp.recover()
+    assert officer.approve(request_id).status == 409
+    pdp.fail()
+    refusal = officer.approve(request_id)
+    assert refusal.status == 503 and "only its allow" in refusal.json["detail"]
+    assert (state_of(proxy, request_id), upstream.seen) == (WAITING, [])

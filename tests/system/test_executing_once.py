@@ -335,7 +335,8 @@ def test_an_answer_is_never_shown_under_an_allow_for_another_question(start_keep
     request_id = post(proxy, key="k", headers={"X-Region": "eu"}, org="eu")["holdfast-request-id"]
     assert post(proxy, key="k", headers={"X-Region": "eu"}, org="eu").body == b"private"
     assert_repeat(post(proxy, key="k", headers={"X-Region": "us"}, org="eu"), 409, "completed")
-    assert_repeat(post(proxy, key="k", headers={"X-Region": "eu"}, org="us"), 422, "completed")
+    foreign = post(proxy, key="k", headers={"X-Region": "eu"}, org="us")
+    assert foreign.status == 422 and request_id not in repr(foreign)
     assert [look(proxy, request_id, "/response", org=org).status for org in ("us", "eu")] == [
         404,
         200,

@@ -3,10 +3,11 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import jwt
 import pytest
 from support import admin, credentials, keeping, wire
-from support.admin import OFFICER, OPERATOR, administered, escalate, holds
-from support.fleet import Fleet
+from support.admin import OFFICER, OPERATOR, escalate, holds
+from support.fleet import Fleet, trusting_the_fleet
 from support.proxy import holdfast, replace
 from support.server import hang_up, stay_silent
 from support.stores import SqliteStore
@@ -38,6 +39,20 @@ def start_fleet(folder, cleanup):
     return start
 
 
+@pytest.fixture
+def start_service(start_keeping, folder):
+    def start(name="exports", rules=None, **roles):
+        return start_keeping(
+            rules or admin.rules(),
+            name=name,
+            service=name,
+            store={"sqlite": f"{name}.db"},
+            admin={**admin.ROLES, **trusting_the_fleet(folder), **roles},
+        )
+
+    return start
+
+
 def url_of(proxy):
     return "http://%s:%d" % proxy.admin_address
 
@@ -46,8 +61,8 @@ def by_name(response):
     return {service["name"]: service for service in response.json["services"]}
 
 
-def test_each_service_is_shown_as_it_is(start_keeping, start_fleet, serve, closed_port):
-    proxy, _, _ = administered(start_keeping, service="exports")
+def test_each_service_is_shown_as_it_is(start_service, start_fleet, serve, closed_port):
+    proxy = start_service()
     elsewhere = serve()
     broken = {
         "hangs": serve(stay_silent).url,
@@ -70,8 +85,8 @@ def test_each_service_is_shown_as_it_is(start_keeping, start_fleet, serve, close
     assert ask("/services/gone/v1/status").status == 502
 
 
-def test_the_fleet_has_only_the_users_authority(start_keeping, start_fleet, pdp, upstream):
-    proxy, _, _ = administered(start_keeping)
+def test_the_fleet_has_only_the_users_authority(start_service, start_fleet, pdp, upstream):
+    proxy = start_service()
     unsettled = admin.cut_off(proxy, upstream)
     pdp.fail()
     request_id = escalate(proxy)
@@ -102,7 +117,50 @@ def test_the_fleet_has_only_the_users_authority(start_keeping, start_fleet, pdp,
     assert upstream.seen == ["POST /payments/1", "POST /access/1"]
 
 
-def test_only_the_api_of_a_listed_service_is_called_and_only_with_the_token(start_fleet, serve):
+def test_a_listed_service_gets_nothing_of_use_elsewhere(
+    start_service, start_fleet, serve, pdp, upstream
+):
+    proxy, thief = start_service(), serve(wire.json_response({}))
+    pdp.fail()
+    approve = f"requests/{escalate(proxy)}/approve"
+    ask = start_fleet({"exports": url_of(proxy), "thief": thief.url})
+    assert ask("/services/thief/v1/me", OFFICER).status == 200
+    stolen = thief.requests[0]["authorization"]
+    said = jwt.decode(stolen.split()[1], options={"verify_signature": False})
+    assert (said["aud"], said["sub"], said["exp"] - said["iat"]) == ("thief", "olga", 60)
+
+    as_olga = {"Authorization": stolen}
+    assert admin.Client(proxy).post(approve, as_olga, **admin.APPROVAL).status == 401
+    assert ask(f"/services/exports/v1/{approve}", None, admin.APPROVAL, as_olga).status == 401
+    assert (proxy.get("/plain", as_olga).status, upstream.seen) == (401, [])
+    me = ask("/services/exports/v1/me", OFFICER).json
+    assert holds(me, subject="olga", issuer=credentials.ISSUER, tenant="eu", operator=False)
+
+
+def test_a_service_that_does_not_know_the_fleet_says_why(start_service, start_keeping, start_fleet):
+    unaware, other = start_keeping(admin=admin.ROLES), start_service("billing")
+    ask = start_fleet({"unaware": url_of(unaware), "exports": url_of(other)}, timeout="20s")
+    services = by_name(ask("/v1/services"))
+    assert "admin.fleet.key_file" in services["unaware"]["problem"]["detail"]
+    assert '"billing"' in services["exports"]["problem"]["detail"]
+    refusal = ask("/services/exports/v1/replay/pause", body={})
+    assert refusal.status == 502 and "does not accept the fleet" in refusal.json["detail"]
+    assert not admin.Client(other, OPERATOR).get("status").json["replay_paused"]
+
+
+def test_a_role_goes_by_the_persons_own_issuer(start_service, start_fleet, folder):
+    (staff,) = credentials.secret_identity(folder)["jwt"]
+    partners = {**staff, "issuer": "https://partners.example"}
+    unnamed = start_service()
+    named = start_service("billing", operators={"subjects": "ada", "issuer": partners["issuer"]})
+    urls = {"exports": url_of(unnamed), "billing": url_of(named)}
+    ask = start_fleet(urls, identity={"jwt": [staff, partners]})
+    for issuer, statuses in ((staff, [200, 403]), (partners, [403, 200])):
+        who = {**OPERATOR, "iss": issuer["issuer"]}
+        assert [ask(f"/services/{name}/v1/status", who).status for name in urls] == statuses
+
+
+def test_only_the_api_of_a_listed_service_is_called_and_only_with_a_token(start_fleet, serve):
     page = {"Content-Type": "text/html", "Set-Cookie": "a=b"}
     service = serve(wire.response(200, '{"a": "<script>"}', page))
     ask = start_fleet({"a": service.url + "/prefix/"})
@@ -150,6 +208,12 @@ def test_a_mistake_in_the_file_is_named(folder):
     twice = [{"name": "a", "url": "http://127.0.0.1:1"}] * 2
     for settings, said in (
         ({"services": twice}, "'a' is listed twice"),
+        (
+            {"services": [twice[0], {"name": "b", "service": "a", "url": "http://127.0.0.1:2"}]},
+            "other's tokens",
+        ),
+        ({"services": twice[:1]}, "identity"),
+        ({"services": twice[:1]}, "signing_key_file"),
         ({"servces": twice}, "did you mean 'services'"),
     ):
         replace(folder / "fleet.yaml", settings)

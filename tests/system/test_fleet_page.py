@@ -19,8 +19,9 @@ from support.console import (
     row,
     the_record,
 )
-from support.fleet import Fleet
+from support.fleet import Fleet, trusting_the_fleet
 from support.keeping import defer
+from support.proxy import merged
 from support.server import stay_silent
 from support.waiting import wait_for
 
@@ -32,9 +33,11 @@ BOTH = {"sub": "grace", "groups": ["sre", "privacy"]}
 
 @pytest.fixture
 def start_service(start_keeping, folder):
+    settings = merged(SETTINGS, {"admin": trusting_the_fleet(folder)})
+
     def start_proxy(name):
         store = {"sqlite": str(folder / f"{name}.db")}
-        return start_keeping(RULES, name=name, service=name, store=store, workers=1, **SETTINGS)
+        return start_keeping(RULES, name=name, service=name, store=store, workers=1, **settings)
 
     return start_proxy
 
@@ -156,7 +159,7 @@ def test_a_hundred_services_of_which_some_hang(
     real, hanging = start_service("real"), serve(stay_silent)
     request_id = defer(real, "/access/p-1")
     urls = {f"shop-{n}": hanging.url if n % 10 == 9 else console_of(real) for n in range(100)}
-    fleet = serve(folder, urls, timeout="3s", kind=Fleet)
+    fleet = serve(folder, urls, {console_of(real): "real"}, timeout="3s", kind=Fleet)
     enter(browser, fleet, BOTH)
     browser.sees("100 services: 10 unreachable")
     browser.sees("10 services could not be read: shop-9, shop-19")

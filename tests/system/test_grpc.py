@@ -72,7 +72,11 @@ def ask(proxy, cleanup):
     """Under the retry policy that gRPC's own guide gives."""
     channel = cleanup.enter_context(channel_to(proxy, ("grpc.service_config", json.dumps(RETRIES))))
     return lambda method, headers=None, **options: call(
-        channel, method, b"order", {**credentials.bearer(), **(headers or {})}, **options
+        channel,
+        method,
+        b"order",
+        {**credentials.bearer(), **keeping.ASYNC, **(headers or {})},
+        **options,
     )
 
 
@@ -340,7 +344,9 @@ def test_etcd_is_used_through_it_with_a_watch(start_keeping, folder, cleanup, et
     assert dict(fields_of(next(watch)))[3] == 1
 
     def put(value):
-        return call(channel, "/etcdserverpb.KV/Put", field(1, b"k") + field(2, value), token)
+        return call(
+            channel, "/etcdserverpb.KV/Put", field(1, b"k") + field(2, value), token | keeping.ASYNC
+        )
 
     def next_value():
         event = dict(fields_of(next(watch)))[11]

@@ -90,3 +90,14 @@ def test_max_forwards_counts_down(start, upstream):
     assert proxy.ask("OPTIONS", "/a", {"Max-Forwards": 3}).status == 200
     assert proxy.ask("OPTIONS", "/a", {"Max-Forwards": 0}).status == 400
     assert [request["max-forwards"] for request in upstream.requests] == ["2"]
+
+
+@pytest.mark.parametrize("trusted", [[], ["127.0.0.1"]])
+def test_only_a_trusted_proxy_can_say_what_certificate_it_saw(start, pdp, upstream, trusted):
+    names = ["client-cert", "client-cert-chain", "ssl-client-verify", "true-client-ip"]
+    proxy = start({"defaults": {"send": {"headers": names}}}, trusted_proxies=trusted)
+    sent = {**dict.fromkeys(names, ":YWJj:"), "Client_Cert": "forged"}
+    assert proxy.get("/a", sent).status == 200
+    passed = dict.fromkeys(names if trusted else [], ":YWJj:")
+    assert pdp.questions[0]["request"]["headers"] == passed
+    assert {n: v for n, v in upstream.requests[0].headers if "client" in n} == passed

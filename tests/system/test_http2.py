@@ -79,7 +79,7 @@ def test_a_kept_request_keeps_its_trailers(start_keeping, pdp, upstream, outer):
     proxy = start_keeping()
     for path in ("/exports/1", "/exports/2"):
         response = post_with_trailers(
-            proxy, outer, b"{}", {"x-sum": "a"}, path, credentials.bearer()
+            proxy, outer, b"{}", {"x-sum": "a"}, path, credentials.bearer() | keeping.ASYNC
         )
         pdp.fail()
     pdp.recover()

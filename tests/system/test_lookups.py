@@ -147,7 +147,7 @@ def test_a_retry_whose_session_has_lapsed_does_not_run_as_a_guests(
     start_keeping, server, pdp, upstream
 ):
     proxy = start_keeping(identity={**server.session(max_age="0s"), "anonymous": True})
-    headers = {**presenting("session"), "Idempotency-Key": "k"}
+    headers = {**presenting("session"), **keeping.ASYNC, "Idempotency-Key": "k"}
     pdp.fail()
     assert proxy.ask("POST", "/exports/1", headers, "").status == 202
     server.known.clear()
@@ -202,7 +202,8 @@ def test_a_kept_request_runs_while_the_identity_server_is_down(
     proxy, _, officer = admin.administered(start_keeping, identity=identity)
     pdp.fail()
     deferred, escalated = (
-        proxy.ask("POST", path, presenting(kind), "") for path in ("/exports/1", "/access/1")
+        proxy.ask("POST", path, presenting(kind) | keeping.ASYNC, "")
+        for path in ("/exports/1", "/access/1")
     )
     assert (
         proxy.get(deferred["location"], presenting(kind)).json["state"] == "awaiting_authorization"

@@ -12,7 +12,7 @@ from support.proxy import ROOT, holdfast, replace
 
 PAGES = {
     str(page.relative_to(ROOT)): page.read_text()
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 }
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 REQUIRED = {"upstream": "http://127.0.0.1:8081", "pdp": "http://127.0.0.1:8181/v1/data/a"}
@@ -26,7 +26,7 @@ def examples_in(page):
         elif language == "yml":
             values = yaml.safe_load(block).get("holdfast", {})
             if "config" in values:
-                yield yaml.safe_dump(values["config"]).replace("/etc/holdfast/secrets/keys/", "")
+                yield re.sub("/etc/holdfast/secrets/[^/]+/", "", yaml.safe_dump(values["config"]))
             if "rules" in values:
                 yield values["rules"]
 
@@ -43,9 +43,10 @@ def is_rules(example):
 
 
 def write_what_examples_name(folder, page):
-    for file in ("assertion.key", "evidence.key"):
+    for file in ("assertion.key", "evidence.key", "fleet.key"):
         replace(folder / file, private_pem(private_key("ES256")))
-    replace(folder / "bundle.pub", public_pem(private_key()))
+    for file in ("bundle.pub", "fleet.pub"):
+        replace(folder / file, public_pem(private_key()))
     shutil.copy(Authority(folder, "cluster").file, folder / "ca.crt")
     for file in ("store.key", "webhook.secret", "jwt", "token", "client.secret"):
         replace(folder / file, encryption_key("a"))

@@ -32,7 +32,7 @@ def test_series_start_at_zero_and_count_each_ending(start):
         proxy.metric("holdfast_request_duration_seconds_bucket", operation="read", le="+Inf") == 10
     )
     assert proxy.metric("holdfast_pdp_request_duration_seconds_count") == 8
-    assert proxy.metric("holdfast_build_info", version="0.1.0") == 1
+    assert proxy.metric("holdfast_build_info", version="0.2.0") == 1
     assert (
         proxy.metric("process_resident_memory_bytes") > 0 and proxy.metric("process_open_fds") > 0
     )

@@ -6,6 +6,7 @@ import time
 
 import pytest
 from support import keeping, wire
+from support.admin import administered, escalate
 from support.keeping import await_state, defer, encryption_key
 from support.proxy import replace
 from support.server import Gate
@@ -156,3 +157,20 @@ def test_a_callers_text_stays_text_in_slack(start_keeping, receiver, store, pdp)
         "`export` is deferred until the policy can decide. "
         f"<https://ops.example/#/requests/{request_id}|Open the request>"
     )
+
+
+@pytest.mark.parametrize("form", ["slack", "standard"])
+def test_a_receiver_that_is_gone_is_a_problem(start_keeping, notify, receiver, pdp, form):
+    receiver.behave = wire.response(410, "channel_is_archived")
+    settings = {**notify, "format": form, "events": "request.awaiting_authority"}
+    proxy, operator, _ = administered(start_keeping, notify=settings)
+    pdp.fail()
+    first = escalate(proxy)
+    wait_for(lambda: "cannot deliver a notification: it answered 410" in proxy.log)
+    (problem,) = operator.await_status(lambda status: status["problems"])["problems"]
+    assert problem["id"] == "notifications.failing" and "410" in problem["detail"]
+    assert proxy.metric("holdfast_notification_failures_total") >= 1
+    receiver.behave, refused = wire.response(200), len(receiver.requests)
+    # Only Slack's message is sent again, since the standard's 410 asks for no more.
+    wanted = first if form == "slack" else escalate(proxy, "/access/2")
+    wait_for(lambda: any(wanted in each.body.decode() for each in receiver.requests[refused:]))

@@ -168,13 +168,15 @@ def test_the_probe_has_the_pdps_token_and_can_go_elsewhere(store, start, serve, 
     assert pdp.accepted == 0
 
 
-@pytest.mark.parametrize("health", ["off", False, {"interval": "1h"}], ids=["off", "false", "404"])
-def test_a_probe_that_cannot_tell_leaves_each_failure_an_outage(start_local, pdp, upstream, health):
-    pdp.behave, pdp.health = hang_up, wire.response(404)
+@pytest.mark.parametrize("health", ["off", False, {"interval": "1h"}], ids=["off", "false", "403"])
+def test_a_probe_that_cannot_tell_makes_nothing_an_outage(start_local, pdp, upstream, health):
+    pdp.behave, pdp.health = hang_up, wire.response(403)
     proxy = start_local(pdp={"health": health})
-    assert [local.read(proxy).status for _ in range(3)] == [200] * 3
-    assert [request["holdfast-authority"] for request in upstream.requests] == ["local"] * 3
-    assert wait_for(lambda: proxy.log.count("can provoke an outage")) == 1
+    assert ([local.read(proxy).status for _ in range(12)], upstream.seen) == ([503] * 12, [])
+    assert wait_for(lambda: proxy.log.count("only once several callers fail")) == 1
+    pdp.stop()
+    assert local.read(proxy).status == 200
+    assert [request["holdfast-authority"] for request in upstream.requests] == ["local"]
 
 
 def test_a_silent_probe_has_one_attempts_time_and_is_not_retried(start_local, pdp, upstream):

@@ -1,6 +1,7 @@
 """The route, the PDP and the upstream all see one path and one method."""
 
 import pytest
+from support import wire
 from support.credentials import secret_identity
 
 RULES = {
@@ -217,3 +218,23 @@ def test_a_strangers_form_is_not_read_into_memory(start, folder, upstream):
     proxy = start({**RULES, "form_method_override": True}, identity=secret_identity(folder))
     assert proxy.ask("POST", "/reports/7", {**FORM, "Content-Length": 1000}).status == 401
     assert upstream.accepted == 0
+
+
+HIDDEN_METHODS = [
+    (FORM, "a=" + "x" * 300_000 + "&_method=delete"),
+    (MULTIPART, multipart(('name="a"', "x" * 300_000), ('name="_method"', "delete"))),
+    ({"Content-Type": "application/json"}, '{"_method": "DELETE"}'),
+]
+
+
+@pytest.mark.parametrize("headers, body", HIDDEN_METHODS, ids=["form", "multipart", "json"])
+@pytest.mark.parametrize("rules", [{}, {"public": "/a"}, {"defaults": {"send": {"body": "auto"}}}])
+def test_a_hidden_method_never_arrives_whole_unless_the_rules_say_what_it_means(
+    start, upstream, rules, headers, body
+):
+    whole = []
+    upstream.behave = lambda request: whole.append(request.body) or wire.response(200)
+    response = start(rules).ask("POST", "/a", headers, body)
+    assert response.status == 400 and "form_method_override" in response.json["detail"]
+    ignoring = start({**rules, "form_method_override": False}, name="ignoring")
+    assert (ignoring.ask("POST", "/a", headers, body).status, whole) == (200, [body.encode()])

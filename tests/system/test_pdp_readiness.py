@@ -65,14 +65,17 @@ def test_opa_restarts_while_its_bundle_server_is_down(start_local, start_opa, se
     operator.await_status(is_closed)
 
 
-@pytest.mark.parametrize("health", [{}, "off"], ids=["probe", "no probe"])
-def test_a_missing_data_bundle_is_no_decision(start_keeping, start_opa, serve, upstream, health):
+@pytest.mark.parametrize(
+    "required",
+    [{}, {"required_bundles": ["policy", "users"], "health": "off"}],
+    ids=["by default", "listed"],
+)
+def test_a_missing_data_bundle_is_no_decision(start_keeping, start_opa, serve, upstream, required):
     policy, users = serve(kind=local.Publisher), serve(wire.response(503), kind=local.Publisher)
     policy.publish(bundle_with("test", "/policy.rego", DENY_LIST))
     opa = start_opa(policy=policy, users=users)
     question = json.dumps({"input": {"subject": {"id": "eve"}}})
     wait_for(lambda: opa.ask("POST", "/v1/data/test/decision", None, question).json.get("result"))
-    required = {"required_bundles": ["policy", "users"], "health": health}
     proxy = start_keeping(pdp={"url": opa.url, **required})
     response = keeping.post(proxy, "/plain", sub="eve")
     assert holds(proxy.record(response), status=503, cause="pdp.not-ready", scope="pdp")
@@ -94,6 +97,18 @@ def test_status_shows_that_opa_refuses_every_question(start_keeping, folder, cle
     assert operation(status, "plain")["state"] == "rejecting"
     assert holds(operation(status, "pay"), state="normal", recent={"results": {}, "causes": {}})
     assert upstream.accepted == 0
+
+
+def test_a_wrong_token_is_named_when_opa_has_no_default_for_it(
+    start_keeping, folder, cleanup, upstream
+):
+    (folder / "authz.rego").write_text('package system.authz\n\nallow if input.path == ["health"]')
+    opa = Opa(folder, "--authentication=token", "--authorization=basic", folder / "authz.rego")
+    cleanup.callback(opa.stop)
+    proxy = start_keeping(pdp={"url": opa.url})
+    record = proxy.record(keeping.post(proxy, "/plain"))
+    assert (record["status"], record["cause"], upstream.seen) == (503, "pdp.http-500", [])
+    assert "missing or undefined" in record["detail"] and "pdp.token_file" in record["detail"]
 
 
 def test_an_idle_service_sees_an_outage_and_its_end(start_keeping, folder, cleanup, upstream):

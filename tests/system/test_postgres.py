@@ -108,6 +108,21 @@ def test_a_store_outside_the_search_path_is_named(start_keeping, store):
     assert post(proxy).status == 202 and "the schema public has one" in proxy.log
 
 
+def test_no_new_store_is_made_beside_the_services_own_requests(start_keeping, store, pdp, upstream):
+    proxy = start_keeping()
+    pdp.fail()
+    request_id = defer(proxy)
+    proxy.stop()
+    store.run("CREATE SCHEMA elsewhere")
+    store.set("search_path = elsewhere")
+    with pytest.raises(AssertionError, match="the schema public holds requests of this service"):
+        start_keeping(name="moved")
+    store.set("search_path = elsewhere, public")
+    pdp.recover()
+    await_state(start_keeping(name="mended"), request_id, "completed")
+    assert upstream.seen == ["POST /exports/1"]
+
+
 def test_a_silent_host_is_passed_over(start_keeping, serve, store, folder):
     silent = serve(store.server, folder / "silent", kind=Link)
     silent.is_working.clear()

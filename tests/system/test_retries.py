@@ -139,7 +139,7 @@ def test_a_librarys_second_upload_is_a_repeat(start_keeping, pdp, upstream, key)
     session.trust_env = False
 
     def upload(content):
-        headers = {**credentials.bearer(), **key}
+        headers = {**credentials.bearer(), "Prefer": "respond-async", **key}
         return session.post(
             proxy.url + "/exports/1", files={"f": ("a.csv", content)}, headers=headers
         )

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support import bundles, keeping, local, wire
+from support.admin import administered
 from support.keeping import JSON, await_state, encryption_key
 from support.proxy import holdfast, replace
 from support.waiting import wait_for
@@ -59,15 +60,35 @@ def test_all_headers_are_those_that_the_upstream_gets(start, pdp, upstream):
 
 
 @pytest.mark.parametrize("written", [["*"], "*", ["all"], ["x-amz-*"]])
-def test_a_wildcard_among_headers_gets_a_warning_that_names_all(folder, start, written):
-    rules = {"operations": {"a": {"match": "/a", "send": {"headers": written}}}}
-    result = check(folder, rules)
-    assert result.returncode == 0 and "warning" in result.stderr and "headers: all" in result.stderr
-    (warning,) = json.loads(check(folder, rules, "--json").stdout)["warnings"]
-    assert warning["line"] > 0
-    proxy = start(rules)
-    proxy.change(folder / "rules.yaml", {"version": "2", **rules})
-    assert proxy.log.count("headers: all") == 2
+def test_a_wildcard_among_headers_is_refused_with_the_way_to_show_all(folder, written):
+    result = check(folder, {"operations": {"a": {"match": "/a", "send": {"headers": written}}}})
+    assert result.returncode == 1 and "headers: all" in result.stderr
+
+
+def test_a_secret_is_hidden_wherever_it_would_be_recorded(folder, start_keeping, store, upstream):
+    record = {"query": ["api_key", "key"], "body": "user.password"}
+    once = {"match": "/reset/{token}/{key}", "record": record, "execution": {"once": True}}
+    rules = {"operations": {"a": once}}
+    (warning, _) = json.loads(check(folder, rules, "--json").stdout)["warnings"]
+    assert "[hidden]" in warning["message"] and warning["line"] > 0
+    proxy, operator, _ = administered(start_keeping, rules)
+    target, body = "/reset/SECRET/k?api_key=SECRET&key=k", '{"user": {"password": "SECRET"}}'
+    found = proxy.record(keeping.post(proxy, target, body))
+    assert (upstream.seen, found["resource"]["key"]) == ([f"POST {target}"], "k")
+    assert found["recorded"]["query"] == {"api_key": "[hidden]", "key": "k"}
+    listed = operator.get("requests").body.decode()
+    assert "/reset/{token}" in listed and "SECRET" not in listed + str(proxy.evidence(None))
+
+
+def test_a_path_into_the_body_is_recorded(start, upstream):
+    proxy = start({"defaults": {"record": {"body": ["params.name", "items.1.id"]}}})
+    for body, recorded in (
+        ({"params": {"name": "a"}, "items": [0, {"id": 7}]}, {"params.name": "a", "items.1.id": 7}),
+        ({"params.name": "decoy", "params": {"name": "a"}}, {"params.name": ["a", "decoy"]}),
+    ):
+        response = proxy.ask("POST", "/a", JSON, json.dumps(body))
+        assert proxy.record(response)["recorded"] == {"body": recorded}
+    assert len(upstream.seen) == 2
 
 
 def test_under_all_headers_a_retry_gets_the_answer_if_the_first_is_still_allowed(

@@ -6,6 +6,7 @@ import re
 import jsonschema
 import pytest
 import yaml
+from support.credentials import private_key, private_pem
 from support.proxy import ROOT, holdfast, merged, replace
 
 SCHEMAS = {
@@ -15,7 +16,11 @@ SCHEMAS = {
 SMALLEST = {
     "--config": {"upstream": {"url": "http://127.0.0.1:1"}, "pdp": {"url": "http://127.0.0.1:1/a"}},
     "--rules": {"version": "1"},
-    "--fleet": {"services": {"name": "a", "url": "http://127.0.0.1:1"}},
+    "--fleet": {
+        "services": {"name": "a", "url": "http://127.0.0.1:1"},
+        "identity": {"jwt": {"issuer": "https://idp.example", "audience": "a"}},
+        "signing_key_file": "fleet.key",
+    },
 }
 # Too unlike any name for a guess, so the binary's complaint lists all that it knows.
 STRANGE = "z" * 40
@@ -227,6 +232,7 @@ def test_the_schema_and_the_binary_give_one_verdict(folder, monkeypatch, kind, w
     monkeypatch.setenv("WORKERS", "2")
     option, changes = kind(written)
     document = merged(SMALLEST[option], changes)
+    replace(folder / "fleet.key", private_pem(private_key("ES256")))
     result, found = check(folder, option, document), faults(option, document)
     expected = (0, False) if (kind, written) in RIGHT else (1, True)
     assert (result.returncode, bool(found)) == expected, (result.stderr, found)

@@ -101,3 +101,13 @@ def test_a_body_that_cannot_be_put_into_a_question_is_4xx(start, pdp, upstream):
     ]:
         assert proxy.ask("POST", target, headers, body).status == status, body[:40]
     assert (pdp.accepted, upstream.accepted) == (0, 0)
+
+
+@pytest.mark.parametrize("content_type", ["text/plain", FORM["Content-Type"], None])
+def test_json_under_another_type_does_not_pass_unseen(start, pdp, upstream, content_type):
+    proxy = start({"defaults": {"send": {"body": "auto"}}})
+    headers = {"Content-Type": content_type} if content_type else {}
+    for body in ('{"amount": 1000}', ' [{ "amount": 1000}] trailing'):
+        assert proxy.ask("POST", "/a", headers, body).status == 415
+    assert (pdp.requests, upstream.seen) == ([], [])
+    assert proxy.ask("POST", "/a", headers, "[INFO] {braces}").status == 200

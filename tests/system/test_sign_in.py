@@ -22,7 +22,7 @@ from support.console import (
     the_record,
     ticks,
 )
-from support.fleet import Fleet
+from support.fleet import Fleet, trusting_the_fleet
 from support.keeping import defer
 from support.proxy import merged, replace
 from support.waiting import wait_for
@@ -45,9 +45,9 @@ def start_trusting(start_keeping, folder, provider, pdp):
     def start_proxy(name="proxy", kind="at+jwt", **admin):
         issuer = {"issuer": provider.issuer, "audience": "console", "types": [kind]}
         issuer["audience_claim"] = "client_id" if kind == "at+jwt" else "aud"
-        members = {"claim": "iss", "contains": provider.issuer}
+        members = {"claim": "iss", "contains": provider.issuer, "issuer": provider.issuer}
         rules = merged(RULES, {"authorities": {"officers": {"members": members}}})
-        admin = {"identity": {"jwt": [issuer]}, **admin}
+        admin = {"identity": {"jwt": [issuer]}, **trusting_the_fleet(folder), **admin}
         pdp.fail()
         store = {"sqlite": str(folder / f"{name}.db")}
         return start_keeping(rules, name=name, service=name, store=store, admin=admin)
@@ -82,13 +82,13 @@ def test_one_sign_in_serves_a_fleet(
     browser, start_trusting, start_keeping, provider, serve, folder, upstream
 ):
     exports, billing = start_trusting("exports"), start_trusting("billing")
-    # It does not know the provider.
+    # It does not know the fleet.
     stranger = start_keeping(RULES, name="stranger", rules_file="stranger-rules.yaml", **SETTINGS)
     services = {"exports": exports, "billing": billing, "stranger": stranger}
     urls = {name: console_of(proxy) for name, proxy in services.items()}
-    fleet = serve(
-        folder, urls, login={"issuer": provider.issuer, **LOGIN}, timeout="20s", kind=Fleet
-    )
+    login = {"issuer": provider.issuer, **LOGIN}
+    staff = {"issuer": provider.issuer, "audience": "console", "audience_claim": "client_id"}
+    fleet = serve(folder, urls, login=login, identity={"jwt": staff}, timeout="20s", kind=Fleet)
     provider.register("console", fleet.page)
     first, second = defer(exports, "/access/p-1"), defer(billing, "/access/p-2")
 
@@ -98,9 +98,9 @@ def test_one_sign_in_serves_a_fleet(
     browser.sees("POST /access/p-1")
     assert browser.driver.current_url == link
     browser.press("All services")
-    browser.sees("1 refusing your sign-in")
+    browser.sees("1 refusing the fleet")
     browser.press("stranger")
-    browser.field("Access token")
+    browser.sees("stranger does not accept the fleet")
     browser.press("All services")
     browser.press("Review", within=row(second))
     fill_approval(browser, "Checked")

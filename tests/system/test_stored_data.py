@@ -302,9 +302,11 @@ def test_what_a_release_stored_opens_whole(
         assert admin.is_open(operator.get("status").json)
         (acknowledged,) = operator.get("findings?state=acknowledged").json["findings"]
         assert acknowledged["resource"] == {"id": "acknowledged"}
-        pdp.fail()
         ((escalated,),) = stored("awaiting_authority")
-        assert (officer.approve(escalated).status, upstream.seen[1:]) == (200, ["POST /pending"])
+        assert (officer.approve(escalated).status, upstream.seen[1:]) == (409, [])
+        pdp.behave = wire.json_response({"result": True})
+        officer.approve(escalated)
+        wait_for(lambda: upstream.seen[1:] == ["POST /pending"])
 
 
 def test_time_goes_on_after_a_step_back_with_no_traffic(start_keeping, store, pdp, upstream):

@@ -151,7 +151,7 @@ def test_each_source_can_defer_and_is_not_stored(start_keeping, identity, pdp, u
     headers = {"cookie": cookie(token()), "basic": basic(token()), "query": {}}[source]
     query = "?access_token=" + token() if source == "query" else ""
     pdp.fail()
-    response = proxy.get("/exports/1" + query, headers)
+    response = proxy.get("/exports/1" + query, {**headers, "Prefer": "respond-async"})
     assert proxy.get(response["location"] + query, headers).json["id"] == response.json["id"]
     pdp.recover()
     keeping.await_state(proxy, response.json["id"], "completed")

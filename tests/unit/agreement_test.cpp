@@ -4,6 +4,7 @@
 #include <rapidcheck/gtest.h>
 #include <set>
 
+#include "formats/letter_case.hpp"
 #include "proxy/decision/pdp_input.hpp"
 #include "rules/method_override.hpp"
 #include "rules/rules_yaml.hpp"
@@ -70,7 +71,7 @@ std::string operation_for(const Rules& rules, std::vector<std::string> segments)
   Request request;
   request.method = "GET";
   request.target.segments = std::move(segments);
-  rules.route(request, false);
+  if (std::holds_alternative<Rejection>(rules.route(request, false))) return "refused";
   return request.operation->name;
 }
 
@@ -116,6 +117,32 @@ RC_GTEST_PROP(ServersAgree, UnderAllPathSettings, ()) {
   check_agreement(
       rules_with("path_parameters: keep\nencoded_slashes: keep\nopaque_paths: '/store/{key...}'"),
       *rc::gen::element<std::string>("/", "/open/", "/store/"), any_habits());
+}
+
+/// A router of its own, for the rules above: the first of these patterns to match.
+std::string run_by(std::vector<std::string> segments, std::string (*fold)(std::string_view)) {
+  for (std::string& segment : segments) segment = fold != nullptr ? fold(segment) : segment;
+  const std::string first = segments.empty() ? "" : segments.front();
+  if (first == "secret" && segments.size() == 1) return "secret";
+  if (first == "open") return segments.size() == 2 && segments[1] == "x" ? "page" : "public";
+  if (first == "store") return segments.size() == 1 ? "bucket" : "object";
+  return "other";
+}
+
+RC_GTEST_PROP(ServersAgree, UnderEachPathCase, ()) {
+  const auto setting = *rc::gen::element<std::string>("refuse", "insensitive", "sensitive");
+  const Rules rules = rules_with("path_case: " + setting);
+  const auto segment = rc::gen::element<std::string>("secret", "SECRET", "\u017fecret", "open",
+                                                     "Open", "x", "X", "store", "sTORE", "\u00c9");
+  const auto segments =
+      *rc::gen::container<std::vector<std::string>>(*rc::gen::inRange<std::size_t>(0, 4), segment);
+  std::set<std::string> run;
+  if (setting != "insensitive") run.insert(run_by(segments, nullptr));
+  if (setting != "sensitive") {
+    run.insert(run_by(segments, text::lowered));
+    run.insert(run_by(segments, text::case_folded));
+  }
+  RC_ASSERT(operation_for(rules, segments) == (run.size() == 1 ? *run.begin() : "refused"));
 }
 
 RC_GTEST_PROP(ServersAgree, UnderALatin1Query, ()) {

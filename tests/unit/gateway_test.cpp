@@ -56,6 +56,7 @@ class GatewayTest : public ::testing::Test {
   http::Response post(const std::string& path, const http::Headers& headers = {}) {
     http::RequestHead head{"POST", path, "service", 1, headers, {std::nullopt, true}};
     head.headers.add("X-API-Key", fixture_.api_key());
+    head.headers.add("Prefer", "respond-async");
     http::Response response;
     bool has_ended = false;
     loop_.post([&] {

@@ -16,10 +16,10 @@ TEST(Outage, TheProbeFailsOnlyWithTheStatusesThatAreRetried) {
   for (const int status : {302, 401, 404}) EXPECT_EQ(health_from(status), Health::cannot_tell);
 }
 
-TEST(Outage, AFailedQuestionIsOneUnlessTheProbeSpeaksAgainstIt) {
+TEST(Outage, AFailedQuestionIsOneOnlyIfTheProbeFailsToo) {
   for (const Fault fault : {Fault::passing, Fault::lasting}) {
     EXPECT_EQ(weighed(fault, Health::failing), Finding::outage);
-    EXPECT_EQ(weighed(fault, Health::cannot_tell), Finding::outage);
+    EXPECT_EQ(weighed(fault, Health::cannot_tell), Finding::failed);
     EXPECT_EQ(weighed(fault, Health::well), Finding::failed);
     EXPECT_EQ(weighed(fault, Health::well, true), Finding::inconclusive);
     EXPECT_EQ(weighed(fault, Health::not_asked), Finding::inconclusive);

@@ -10,7 +10,7 @@ const GROUPS = {
   unreachable: "unreachable",
   outage: "without decisions",
   problem: "failing",
-  refusing: "refusing your sign-in",
+  refusing: "refusing the fleet",
   recovering: "recovering",
   attention: "in need of attention",
   hidden: "not yours to operate",
@@ -74,7 +74,7 @@ function standingOf({ name, reachable, status, problem }) {
     return { name, group, tone, label, notes: note ? [note] : [] };
   };
   if (!reachable) return is("unreachable", "bad", "Unreachable");
-  if (problem?.status === 401) return is("refusing", "warn", "Sign-in refused");
+  if (problem?.status === 401) return is("refusing", "warn", "Fleet refused");
   if (problem?.status === 403) return is("hidden", "plain", "Not shown", "For its operators only");
   if (problem || !status) return is("problem", "bad", "No status");
   try {

@@ -16,12 +16,11 @@ namespace {
 constexpr std::string_view preface =
     R"(# What Holdfast does with each operation when the policy service gives no answer.
 # Every operation starts as reject, a 503. Change one only where waiting does harm:
-#   outage: {treatment: defer, require_prefer: true, max_deferral: 4h}
-#   outage: {treatment: escalate, require_prefer: true, authority: NAME, deadline: 30d}
+#   outage: {treatment: defer, max_deferral: 4h}
+#   outage: {treatment: escalate, authority: NAME, deadline: 30d}
 #   outage: {treatment: evaluate_locally, max_policy_age: 30m, minimum_policy_revision: 1}
-# Keep require_prefer unless every caller knows that a 202 is not "done". A generated client takes
-# it for success, and reads Holdfast's id as its own. Only callers that send "Prefer: respond-async"
-# then get a 202; the others get 503.
+# Only a caller that sends "Prefer: respond-async" is stored and gets a 202, since a generated client
+# would take it for "done". The others get 503.
 # Defer and escalate also store this operation's healthy traffic, so that no retry runs twice.
 # Then try it: holdfast drill --rules rules.yaml
 )";

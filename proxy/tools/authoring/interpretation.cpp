@@ -30,7 +30,10 @@ std::optional<Rejection> follow(const rules::Rules& rules, std::string_view sent
   if (auto* rejection = std::get_if<Rejection>(&target)) return std::move(*rejection);
   request.target = std::get<rules::Target>(std::move(target));
   out.is_for_the_proxy = request.target.is_for_the_proxy();
-  if (out.is_for_the_proxy || rules.route(request, false)) return std::nullopt;
+  if (out.is_for_the_proxy) return std::nullopt;
+  rules::Routing routing = rules.route(request, false);
+  if (auto* rejection = std::get_if<Rejection>(&routing)) return std::move(*rejection);
+  if (std::holds_alternative<rules::Permit>(routing)) return std::nullopt;
 
   if (auto rejection = decision::show_query(request, rules.shows_latin1_query)) return rejection;
   static const std::shared_ptr<const rules::Subject> subject = any_subject();

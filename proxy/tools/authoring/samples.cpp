@@ -30,8 +30,8 @@ bool reaches(const rules::Rules& rules, const Sample& sample) {
   rules::Request request;
   request.method = sample.method;
   request.target = std::get<rules::Target>(std::move(target));
-  rules.route(request, false);
-  return request.operation == sample.operation && !request.target.is_for_the_proxy();
+  return !std::holds_alternative<rules::Rejection>(rules.route(request, false)) &&
+         request.operation == sample.operation && !request.target.is_for_the_proxy();
 }
 
 /// A more specific route can take the obvious request, so a few are tried.

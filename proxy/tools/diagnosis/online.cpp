@@ -70,7 +70,8 @@ net::Task<identity::SubjectPtr> check_token(const identity::Methods& methods, st
   co_return nullptr;
 }
 
-net::Task<> check_network(decision::Shared& shared, const std::string& token_file, Checks& checks) {
+net::Task<> check_network(decision::Shared& shared, const std::optional<net::ServerTls>& listener,
+                          const std::string& token_file, Checks& checks) {
   const std::string own = "identity";
   const std::string admin = "admin.identity";
   if (shared.identity) co_await check_servers(own, *shared.identity, checks);
@@ -87,7 +88,7 @@ net::Task<> check_network(decision::Shared& shared, const std::string& token_fil
          "only a real token can show a wrong issuer or audience; give one with --token-file"});
   }
   const std::string authorization = token_file.empty() ? "" : bearer_in(token_file);
-  co_await check_policy(shared, subject, authorization, checks);
+  co_await check_policy(shared, listener, subject, authorization, checks);
 }
 
 Check check_store(const store::Connector& store) {
@@ -103,11 +104,12 @@ Check check_store(const store::Connector& store) {
 
 }  // namespace
 
-Checks check_online(decision::Shared& shared, const std::string& token_file) {
+Checks check_online(decision::Shared& shared, const std::optional<net::ServerTls>& listener,
+                    const std::string& token_file) {
   log::silence();
   Checks checks;
   net::Loop loop;
-  loop.run_task(check_network(shared, token_file, checks));
+  loop.run_task(check_network(shared, listener, token_file, checks));
   if (shared.needs_store() || shared.store.may_hold_requests())
     checks.push_back(check_store(shared.store));
   return checks;

@@ -12,6 +12,7 @@
 #include "proxy/snapshot/opa_process.hpp"
 #include "proxy/support/random.hpp"
 #include "proxy/support/temporary_folder.hpp"
+#include "proxy/tools/diagnosis/envoy_fields.hpp"
 
 namespace holdfast::diagnosis {
 namespace {
@@ -36,9 +37,9 @@ Check judge(std::string setting, const rules::Result& result) {
 
 class PolicyChecks {
  public:
-  PolicyChecks(decision::Shared& shared, identity::SubjectPtr subject,
-               const std::string& authorization, Checks& checks)
-      : shared_(shared), rule_set_(shared.rule_set->get()), checks_(checks) {
+  PolicyChecks(decision::Shared& shared, const std::optional<net::ServerTls>& listener,
+               identity::SubjectPtr subject, const std::string& authorization, Checks& checks)
+      : shared_(shared), listener_(listener), rule_set_(shared.rule_set->get()), checks_(checks) {
     request_.method = "GET";
     request_.target.path = "/";
     request_.operation = &rule_set_->rules->operations[rules::Rules::unclassified];
@@ -63,8 +64,10 @@ class PolicyChecks {
     if (decided != nullptr) {
       provenance_ = decided->provenance;
       co_await check_probe();
-      co_await check_protocol();
     }
+    // A policy may leave a made-up request undefined, and still be the right one.
+    const auto* failure = std::get_if<rules::CannotDetermine>(&result);
+    if (failure == nullptr || !failure->may_be_outage()) co_await check_protocol();
     if (!shared_.snapshots) co_return;
     try {
       co_await check_snapshot(*shared_.snapshots);
@@ -83,9 +86,9 @@ class PolicyChecks {
       checks_.push_back(
           {"pdp.health", Verdict::failed, "the probe fails, although the PDP decides"});
     } else {
-      checks_.push_back(
-          {"pdp.health", Verdict::warning,
-           "no probe can tell whether the PDP is well, so one caller can provoke an outage"});
+      checks_.push_back({"pdp.health", Verdict::warning,
+                         "no probe can tell whether the PDP is well, so a PDP that hangs counts as "
+                         "an outage only once several callers fail"});
     }
   }
 
@@ -103,18 +106,12 @@ class PolicyChecks {
     const auto mentions = [&](std::string_view field) {
       return reply->body.find(field) != std::string::npos;
     };
-    if (reply == nullptr) co_return;
-    const auto sends_body = [](const rules::Operation& each) {
-      return each.shown_body != rules::BodyFormat::not_shown;
-    };
-    if (settings.protocol == rules::Protocol::envoy &&
-        (mentions("parsed_body") || mentions("http.body")) &&
-        std::ranges::none_of(rule_set_->rules->operations, sends_body)) {
-      checks_.push_back({"send.body", Verdict::warning,
-                         "the PDP has policy that reads the body, and no rule sends one"});
+    if (settings.protocol == rules::Protocol::envoy) {
+      check_envoy_fields(reply != nullptr ? std::string_view(reply->body) : "",
+                         settings.endpoint.url.target, *rule_set_->rules, listener_, checks_);
+      co_return;
     }
-    if (settings.protocol != rules::Protocol::opa ||
-        !(mentions("input.attributes") || mentions("input.parsed_path")))
+    if (reply == nullptr || !(mentions("input.attributes") || mentions("input.parsed_path")))
       co_return;
     const bool has_own =
         mentions("input.operation") || mentions("input.request") || mentions("input.subject");
@@ -135,11 +132,6 @@ class PolicyChecks {
     const rules::SnapshotFacts facts = bundle.facts();
     checks_.push_back(
         {"snapshot.url", Verdict::ok, fmt::format("revision {} is signed", bundle.revision)});
-    if (!settings.scope && !bundle.scope.empty()) {
-      checks_.push_back(
-          {"snapshot.scope", Verdict::warning,
-           fmt::format("it is not set, and the bundle is signed for '{:.80}'", bundle.scope)});
-    }
     for (const rules::Operation& operation : rule_set_->rules->operations) {
       const std::int64_t least =
           operation.outage.local.value_or(rules::LocalBounds()).minimum_policy_revision;
@@ -183,6 +175,7 @@ class PolicyChecks {
   }
 
   decision::Shared& shared_;
+  const std::optional<net::ServerTls>& listener_;
   std::shared_ptr<const decision::RuleSet> rule_set_;
   Checks& checks_;
   net::Waiter waiter_;
@@ -194,9 +187,9 @@ class PolicyChecks {
 
 }  // namespace
 
-net::Task<> check_policy(decision::Shared& shared, identity::SubjectPtr subject,
-                         std::string authorization, Checks& checks) {
-  PolicyChecks policy(shared, std::move(subject), authorization, checks);
+net::Task<> check_policy(decision::Shared& shared, const std::optional<net::ServerTls>& listener,
+                         identity::SubjectPtr subject, std::string authorization, Checks& checks) {
+  PolicyChecks policy(shared, listener, std::move(subject), authorization, checks);
   co_await policy.run();
 }
 

@@ -21,16 +21,20 @@ CHECKLIST = {"identity": "They are who they say.", "scope": "It holds only their
 APPROVAL = {"checklist": list(CHECKLIST), "reason": "checked by phone"}
 OPERATOR = {"sub": "ada", "groups": ["sre"]}
 OFFICER = {"sub": "olga", "groups": ["officers"], "org": "eu"}
-ROLES = {"operators": {"claim": "groups", "contains": "sre"}}
+ISSUERS = [credentials.ISSUER, "holdfast:api-key", "holdfast:trusted-header"]
+ROLES = {"operators": {"claim": "groups", "contains": "sre", "issuer": ISSUERS}}
 
 
 def rules(outage=None, **access):
     """Those of `keeping`, and `access`, which is escalated to officers of the caller's tenant."""
     escalated = {"match": "/access/{id}", "outage": {**ESCALATE, **(outage or {})}, **access}
-    officers = {"claim": "groups", "contains": "officers", "same_tenant": True}
+    officers = {"claim": "groups", "contains": "officers", "issuer": ISSUERS, "same_tenant": True}
     authorities = {
         "officer": {"members": officers, "checklist": CHECKLIST},
-        "auditor": {"members": {"subjects": ["aud"]}, "checklist": {"books": "They balance."}},
+        "auditor": {
+            "members": {"subjects": ["aud"], "issuer": ISSUERS},
+            "checklist": {"books": "They balance."},
+        },
     }
     return merged(
         keeping.rules(), {"operations": {"access": escalated}, "authorities": authorities}
@@ -118,7 +122,8 @@ def escalate(proxy, path="/access/1", **options):
 
 
 def state_of(proxy, request_id, **claims):
-    return keeping.look(proxy, request_id, **claims).json["state"]
+    """Of a request that `escalate` made."""
+    return keeping.look(proxy, request_id, **{"org": "eu", **claims}).json["state"]
 
 
 def cut_off(proxy, upstream, path="/payments/1"):

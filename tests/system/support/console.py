@@ -4,6 +4,7 @@ import pytest
 from selenium.webdriver import Keys
 
 from . import credentials, keeping
+from .admin import ISSUERS
 from .waiting import wait_for
 
 OFFICER = {"sub": "officer-2", "groups": ["privacy"]}
@@ -16,13 +17,16 @@ RULES = {
         "access": {"match": "POST /access/{person}", "outage": ESCALATE},
     },
     "authorities": {
-        "officers": {"members": {"claim": "groups", "contains": "privacy"}, "checklist": CHECKLIST}
+        "officers": {
+            "members": {"claim": "groups", "contains": "privacy", "issuer": ISSUERS},
+            "checklist": CHECKLIST,
+        }
     },
 }
 SETTINGS = {
     "identity": {"trusted_header": {"subject": "X-Forwarded-User", "groups": "X-Forwarded-Groups"}},
     "admin": {
-        "operators": {"claim": "groups", "contains": "sre"},
+        "operators": {"claim": "groups", "contains": "sre", "issuer": ISSUERS},
         "trusted_proxies": ["127.0.0.1/32"],
     },
 }

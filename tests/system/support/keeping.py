@@ -6,6 +6,7 @@ from . import credentials
 from .waiting import wait_for
 
 JSON = {"Content-Type": "application/json"}
+ASYNC = {"Prefer": "respond-async"}
 DEFER = {"treatment": "defer", "max_deferral": "4h"}
 
 
@@ -24,8 +25,9 @@ def encryption_key(letter):
     return base64.b64encode(letter.encode() * 32).decode() + "\n"
 
 
-def post(proxy, path="/exports/1", body="{}", key=None, headers=None, **claims):
-    sent = {**credentials.bearer(**claims), **JSON, **({"Idempotency-Key": key} if key else {})}
+def post(proxy, path="/exports/1", body="{}", key=None, headers=None, prefer=True, **claims):
+    sent = {**credentials.bearer(**claims), **JSON, **(ASYNC if prefer else {})}
+    sent |= {"Idempotency-Key": key} if key else {}
     return proxy.ask("POST", path, {**sent, **(headers or {})}, body)
 
 
