@@ -127,7 +127,7 @@ const Value& Value::operator[](std::string_view name) const {
   return found == children.end() ? absent : *found;
 }
 
-const Value& Value::at(const std::vector<std::string>& path) const {
+const Value& Value::at(std::span<const std::string> path) const {
   const Value* value = this;
   for (const std::string& name : path) value = &(*value)[name];
   return *value;

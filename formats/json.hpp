@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -25,7 +26,7 @@ struct Value {
 
   /// The member called `name`, or an absent value. Safe to call on any kind.
   [[nodiscard]] const Value& operator[](std::string_view name) const;
-  [[nodiscard]] const Value& at(const std::vector<std::string>& path) const;
+  [[nodiscard]] const Value& at(std::span<const std::string> path) const;
 
   [[nodiscard]] bool is(Kind other) const { return kind == other; }
   [[nodiscard]] bool is_set() const { return kind != Kind::absent && kind != Kind::null; }

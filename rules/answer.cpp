@@ -42,9 +42,10 @@ CannotDetermine policy_failure(std::string_view name, const json::Value& error) 
                           "the policy failed: " + clipped(code + where));
   // A builtin's error begins with its name.
   const std::string& message = error["message"].text;
-  failure.is_ignorable = (code == "eval_builtin_error" || code == "eval_type_error") &&
-                         !message.starts_with("http.send") &&
-                         !message.starts_with("net.lookup_ip_addr");
+  const bool is_remote =
+      message.starts_with("http.send") || message.starts_with("net.lookup_ip_addr");
+  failure.is_ignorable = (code == "eval_builtin_error" || code == "eval_type_error") && !is_remote;
+  failure.source_failed = code == "eval_builtin_error" && is_remote;
   return failure;
 }
 
@@ -85,7 +86,8 @@ bool is_name(const json::Value& value) {
 
 CannotDetermine status_failure(int status, std::string_view body) {
   const std::string name = fmt::format("pdp.http-{}", status);
-  const json::Value account = status == 500 ? json::parse_or_absent(body) : json::Value();
+  const json::Value account =
+      status == 500 || status == 422 ? json::parse_or_absent(body) : json::Value();
   if (const json::Value& error = evaluation_error(account); error.is_set())
     return policy_failure(name, error);
   std::string detail(hint_for(status));
@@ -93,8 +95,13 @@ CannotDetermine status_failure(int status, std::string_view body) {
   if (const std::string& message = account["message"].text;
       message.starts_with("authorization policy missing or undefined"))
     detail = fmt::format("OPA says \"{}\": {}", clipped(message), hint_for(401));
-  const bool passing = status == 408 || status == 429 || (status >= 500 && status <= 599);
-  return {name, passing ? Fault::passing : Fault::not_the_pdps_health, std::move(detail)};
+  // The second is OpenFGA's.
+  const bool is_throttle = status == 429 || account["code"].text == "throttled_timeout_error";
+  const bool passing = status == 408 || is_throttle || (status >= 500 && status <= 599);
+  CannotDetermine failure(name, passing ? Fault::passing : Fault::not_the_pdps_health,
+                          std::move(detail));
+  failure.is_throttle = is_throttle;
+  return failure;
 }
 
 Result AnswerReader::read(const Answer& answer) const {

@@ -5,72 +5,56 @@
 namespace holdfast::rules {
 
 std::optional<Breaker::Ticket> Breaker::admit(Asker asker, Instant now) {
-  // No new caller has come to show that the outage goes on.
-  if (state_ == CircuitState::open && rests_on_callers_ && now >= next_trial_ + settings_.open_for)
-    enter(CircuitState::closed);
-  if (state_ == CircuitState::closed) return Ticket{epoch_, asker};
+  if (state_ == CircuitState::closed) return Ticket{epoch_, asker, now};
   if (would_refuse(now)) return std::nullopt;
-  if (!asker.is_live) return Ticket{epoch_, asker};
-  if (std::ranges::count(tried_, asker.caller) > 0) return std::nullopt;
+  if (!asker.is_live) return Ticket{epoch_, asker, now};
+  // It takes as many callers to keep the circuit open as it took to open it.
+  if (witnesses_.is_among_last(asker.caller)) {
+    if (now < next_trial_ + settings_.open_for) return std::nullopt;
+    enter(CircuitState::closed, now);
+    return Ticket{epoch_, asker, now};
+  }
   state_ = CircuitState::half_open;
-  return Ticket{epoch_, asker, true};
+  return Ticket{epoch_, asker, now, true};
 }
 
 Scope Breaker::record(const Ticket& ticket, Finding finding, Instant now) {
+  const bool is_closed = state_ == CircuitState::closed;
   const bool failed_alone = finding == Finding::failed || finding == Finding::inconclusive;
   if (ticket.asker.is_live && (finding == Finding::answered || finding == Finding::failed))
-    callers_.note(ticket.asker.caller, failed_alone, now);
-  const bool is_current = ticket.epoch == epoch_;
+    witnesses_.note(ticket.asker.caller, failed_alone, ticket.asked);
+  // While the circuit is open, only the trials bring new witnesses.
+  const auto trials = static_cast<int>(is_closed ? 0 : 2 * settings_.minimum_callers);
+  const Instant earliest = now - settings_.window - (trials * settings_.open_for);
   const bool is_outage = finding == Finding::outage ||
-                         (failed_alone && ((is_current && ticket.is_trial && rests_on_callers_) ||
-                                           callers_.many_are_failing(now)));
+                         (failed_alone && witnesses_.agree(earliest, now - (9 * timeout_ / 4)));
+  const Scope scope = is_outage ? Scope::pdp : Scope::request;
+  if (ticket.epoch != epoch_ || (failed_alone && !ticket.asker.is_live)) return scope;
 
-  if (is_current && (ticket.asker.is_live || !failed_alone)) {
-    if (state_ != CircuitState::closed) {
-      follow_trial(ticket, finding, now);
-    } else if (is_outage || !failed_alone) {
-      count(is_outage, finding, now);
-    }
+  if (!is_closed) {
+    if (!is_outage) witnesses_.clear();
+    enter(is_outage ? CircuitState::open : CircuitState::closed, now);
+  } else if (is_outage || !failed_alone) {
+    calls_.add(now);
+    if (is_outage) failures_.add(now);
+    const auto calls = static_cast<double>(calls_.count(now));
+    if (is_outage && calls_.count(now) >= settings_.minimum_calls &&
+        static_cast<double>(failures_.count(now)) / calls >= settings_.failure_ratio)
+      enter(CircuitState::open, now);
   }
-  return is_outage ? Scope::pdp : Scope::request;
-}
-
-void Breaker::count(bool failed, Finding finding, Instant now) {
-  calls_.add(now);
-  if (!failed) return;
-  failures_.add(now);
-  const std::uint64_t calls = calls_.count(now);
-  const double ratio = static_cast<double>(failures_.count(now)) / static_cast<double>(calls);
-  if (calls >= settings_.minimum_calls && ratio >= settings_.failure_ratio) open(finding, now);
-}
-
-void Breaker::follow_trial(const Ticket& ticket, Finding finding, Instant now) {
-  if (finding == Finding::outage) return open(finding, now);
-  if (finding == Finding::answered) callers_.clear();
-  // If the probe opened it and now passes, one failed question is no reason to stay open.
-  if (finding == Finding::answered || !rests_on_callers_) return enter(CircuitState::closed);
-  tried_.push_back(ticket.asker.caller);
-  if (tried_.size() >= settings_.minimum_callers) tried_.erase(tried_.begin());
-  open(finding, now);
+  return scope;
 }
 
 void Breaker::withdraw(const Ticket& ticket) {
   if (ticket.epoch == epoch_ && ticket.is_trial) state_ = CircuitState::open;
 }
 
-void Breaker::enter(CircuitState state) {
+void Breaker::enter(CircuitState state, Instant now) {
   state_ = state;
   ++epoch_;
   calls_.clear();
   failures_.clear();
-  if (state == CircuitState::closed) tried_.clear();
-}
-
-void Breaker::open(Finding finding, Instant now) {
-  enter(CircuitState::open);
   next_trial_ = now + settings_.open_for;
-  rests_on_callers_ = finding != Finding::outage;
-  if (!rests_on_callers_) tried_.clear();
 }
 
 }  // namespace holdfast::rules

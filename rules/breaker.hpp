@@ -37,14 +37,12 @@ class Breaker {
   struct Ticket {
     std::uint64_t epoch;
     Asker asker;
+    Instant asked;
     bool is_trial = false;
   };
 
-  explicit Breaker(const BreakerSettings& settings)
-      : settings_(settings),
-        calls_(settings.window),
-        failures_(settings.window),
-        callers_(settings.minimum_callers, settings.failure_ratio, settings.window) {}
+  Breaker(const BreakerSettings& settings, Duration attempt_timeout)
+      : settings_(settings), timeout_(attempt_timeout) {}
 
   /// Nothing while the circuit is open. Every ticket must go back through `record` or `withdraw`.
   std::optional<Ticket> admit(Asker asker, Instant now);
@@ -63,23 +61,16 @@ class Breaker {
   }
 
  private:
-  void count(bool failed, Finding finding, Instant now);
-  void follow_trial(const Ticket& ticket, Finding finding, Instant now);
-  void enter(CircuitState state);
-  void open(Finding finding, Instant now);
+  void enter(CircuitState state, Instant now);
 
   BreakerSettings settings_;
-  Window calls_;
-  Window failures_;
-  RecentCallers callers_;
+  Duration timeout_;
+  Window calls_{settings_.window};
+  Window failures_{settings_.window};
+  Witnesses witnesses_{settings_.minimum_callers, settings_.failure_ratio};
   CircuitState state_ = CircuitState::closed;
   std::uint64_t epoch_ = 0;
   Instant next_trial_;
-  /// It was opened by many callers' failures, while the PDP passed its probe.
-  bool rests_on_callers_ = false;
-  /// Those whose trials failed last. They sit out the next, so that keeping the circuit open takes
-  /// as many callers as opening it did.
-  std::vector<CallerId> tried_;
 };
 
 }  // namespace holdfast::rules

@@ -82,6 +82,10 @@ struct CannotDetermine {
   bool hides_refusal = false;
   /// A builtin that calls no other server failed, which opa-envoy-plugin would have ignored.
   bool is_ignorable = false;
+  /// A builtin's call to another server failed.
+  bool source_failed = false;
+  /// The PDP asks for fewer questions.
+  bool is_throttle = false;
 
   CannotDetermine(std::string_view name, Fault kind, std::string explanation = {})
       : cause(name), fault(kind), detail(std::move(explanation)) {}

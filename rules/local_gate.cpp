@@ -5,8 +5,9 @@ namespace holdfast::rules {
 std::variant<GatePass, std::string_view> GatePass::request(const LocalBounds& bounds,
                                                            const CannotDetermine& outage,
                                                            const SnapshotFacts* snapshot,
-                                                           Instant now) {
+                                                           Instant now, bool caller_is_heavy) {
   if (!outage.is_outage()) return bound::cause;
+  if (caller_is_heavy) return bound::heavy;
   if (snapshot == nullptr) return bound::verified;
   if (snapshot->revision < bounds.minimum_policy_revision) return bound::revision;
   const std::optional<Duration> age = snapshot->age;

@@ -36,6 +36,8 @@ struct SnapshotFacts {
 namespace bound {
 
 inline constexpr std::string_view cause = "cause.not-pdp-health";
+inline constexpr std::string_view heavy = "caller.heavy";
+inline constexpr std::string_view denied = "caller.denied";
 inline constexpr std::string_view verified = "snapshot.missing";
 inline constexpr std::string_view revision = "snapshot.below-minimum";
 inline constexpr std::string_view age = "snapshot.too-old";
@@ -52,7 +54,8 @@ class GatePass {
   static std::variant<GatePass, std::string_view> request(const LocalBounds& bounds,
                                                           const CannotDetermine& outage,
                                                           const SnapshotFacts* snapshot,
-                                                          Instant now);
+                                                          Instant now,
+                                                          bool caller_is_heavy = false);
 
   [[nodiscard]] const SnapshotFacts& snapshot() const { return snapshot_; }
 

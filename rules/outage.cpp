@@ -1,6 +1,7 @@
 #include "rules/outage.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "rules/answer.hpp"
 
@@ -8,44 +9,55 @@ namespace holdfast::rules {
 
 Health health_from(int status) {
   if (status / 100 == 2) return Health::well;
-  return status_failure(status, "").may_be_outage() ? Health::failing : Health::cannot_tell;
+  return health_from(status_failure(status, ""));
+}
+
+// Callers can use up a quota, so being throttled says nothing about health.
+Health health_from(const CannotDetermine& failure) {
+  const bool is_unwell = failure.may_be_outage() || failure.source_failed;
+  return is_unwell && !failure.is_throttle ? Health::failing : Health::cannot_tell;
 }
 
 bool needs_probe(const CannotDetermine& failure) {
   return !failure.is_outage() && (failure.may_be_outage() || failure.fault == Fault::undefined);
 }
 
-Finding weigh(CannotDetermine& failure, Health health, bool was_crowded) {
+Finding weigh(CannotDetermine& failure, Health health, bool is_witness) {
   if (failure.fault == Fault::undefined && health == Health::failing) {
     failure = CannotDetermine::outage(cause::not_ready, Fault::lasting,
                                       "the result is undefined, and the PDP fails its probe");
   }
   if (failure.is_outage()) return Finding::outage;
+  if (health == Health::failing && (failure.may_be_outage() || failure.source_failed))
+    return Finding::outage;
   if (!failure.may_be_outage()) return Finding::answered;
-  if (health == Health::failing) return Finding::outage;
-  return health != Health::not_asked && !was_crowded ? Finding::failed : Finding::inconclusive;
+  return health != Health::not_asked && is_witness ? Finding::failed : Finding::inconclusive;
 }
 
-void RecentCallers::note(CallerId caller, bool failed, Instant now) {
-  auto place = std::ranges::find(callers_, caller, &Caller::id);
-  if (place == callers_.end()) {
-    place = std::ranges::min_element(callers_, {}, &Caller::asked);
-    const bool is_free = place != callers_.end() && place->asked <= now - window_;
-    if (!is_free && callers_.size() < most) place = callers_.emplace(callers_.end());
-  }
-  *place = {caller, now, failed};
+void Witnesses::note(CallerId caller, bool failed, Instant asked) {
+  const auto known = std::ranges::find(callers_, caller, &Caller::id);
+  if (known != callers_.end() && known->asked > asked) return;
+  if (known != callers_.end()) callers_.erase(known);
+  callers_.insert(std::ranges::upper_bound(callers_, asked, {}, &Caller::asked),
+                  {caller, asked, failed});
+  if (callers_.size() > most) callers_.erase(callers_.begin());
 }
 
-bool RecentCallers::many_are_failing(Instant now) const {
-  std::size_t recent = 0;
+bool Witnesses::agree(Instant earliest, Instant latest) const {
   std::size_t failing = 0;
-  for (const Caller& caller : callers_) {
-    if (caller.asked <= now - window_) continue;
-    ++recent;
-    failing += caller.failed ? 1 : 0;
+  for (std::size_t count = 1, left = callers_.size(); left > 0; ++count) {
+    if (callers_[--left].asked <= earliest) break;
+    failing += callers_[left].failed ? 1 : 0;
+    if (left > 0 && callers_[left - 1].asked > latest) continue;
+    if (failing >= minimum_ && static_cast<double>(failing) >= ratio_ * static_cast<double>(count))
+      return true;
   }
-  return failing >= minimum_ &&
-         static_cast<double>(failing) >= ratio_ * static_cast<double>(recent);
+  return false;
+}
+
+bool Witnesses::is_among_last(CallerId caller) const {
+  return std::ranges::any_of(std::span(callers_).last(std::min(minimum_ - 1, callers_.size())),
+                             [&](const Caller& last) { return last.id == caller && last.failed; });
 }
 
 }  // namespace holdfast::rules

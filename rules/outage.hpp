@@ -21,6 +21,7 @@ enum class Health : std::uint8_t {
 
 /// `status` is that of the probe's answer.
 Health health_from(int status);
+Health health_from(const CannotDetermine& failure);
 
 /// What one question shows about the PDP.
 enum class Finding : std::uint8_t {
@@ -29,28 +30,30 @@ enum class Finding : std::uint8_t {
   /// This question failed, and the probe did not. It is an outage only if other callers'
   /// questions fail too.
   failed,
-  /// The same, but this process may be the reason, so it says nothing about this caller.
+  /// The same, but this process or a crowd may be the reason, so it is no witness.
   inconclusive,
   outage,
 };
 
 bool needs_probe(const CannotDetermine& failure);
 
-/// `was_crowded` means that it timed out among more questions than the PDP can take. An undefined
-/// result becomes `pdp.not-ready` here.
-Finding weigh(CannotDetermine& failure, Health health, bool was_crowded);
+/// An undefined result becomes `pdp.not-ready` here.
+Finding weigh(CannotDetermine& failure, Health health, bool is_witness);
 
 /// A digest of the subject, or else of the client's address.
 using CallerId = std::uint64_t;
 
 /// Whether each of one operation's latest callers failed the last time that it asked.
-class RecentCallers {
+class Witnesses {
  public:
-  RecentCallers(std::size_t minimum, double ratio, Duration window)
-      : minimum_(minimum), ratio_(ratio), window_(window) {}
+  Witnesses(std::size_t minimum, double ratio) : minimum_(minimum), ratio_(ratio) {}
 
-  void note(CallerId caller, bool failed, Instant now);
-  [[nodiscard]] bool many_are_failing(Instant now) const;
+  void note(CallerId caller, bool failed, Instant asked);
+  /// Whether enough of them are failing, counted back to some time between these two. So answers
+  /// from before an outage do not hide it, and a few failures in a row do not make one.
+  [[nodiscard]] bool agree(Instant earliest, Instant latest) const;
+  /// Whether it is one of the last to fail, of whom there are too few to agree.
+  [[nodiscard]] bool is_among_last(CallerId caller) const;
   void clear() { callers_.clear(); }
 
   /// Beyond this, the one that asked longest ago is forgotten.
@@ -65,7 +68,7 @@ class RecentCallers {
 
   std::size_t minimum_;
   double ratio_;
-  Duration window_;
+  /// In the order of asking, since failures end later than answers that were asked for with them.
   std::vector<Caller> callers_;
 };
 

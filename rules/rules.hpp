@@ -82,11 +82,16 @@ struct ExecutionRule {
 enum class BodyFormat : std::uint8_t { not_shown, json, form, by_type, multipart, unparsed };
 
 /// An operation's departures from the default AuthZEN mapping. Empty means the default.
+/// Properties that a PDP wants by name, each with the path of the value that fills it.
+using Properties = std::vector<std::pair<std::string, std::vector<std::string>>>;
+
 struct AuthzenMapping {
   std::string subject_type;
   std::string action;
   std::string resource_type;
   std::optional<Template> resource_id;
+  /// Each path begins with an input's name.
+  Properties resource_properties;
 };
 
 /// The query parameters and the body's fields that go into the evidence.

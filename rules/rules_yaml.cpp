@@ -228,13 +228,19 @@ class RulesReader {
 
   void read_authzen(const yaml::Value& value, const std::vector<Pattern>& patterns,
                     Operation& operation) const {
-    const yaml::Mapping keys =
-        value.mapping({"subject_type", "action", "resource_type", "resource_id"});
+    const yaml::Mapping keys = value.mapping(
+        {"subject_type", "action", "resource_type", "resource_id", "resource_properties"});
     yaml::assign(operation.authzen.subject_type, keys["subject_type"].text());
     yaml::assign(operation.authzen.action, keys["action"].text());
     yaml::assign(operation.authzen.resource_type, keys["resource_type"].text());
     operation.authzen.resource_id = keys["resource_id"].as(
         [&](const std::string& written) { return checked_template(written, patterns, operation); });
+    operation.authzen.resource_properties = read_resource_properties(keys["resource_properties"]);
+    for (const auto& [property, path] : operation.authzen.resource_properties) {
+      if (std::ranges::count(operation.inputs, path.front(), &Input::name) == 0)
+        keys["resource_properties"].complain(fmt::format(
+            "'{}' needs the input '{}', which this operation lacks", property, path.front()));
+    }
   }
 
   /// Refuses a placeholder that no request could fill.
@@ -267,6 +273,23 @@ class RulesReader {
 };
 
 }  // namespace
+
+Properties read_resource_properties(const yaml::Value& value) {
+  Properties properties;
+  for (const auto& [key, source] : value.entries()) {
+    const std::string property = key.text().value_or("");
+    std::vector<std::string> path = read_claim_path(source);
+    if (property == "path" || property == "params") {
+      key.complain("'" + property + "' is always sent; choose another name");
+    } else if (path.size() < 2 || path.front() != "inputs") {
+      source.complain("must be a path into an input, like [inputs, todo, owner]");
+    } else {
+      path.erase(path.begin());
+      properties.emplace_back(property, std::move(path));
+    }
+  }
+  return properties;
+}
 
 Rules read_rules(const std::string& bytes, const std::string& file, const Deployment& deployment,
                  formats::Problems& problems) {

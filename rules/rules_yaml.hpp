@@ -3,6 +3,7 @@
 #include <string>
 
 #include "formats/problems.hpp"
+#include "formats/yaml.hpp"
 #include "rules/rules.hpp"
 
 namespace holdfast::rules {
@@ -18,6 +19,9 @@ struct Deployment {
   bool asks_as_envoy = false;
   AdminIssuers admin_issuers{};
 };
+
+/// Reads `resource_properties`.
+Properties read_resource_properties(const yaml::Value& value);
 
 /// Reads a rules file. The result must not be used if anything was added to `problems`.
 Rules read_rules(const std::string& bytes, const std::string& file, const Deployment& deployment,

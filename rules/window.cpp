@@ -19,7 +19,7 @@ void Window::clear() {
   total_ = 0;
 }
 
-std::uint64_t& Window::advance(Instant now) {
+std::uint32_t& Window::advance(Instant now) {
   const auto current = static_cast<std::uint64_t>(now.time_since_epoch() / slice_);
   if (current >= newest_ + slices) {
     clear();

@@ -20,10 +20,10 @@ class Window {
  private:
   static constexpr int slices = 10;
 
-  std::uint64_t& advance(Instant now);
+  std::uint32_t& advance(Instant now);
 
   std::chrono::nanoseconds slice_;
-  std::array<std::uint64_t, slices> counts_{};
+  std::array<std::uint32_t, slices> counts_{};
   std::uint64_t newest_ = 0;
   std::uint64_t total_ = 0;
 };

@@ -23,6 +23,31 @@ std::string_view why_full(const Call& call, rules::Treatment treatment) {
   return waiting >= settings.kept ? "limits.kept is reached" : "";
 }
 
+/// Empty unless nearly all of an operation's questions fail, and it does not count as an outage.
+std::string why_not_deciding(const Call& call) {
+  const pdp::Settings& settings = call.shared.settings.pdp;
+  const auto rule_set = call.shared.rule_set->get();
+  for (const rules::Operation& operation : rule_set->rules->operations) {
+    const auto failure = rule_set->state_of(operation).circuit.unjudged_failure(support::now());
+    if (!failure) continue;
+    std::string reason = "the PDP answers with an error that a caller could provoke";
+    if (failure->may_be_outage()) {
+      const bool passes = call.shared.pdp.probe.latest() == rules::Health::well;
+      reason = fmt::format(
+          "the probe {}, and too few callers are failing for pdp.breaker.minimum_callers, which is "
+          "{}",
+          passes ? "passes" : "cannot tell", settings.breaker.minimum_callers);
+    }
+    const bool could_ask =
+        settings.health.question.empty() && (failure->may_be_outage() || failure->source_failed);
+    return fmt::format(
+        "Nearly all questions about {} fail, lately with {}. That is no outage, because {}.{}",
+        operation.name, failure->cause, reason,
+        could_ask ? " With pdp.health.question, the probe can see a dead data source." : "");
+  }
+  return {};
+}
+
 }  // namespace
 
 bool has_room_for(const Call& call, rules::Treatment treatment) {
@@ -34,6 +59,7 @@ void write_faults(const Call& call, json::Writer& out) {
     out.begin_object().member("id", id).member("detail", text::printable(detail)).end_object();
   };
   out.key("problems").begin_array();
+  if (const std::string why = why_not_deciding(call); !why.empty()) add("pdp.not-deciding", why);
   if (call.recovery.store_is_failing())
     add("store.unavailable",
         "The store is failing. Requests that need it get 503, and counts may be old.");

@@ -84,7 +84,10 @@ std::string scrape(const Observed& observed, const RecoveryFigures& recovery) {
   page.add(metrics::pdp_duration, gateway.pdp.durations.total());
   const pdp::Limiter::Figures questions = gateway.pdp.limiter.figures();
   page.add(metrics::pdp_in_flight, questions.in_flight);
-  page.add(metrics::pdp_limit, questions.limit);
+  std::size_t lowest_limit = gateway.settings.pdp.max_in_flight;
+  for (const auto& state : rule_set->states)
+    lowest_limit = std::min(lowest_limit, gateway.pdp.limiter.limit_of(state->circuit.gate));
+  page.add(metrics::pdp_limit, lowest_limit);
   page.add(metrics::pdp_queued, questions.waiting);
   page.add(metrics::pdp_up, gateway.pdp.availability.is_up() ? 1.0 : 0.0);
   page.add(metrics::buffered_bodies, gateway.body_memory.used());

@@ -1,5 +1,7 @@
 #include "proxy/config/sections.hpp"
 
+#include "rules/rules_yaml.hpp"
+
 namespace holdfast::config {
 namespace {
 
@@ -7,7 +9,7 @@ using formats::BadValue;
 
 constexpr std::size_t most_retries = 10;
 constexpr std::size_t most_minimum_callers = 100;
-static_assert(most_minimum_callers < rules::RecentCallers::most);
+static_assert(most_minimum_callers < rules::Witnesses::most);
 
 void read_breaker(const yaml::Value& value, rules::BreakerSettings& breaker) {
   const yaml::Mapping keys =
@@ -24,7 +26,19 @@ void read_health(const yaml::Value& value, pdp::Settings& pdp) {
     pdp.health.is_on = value.boolean().value_or(true);
     return;
   }
-  const yaml::Mapping keys = value.mapping({"url", "interval"});
+  const yaml::Mapping keys = value.mapping({"url", "question", "interval"});
+  if (const yaml::Value given = keys["question"]) {
+    const json::Value question = given.to_json();
+    json::Writer out;
+    if (is_opa(pdp.protocol)) {
+      out.begin_object().key("input").value(question).end_object();
+    } else {
+      out.value(question);
+    }
+    pdp.health.question = out.str();
+    if (!question.is(json::Kind::object))
+      given.complain("must be a mapping: OPA's input, or a whole AuthZEN request");
+  }
   yaml::assign(pdp.health.interval, keys["interval"].duration());
   const std::optional<formats::Url> url = pdp.health.url = keys["url"].as(formats::parse_url);
   if (url && !url->tls && url->socket_path.empty() && pdp.endpoint.url.tls &&
@@ -55,7 +69,9 @@ void read_protocol(const yaml::Mapping& keys, pdp::Settings& pdp) {
 }
 
 void read_authzen(const yaml::Value& value, pdp::AuthzenSettings& authzen) {
-  const yaml::Mapping keys = value.mapping({"subject_type", "subject_properties"});
+  const yaml::Mapping keys =
+      value.mapping({"subject_type", "subject_properties", "resource_properties"});
+  authzen.resource_properties = rules::read_resource_properties(keys["resource_properties"]);
   yaml::assign(authzen.subject_type, keys["subject_type"].text());
   for (const auto& [key, claim] : keys["subject_properties"].entries()) {
     const std::string property = key.text().value_or("");

@@ -19,7 +19,9 @@ net::Task<rules::Result> LocalEvaluation::decide(const DecisionContext& context,
   const std::shared_ptr<const snapshot::Active> active = snapshots_.active.get();
   const Instant now = support::now();
   const rules::SnapshotFacts facts = active ? active->facts(now) : rules::SnapshotFacts();
-  const auto gate = rules::GatePass::request(bounds, outage, active ? &facts : nullptr, now);
+  const bool is_heavy = shared_.pdp.is_heavy(context.caller);
+  const auto gate =
+      rules::GatePass::request(bounds, outage, active ? &facts : nullptr, now, is_heavy);
   if (const auto* failed = std::get_if<std::string_view>(&gate))
     co_return refuse(context, std::move(outage), *failed);
   const auto& pass = std::get<rules::GatePass>(gate);
@@ -42,6 +44,8 @@ net::Task<rules::Result> LocalEvaluation::decide(const DecisionContext& context,
   }
   auto& decided = std::get<rules::Decided>(result);
   if (std::holds_alternative<rules::Allowed>(decided.verdict)) {
+    if (shared_.denials.holds(context.request))
+      co_return refuse(context, std::move(outage), bound::denied);
     const std::optional<std::string> unkept = co_await keep_for_review(question, facts, waiter);
     if (unkept) co_return refuse(context, std::move(outage), bound::review, *unkept);
   }
@@ -94,6 +98,9 @@ net::Task<rules::Result> LocalEvaluation::witness(const DecisionContext& context
   rules::Result result = co_await std::move(asking);
   if (const auto* decided = std::get_if<rules::Decided>(&result)) {
     if (decided->provenance) snapshots_.sightings.note(*decided->provenance);
+    if (context.request.operation->outage.local)
+      shared_.denials.note(context.request,
+                           std::holds_alternative<rules::Denied>(decided->verdict));
     context.state().degradation.leave(sink_, "pdp.recovered");
   }
   co_return result;

@@ -16,7 +16,7 @@ namespace holdfast::decision {
 /// What an operation has been through. It outlasts every reload that keeps the operation's name.
 struct OperationState {
   OperationState(const std::string& name, const Settings& settings)
-      : circuit(name, settings.pdp.breaker), degradation(name), counts(settings.loops()) {}
+      : circuit(name, settings.pdp), degradation(name), counts(settings.loops()) {}
 
   pdp::Circuit circuit;
   Degradation degradation;

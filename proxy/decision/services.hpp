@@ -24,7 +24,8 @@ struct Services {
     using Protocol = UpstreamSettings::Protocol;
     const Protocol chosen = shared.settings.upstream.protocol;
     const bool needs_http2 = chosen == Protocol::by_request
-                                 ? http::rpc_of(request.headers) == http::Rpc::grpc
+                                 ? http::rpc_of(request.headers) == http::Rpc::grpc ||
+                                       http::is_rpc_stream_over_http2(request)
                                  : chosen == Protocol::http2 && !request.websocket;
     return needs_http2 ? *upstream_http2 : *upstream;
   }

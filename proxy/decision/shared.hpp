@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "proxy/decision/denials.hpp"
 #include "proxy/decision/open_operations.hpp"
 #include "proxy/decision/rule_set.hpp"
 #include "proxy/identity/asserter.hpp"
@@ -45,6 +46,7 @@ struct Shared {
   /// The part of that which is bodies, as they were sent.
   support::FairQuota body_memory;
   OpenOperations open_operations;
+  Denials denials;
   /// Questions to the snapshot's evaluator, which shares the pod's memory.
   support::Quota local_in_flight;
   metrics::CauseLabels cause_labels;

@@ -106,20 +106,49 @@ bool may_hide_method(const LiveRequest& live) {
          rules::may_override_method(head.headers["content-type"]);
 }
 
-/// Searches what has been read of the body now, and the rest as it streams.
+/// Applies it to what has been read of the body now, and to the rest as it streams.
+Refusal screen_with(LiveRequest& live, http::Channel::Screen screen) {
+  const std::string_view objection = screen(live.caller.body());
+  if (!objection.empty()) return Rejection{400, std::string(objection)};
+  if (!has_whole_body(live)) live.caller.screen_body(std::move(screen));
+  return std::nullopt;
+}
+
+/// A body that only claims to be messages could be JSON, so it gets the `other` screen.
+http::Channel::Screen unless_framed(http::Rpc kind, http::Channel::Screen other) {
+  return [kind, other = std::move(other),
+          is_framed = std::optional<bool>()](std::string_view piece) mutable -> std::string_view {
+    if (piece.empty()) return "";
+    if (!is_framed)
+      is_framed = kind != http::Rpc::none && http::grpc::begins_with_frame(kind, piece);
+    return *is_framed ? "" : other(piece);
+  };
+}
+
+Refusal require_frames(LiveRequest& live) {
+  return screen_with(live, unless_framed(live.rpc, [](std::string_view) {
+                       return "The body is not what its type says.";
+                     }));
+}
+
 Refusal screen_for_method(LiveRequest& live) {
   if (live.context.rules().form_method_override != rules::FormOverride::refused ||
-      live.rpc != http::Rpc::none || !may_hide_method(live))
+      live.caller.is_screened() || !may_hide_method(live))
     return std::nullopt;
   rules::OverrideScanner scanner(live.caller.head().headers["content-type"]);
-  const std::string_view objection = scanner(live.caller.body());
-  if (!objection.empty()) return Rejection{400, std::string(objection)};
-  if (!has_whole_body(live)) live.caller.screen_body(std::move(scanner));
-  return std::nullopt;
+  return screen_with(live, unless_framed(live.rpc, std::move(scanner)));
+}
+
+/// Its body may never end, and `send.body: auto` would show none of it anyway.
+bool is_decided_at_head(const LiveRequest& live) {
+  const rules::Operation& operation = *live.context.request.operation;
+  return live.may_be_rpc_stream() && !live.caller.head().body.length && !live.executes_once &&
+         operation.shown_body == rules::BodyFormat::by_type && !operation.asks_as_envoy;
 }
 
 // One that was read before its operation was known must still meet that operation's limit.
 bool needs_whole_body(const LiveRequest& live) {
+  if (is_decided_at_head(live)) return false;
   return live.context.request.operation->shown_body != rules::BodyFormat::not_shown ||
          live.executes_once ||
          decision::recorded_format(live.context.request, live.caller.head()) !=
@@ -180,7 +209,7 @@ Refusal show_contents(LiveRequest& live) {
   if (!refusal && live.executes_once && live.rpc != http::Rpc::none &&
       !http::grpc::is_one_message(live.rpc, live.caller.body()))
     refusal = Rejection{400, "This call must be unary, with exactly one message."};
-  if (!refusal) refusal = show_body(live);
+  if (!refusal) refusal = is_decided_at_head(live) ? require_frames(live) : show_body(live);
   if (!refusal) refusal = choose_recorded(live);
   if (!refusal && live.executes_once && !decision::digest_contents(live))
     refusal = result_of(http::no_memory);
@@ -246,6 +275,7 @@ void Intake::prepare_outgoing(LiveRequest& live) const {
   const http::RequestHead& head = live.caller.head();
   http::RequestHead& outgoing = live.outgoing;
   outgoing.authority = head.authority.empty() ? shared_.upstream.url.authority() : head.authority;
+  outgoing.version = head.version;
   outgoing.body = head.body;
   outgoing.websocket = head.websocket;
   outgoing.accepts_trailers = head.accepts_trailers;
@@ -262,7 +292,9 @@ bool Intake::is_unwanted_trailer(const LiveRequest& live, std::string_view name)
   const auto is_shown = [&](const std::string& shown) {
     return http::folds_to(name, http::folded(shown));
   };
-  return operation.shows_all_headers || live.caller.head().headers.count(name) > 0 ||
+  // gRPC has none from a client.
+  return live.rpc == http::Rpc::grpc || operation.shows_all_headers ||
+         live.caller.head().headers.count(name) > 0 ||
          std::ranges::any_of(operation.shown_headers, is_shown) || !headers_.passes(name, false) ||
          rules::is_credential(name) || http::folds_to(name, "idempotency-key") ||
          http::folds_to_any(name, live.context.rules().policy_headers);

@@ -152,7 +152,9 @@ void restate_for_rpc(const LiveRequest& live, const decision::Settings& settings
       report.policy_response->body)
     message = *report.policy_response->body;
   Error error{code_for(report), text::clipped(message, longest_message), {error_info(live)}};
-  std::string pushback = error.code == Code::unavailable ? "" : "-1";
+  // -1 forbids a retry, but it also spends the client's tokens for all its calls (gRFC A6).
+  const bool may_have_effect = error.code == Code::unknown || !report.request_id.empty();
+  std::string pushback = may_have_effect && error.code != Code::unavailable ? "-1" : "";
   if (error.code == Code::unavailable && report.disposition == Disposition::unavailable) {
     const Duration delay = retry_delay(live.context, settings);
     error.details.push_back(retry_info(delay));

@@ -42,7 +42,7 @@ net::Task<Fetched> Client::fetch(const Call& call, net::Waiter& waiter, Instant 
   const RequestHead head = head_for(call);
   Exchange exchange(*pool_, call.reuse, no_timeouts, waiter, deadline);
   std::optional<Failure> failure;
-  if (!exchange.take_idle()) failure = co_await exchange.connect();
+  if (call.needs_new_connection || !exchange.take_idle()) failure = co_await exchange.connect();
   if (failure) co_return std::move(*failure);
   exchange.send({&head, call.body});
   failure = co_await exchange.await_response();
@@ -57,9 +57,14 @@ net::Task<Fetched> Client::fetch(const Call& call, net::Waiter& waiter, Instant 
         !call.memory->resize(held_before + (copies_of_reply * reply.body.size())))
       co_return Failure(Failure::Kind::exhausted, "limits.memory has no room for the answer", true);
     if (std::max(reply.head.body.length.value_or(0), reply.body.size()) > call.largest_reply) break;
-    if (progress == Progress::invalid) co_return with_own_wording(exchange.body_failure());
+    if (progress == Progress::invalid) {
+      failure = exchange.body_failure();
+      exchange.discard();
+      co_return with_own_wording(std::move(*failure));
+    }
     if (progress == Progress::complete) {
-      exchange.finish();
+      // Behind a balancer, the connection leads to one replica, which may be the bad one.
+      reply.head.status >= 500 ? exchange.discard() : exchange.finish();
       co_return reply;
     }
     progress = co_await exchange.read_body(reply.body);

@@ -25,6 +25,8 @@ struct Call {
   support::FairQuota::Share* memory = nullptr;
   /// Unless this says otherwise, the request must do no harm if it arrives twice.
   Reuse reuse = Reuse::freely;
+  /// The connection is kept for later calls all the same.
+  bool needs_new_connection = false;
 };
 
 struct Reply {
@@ -43,6 +45,10 @@ class Client {
 
   /// A reply other than 200 is returned even if its body is over the limit, without that body.
   net::Task<Fetched> fetch(const Call& call, net::Waiter& waiter, Instant deadline);
+
+  net::Task<std::size_t> count_addresses(net::Waiter& waiter, Instant deadline) {
+    return pool_->dialer().count_addresses(waiter, deadline);
+  }
 
  private:
   [[nodiscard]] RequestHead head_for(const Call& call) const;

@@ -32,6 +32,14 @@ class Dialer {
 
   /// Tries each of the origin's addresses.
   net::Task<Dialed> dial(net::Waiter& waiter, Instant deadline);
+  net::Task<std::size_t> count_addresses(net::Waiter& waiter, Instant deadline);
+
+  /// From now on the addresses take turns, where otherwise the first that works is used.
+  void spread() { spreads_ = true; }
+  /// Whether one has gone without a new connection for so long that it may have none.
+  [[nodiscard]] bool neglects_an_address(Instant now) const;
+  /// Makes it the last choice for a while.
+  void shun(const net::Address& address);
 
   /// Whether a new connection could still go there, under the same certificates.
   bool is_current(const Line& line, Instant now);
@@ -40,9 +48,20 @@ class Dialer {
   net::Task<Dialed> dial_one(const net::Address& address, net::Waiter& waiter,
                              Instant deadline) const;
 
+  void put_in_turn(std::vector<net::Address>& addresses);
+
+  struct Turn {
+    net::Address address;
+    /// When it was last dialled, or until when it is shunned.
+    Instant taken{};
+  };
+
   Origin origin_;
   net::Resolver resolver_;
   bool offers_http2_;
+  bool spreads_ = false;
+  /// The next comes first.
+  std::vector<Turn> turns_;
 };
 
 }  // namespace holdfast::http

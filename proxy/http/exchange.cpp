@@ -1,5 +1,7 @@
 #include "proxy/http/exchange.hpp"
 
+#include "proxy/http/rpc.hpp"
+
 namespace holdfast::http {
 namespace {
 
@@ -43,7 +45,18 @@ bool Exchange::is_still_connected() {
 
 void Exchange::send(const Request& request) {
   request_ = request;
-  start_attempt();
+  if (reuse_ != Reuse::never && upstream_->endangers_others(*request.head)) {
+    reuse_ = Reuse::never;
+    upstream_ = nullptr;
+  } else {
+    start_attempt();
+  }
+}
+
+net::Task<std::optional<Failure>> Exchange::start_on_new_connection() {
+  std::optional<Failure> failure = co_await connect(request_.not_after);
+  if (!failure) start_attempt();
+  co_return failure;
 }
 
 void Exchange::start_attempt() {
@@ -85,6 +98,7 @@ void Exchange::queue_whole(const Headers& trailers) {
 
 net::Task<std::optional<Failure>> Exchange::await_response() {
   std::optional<Failure> failure;
+  if (!upstream_) failure = co_await start_on_new_connection();
   while (!failure) {
     const Instant now = support::now();
     const Instant recheck_due =
@@ -108,8 +122,7 @@ net::Task<std::optional<Failure>> Exchange::await_response() {
       // On a new connection, since the other idle ones may be as dead.
       sent_earlier_ = may_have_arrived();
       has_resent_ = true;
-      failure = co_await connect(request_.not_after);
-      if (!failure) start_attempt();
+      failure = co_await start_on_new_connection();
     } else if (!failure) {
       const Instant deadline = head_deadline(upload, now);
       if (now < deadline && !net::Loop::current().finishing()) {
@@ -121,7 +134,7 @@ net::Task<std::optional<Failure>> Exchange::await_response() {
     }
   }
   failure->may_have_arrived = may_have_arrived();
-  upstream_ = nullptr;
+  discard();
   co_return failure;
 }
 
@@ -160,7 +173,11 @@ Instant Exchange::head_deadline(Pump::State upload, Instant now) {
   Duration patience = timeouts_.response;
   if (Downstream* caller = request_.caller) {
     caller->flush();
-    if (upload == Pump::State::awaiting_sender) patience = caller->idle_timeout();
+    if (upload == Pump::State::awaiting_sender) {
+      // A stream can be silent for hours. Its connection is pinged instead.
+      if (is_rpc_stream_over_http2(caller->head())) return deadline_;
+      patience = caller->idle_timeout();
+    }
   }
   return std::min(deadline_, last_upload_ + patience);
 }
@@ -214,6 +231,10 @@ Failure Exchange::body_failure() const {
       body_timed_out_ ? Failure(Kind::timeout, "no response came in time") : upstream_->failure();
   failure.may_have_arrived = true;
   return failure;
+}
+
+void Exchange::discard() {
+  if (upstream_) pool_.discard(std::move(upstream_));
 }
 
 void Exchange::finish() {

@@ -74,10 +74,13 @@ class Exchange {
 
   /// Lets the pool keep the connection.
   void finish();
+  /// Closes the connection, because its server has failed.
+  void discard();
 
  private:
   friend class Relay;
 
+  net::Task<std::optional<Failure>> start_on_new_connection();
   void start_attempt();
   void queue_whole(const Headers& trailers);
   /// Reads up to the final head. Sets `failure` if that is invalid.

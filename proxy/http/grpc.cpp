@@ -68,7 +68,26 @@ std::optional<Code> code_in_frames(std::string_view body) {
   return std::nullopt;
 }
 
+/// Its padding is optional, but the bits that are left over must be zero.
+bool is_canonical_base64(std::string_view value) {
+  const std::string_view digits = value.substr(0, value.find_last_not_of('=') + 1);
+  constexpr auto last_digits =
+      std::to_array<std::string_view>({"", "", "AQgw", "AEIMQUYcgkosw048"});
+  const std::size_t rest = digits.size() % 4;
+  return value.empty() ||
+         (text::is_word(digits, "+/") &&
+          (rest == 0 || last_digits.at(rest).find(digits.back()) != std::string_view::npos));
+}
+
 }  // namespace
+
+bool is_valid_metadata(std::string_view name, std::string_view value) {
+  if (!text::is_word(name, "-_.")) return false;
+  if (name.size() >= 4 && text::equal_ignoring_case(name.substr(name.size() - 4), "-bin"))
+    return is_canonical_base64(value);
+  return std::ranges::all_of(value,
+                             [](char c) { return text::is_ascii(c) && !text::is_control(c); });
+}
 
 std::string_view name(Code code) {
   return codes.at(static_cast<std::size_t>(code)).first;
@@ -98,6 +117,11 @@ std::string framed(unsigned char flags, std::string_view content) {
   for (const unsigned shift : {24U, 16U, 8U, 0U})
     frame += static_cast<char>(content.size() >> shift);
   return frame.append(content);
+}
+
+bool begins_with_frame(Rpc kind, std::string_view body) {
+  constexpr char all_flags = 0x03;
+  return kind == Rpc::grpc_web_text ? body.front() == 'A' : (body.front() & ~all_flags) == 0;
 }
 
 bool is_one_message(Rpc kind, std::string_view body) {

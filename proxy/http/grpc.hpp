@@ -33,6 +33,8 @@ std::string_view name(Code code);
 /// The status that stands for it in `google.rpc.Code`.
 int http_status(Code code);
 
+bool is_valid_metadata(std::string_view name, std::string_view value);
+
 /// `grpc-status` and `grpc-message`.
 Headers trailers_for(Code code, std::string_view message);
 
@@ -41,6 +43,8 @@ std::optional<Code> code_in(const Headers& head, std::string_view body, const He
 
 /// A message's prefix and its content.
 std::string framed(unsigned char flags, std::string_view content);
+/// Whether a body that is not empty begins as a message does, which no JSON or form can.
+bool begins_with_frame(Rpc kind, std::string_view body);
 bool is_one_message(Rpc kind, std::string_view body);
 
 }  // namespace holdfast::http::grpc

@@ -51,6 +51,12 @@ Rpc rpc_of(const Headers& headers) {
   return is("application/connect") ? Rpc::connect_stream : Rpc::none;
 }
 
+bool is_rpc_stream_over_http2(const RequestHead& request) {
+  if (request.version != Version::http_2) return false;
+  const Rpc kind = rpc_of(request.headers);
+  return kind == Rpc::grpc || kind == Rpc::connect_stream;
+}
+
 bool spend_timeout(const Headers& sent, Nanoseconds spent, Headers& outgoing) {
   bool has_time = true;
   for (const auto [name, value] : sent) {

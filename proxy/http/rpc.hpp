@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "formats/units.hpp"
-#include "proxy/http/headers.hpp"
+#include "proxy/http/message.hpp"
 
 namespace holdfast::http {
 
@@ -17,6 +17,9 @@ constexpr bool has_grpc_status(Rpc kind) {
 
 /// By the content type. With any but `none`, the body is framed messages, and may never end.
 Rpc rpc_of(const Headers& headers);
+
+/// Such a call may send messages both ways at once.
+bool is_rpc_stream_over_http2(const RequestHead& request);
 
 /// Sets `grpc-timeout` and `Connect-Timeout-Ms` in `outgoing` to what is left of those that were
 /// `sent`. False if nothing is.

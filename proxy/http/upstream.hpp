@@ -4,8 +4,7 @@
 #include <variant>
 
 #include "proxy/http/channel.hpp"
-#include "proxy/http/failure.hpp"
-#include "proxy/http/origin.hpp"
+#include "proxy/http/dialer.hpp"
 #include "proxy/support/fair_quota.hpp"
 
 namespace holdfast::http {
@@ -28,6 +27,10 @@ class Upstream : public Channel {
 
   /// Whether the server has promised that it did nothing with the request.
   [[nodiscard]] virtual bool was_refused() const { return false; }
+  /// Whether the server might answer this head by closing a connection that others share.
+  [[nodiscard]] virtual bool endangers_others(const RequestHead& /*request*/) const {
+    return false;
+  }
   /// Charges what waits here for a slow caller.
   virtual void charge_to(const support::FairQuota::Account& /*account*/) {}
 
@@ -53,7 +56,8 @@ class Pool {
   Pool& operator=(const Pool&) = delete;
   virtual ~Pool() = default;
 
-  [[nodiscard]] virtual const Origin& origin() const = 0;
+  virtual Dialer& dialer() = 0;
+  const Origin& origin() { return dialer().origin(); }
 
   /// Null if there is none.
   virtual std::unique_ptr<Upstream> take_idle(Reuse reuse, net::Waiter& waiter) = 0;
@@ -61,6 +65,8 @@ class Pool {
 
   /// Keeps the connection, if its exchange ended cleanly.
   virtual void give_back(std::unique_ptr<Upstream> upstream) = 0;
+  /// For one whose server has failed.
+  virtual void discard(std::unique_ptr<Upstream> /*upstream*/) {}
 };
 
 }  // namespace holdfast::http

@@ -24,8 +24,7 @@ bool HopFields::take(Name name, std::string_view value) {
     case Name::keep_alive:
     case Name::proxy_connection:
     case Name::proxy_authenticate:
-    case Name::proxy_authorization:
-    case Name::http2_settings: break;
+    case Name::proxy_authorization: break;
     case Name::te:
       accepts_trailers = text::lowered(value).find("trailers") != std::string::npos;
       break;

@@ -115,7 +115,7 @@ void Parser<IsRequest>::on_response_impl(int status, Text reason, int version, E
 template <bool IsRequest>
 void Parser<IsRequest>::on_field_impl(HopFields::Name known, Text name, Text value,
                                       Error& /*error*/) {
-  // Beast reports trailers here too, and none may join the head.
+  // Before 1.90, Beast reports trailers here too, and none may join the head.
   if (has_head_) return trailers_.add(name, value);
   if (problem()) return;
   if constexpr (IsRequest) {
@@ -124,6 +124,8 @@ void Parser<IsRequest>::on_field_impl(HopFields::Name known, Text name, Text val
       ++head_.host_fields;
     }
   }
+  // Not every Beast knows this name.
+  if (text::equal_ignoring_case(name, "http2-settings")) return;
   if (!hop_.take(known, value)) head_.headers.add(name, value);
 }
 

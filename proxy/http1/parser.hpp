@@ -56,6 +56,12 @@ class Parser final : boost::beast::http::basic_parser<IsRequest> {
                        Error& error) override;
   void on_response_impl(int status, Text reason, int version, Error& error) override;
   void on_field_impl(HopFields::Name known, Text name, Text value, Error& error) override;
+#if BOOST_VERSION >= 109000
+  void on_trailer_field_impl(HopFields::Name /*known*/, Text name, Text value,
+                             Error& /*error*/) override {
+    trailers_.add(name, value);
+  }
+#endif
   void on_header_impl(Error& /*error*/) override {}
   void on_body_init_impl(const boost::optional<std::uint64_t>& /*length*/,
                          Error& /*error*/) override {}

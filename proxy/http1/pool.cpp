@@ -62,11 +62,12 @@ class KeepAlivePool final : public http::Pool {
     if (idle_->watcher != nullptr) idle_->watcher->waker().wake();
   }
 
-  [[nodiscard]] const http::Origin& origin() const override { return dialer_.origin(); }
+  http::Dialer& dialer() override { return dialer_; }
 
   std::unique_ptr<http::Upstream> take_idle(http::Reuse reuse, net::Waiter& waiter) override {
     std::vector<Connection>& idle = idle_->connections;
     const Instant now = support::now();
+    if (dialer_.neglects_an_address(now)) return nullptr;
     bring_next_in_turn_last(now);
     while (!idle.empty()) {
       if (reuse == http::Reuse::cautiously) {
@@ -101,6 +102,10 @@ class KeepAlivePool final : public http::Pool {
     idle_->connections.push_back(std::move(connection));
   }
 
+  void discard(std::unique_ptr<http::Upstream> upstream) override {
+    dialer_.shun(static_cast<ClientConnection&>(*upstream).line().address);
+  }
+
  private:
   /// One that has been idle for long has no turn, so it still closes once it is not needed.
   void bring_next_in_turn_last(Instant now) {
@@ -119,8 +124,14 @@ class KeepAlivePool final : public http::Pool {
 
 }  // namespace
 
-std::unique_ptr<http::Pool> make_pool(http::Origin origin, std::size_t rotation) {
-  return std::make_unique<KeepAlivePool>(std::move(origin), rotation);
+std::unique_ptr<http::Pool> make_pool(http::Origin origin) {
+  return std::make_unique<KeepAlivePool>(std::move(origin), 1);
+}
+
+std::unique_ptr<http::Pool> make_replica_pool(http::Origin origin, std::size_t rotation) {
+  auto pool = std::make_unique<KeepAlivePool>(std::move(origin), rotation);
+  pool->dialer().spread();
+  return pool;
 }
 
 }  // namespace holdfast::http1

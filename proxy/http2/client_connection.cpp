@@ -8,11 +8,15 @@ constexpr std::chrono::seconds longest_idle{30};
 constexpr std::size_t most_streams = 100;
 /// It is given back at once, so it only has to cover a round trip.
 constexpr std::int32_t shared_window = 4 * mebibyte;
+/// Go's server gives its window back only as handlers read, so one that does not read could use it
+/// all up. This much is kept for the others.
+constexpr std::int32_t reserve = 16 * kibibyte;
 
 }  // namespace
 
 ClientConnection::Place::~Place() {
-  if (--connection_->places_ > 0) return;
+  if (--connection_->places_ == 1) connection_->resume_those_held();
+  if (connection_->places_ > 0) return;
   connection_->idle_since_ = support::now();
   if (connection_->is_retired_) connection_->wake();
 }
@@ -76,6 +80,24 @@ net::Task<std::optional<http::Failure>> ClientConnection::await_greeting(net::Wa
 void ClientConnection::on_frame(const nghttp2_frame& frame) {
   if (frame.hd.type == NGHTTP2_SETTINGS && !std::exchange(is_greeted_, true))
     awaiting_greeting_.wake();
+  if (frame.hd.type == NGHTTP2_WINDOW_UPDATE) resume_those_held();
+}
+
+std::size_t ClientConnection::allowance_for(std::int32_t id) {
+  if (places_ == 1) return SIZE_MAX;
+  const std::int64_t unread = std::int64_t{nghttp2_session_get_remote_settings(
+                                  session(), NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE)} -
+                              nghttp2_session_get_stream_remote_window_size(session(), id);
+  const std::int64_t allowance = std::max<std::int64_t>(
+      {nghttp2_session_get_remote_window_size(session()) - reserve, reserve - unread, 0});
+  if (allowance == 0) held_.insert(id);
+  return static_cast<std::size_t>(allowance);
+}
+
+void ClientConnection::resume_those_held() {
+  if (held_.empty()) return;
+  for (const std::int32_t id : std::exchange(held_, {})) nghttp2_session_resume_data(session(), id);
+  wake();
 }
 
 bool ClientConnection::is_open() const {
@@ -85,7 +107,8 @@ bool ClientConnection::is_open() const {
 bool ClientConnection::has_room() const {
   const std::size_t allowed =
       nghttp2_session_get_remote_settings(session(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
-  return is_open() && !is_retired_ && places_ < std::min(allowed, most_streams);
+  return is_open() && !is_retired_ && places_ < std::min(allowed, most_streams) &&
+         nghttp2_session_get_remote_window_size(session()) > reserve;
 }
 
 void ClientConnection::retire() {

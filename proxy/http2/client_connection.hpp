@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "proxy/http/dialer.hpp"
 #include "proxy/http2/connection.hpp"
 
@@ -47,8 +49,10 @@ class ClientConnection final : OwnLine, public Connection {
   void retire();
   /// Reads what the kernel holds.
   void poll();
+  std::size_t allowance_for(std::int32_t id) override;
 
  private:
+  void resume_those_held();
   void on_frame(const nghttp2_frame& frame) override;
   void check_that_the_server_lives(Instant now);
 
@@ -60,6 +64,8 @@ class ClientConnection final : OwnLine, public Connection {
   bool is_greeted_ = false;
   bool is_retired_ = false;
   net::Waker awaiting_greeting_;
+  /// Streams that had no allowance.
+  std::set<std::int32_t> held_;
 };
 
 }  // namespace holdfast::http2

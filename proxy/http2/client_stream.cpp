@@ -1,6 +1,6 @@
 #include "proxy/http2/client_stream.hpp"
 
-#include "proxy/http/rpc.hpp"
+#include "proxy/http/grpc.hpp"
 
 namespace holdfast::http2 {
 
@@ -18,6 +18,19 @@ ClientStream::~ClientStream() {
 // for a head that never left.
 bool ClientStream::was_refused() const {
   return closed() == NGHTTP2_REFUSED_STREAM && incoming().bytes == 0;
+}
+
+// gRPC's C core ends the whole connection for metadata that is too large or malformed.
+bool ClientStream::endangers_others(const http::RequestHead& request) const {
+  // Each field counts 32 more than its text (RFC 9113, section 6.5.2), and up to six are added.
+  constexpr std::size_t overhead = 32;
+  std::size_t size = (6 * (overhead + 20)) + request.target.size() + request.authority.size();
+  for (const auto [name, value] : request.headers) {
+    if (!http::grpc::is_valid_metadata(name, value)) return true;
+    size += name.size() + value.size() + overhead;
+  }
+  return size > nghttp2_session_get_remote_settings(connection().session(),
+                                                    NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE);
 }
 
 void ClientStream::charge_to(const support::FairQuota::Account& account) {

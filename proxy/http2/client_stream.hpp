@@ -15,6 +15,7 @@ class ClientStream final : ClientConnection::Place, public StreamChannel<http::U
     return is_reused_ && !connection().fault().empty();
   }
   [[nodiscard]] bool was_refused() const override;
+  [[nodiscard]] bool endangers_others(const http::RequestHead& request) const override;
   void charge_to(const support::FairQuota::Account& account) override;
   void begin_request(const http::RequestHead& request, http::Reuse reuse) override;
   http::Progress next_head(http::ResponseHead& response) override;

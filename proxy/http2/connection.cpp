@@ -1,5 +1,7 @@
 #include "proxy/http2/connection.hpp"
 
+#include "formats/percent.hpp"
+
 namespace holdfast::http2 {
 
 using net::Status;
@@ -31,9 +33,27 @@ struct Callbacks {
                    const std::uint8_t* name, std::size_t name_size, const std::uint8_t* value,
                    std::size_t value_size, std::uint8_t /*flags*/, void* user) noexcept {
     Stream* stream = of(user).find(frame->hd.stream_id);
-    if (stream != nullptr && stream->on_field(text(name, name_size), text(value, value_size)))
+    if (stream != nullptr && take_field(*stream, text(name, name_size), text(value, value_size)))
       return 0;
     if (stream != nullptr) stream->reset(NGHTTP2_ENHANCE_YOUR_CALM);
+    return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+  }
+
+  // HTTP/2 forbids a space at either end of a value, but gRPC's libraries send them.
+  static bool take_field(Stream& stream, std::string_view name, std::string_view value) {
+    const std::string_view trimmed = holdfast::text::trimmed(value);
+    if (trimmed.size() == value.size()) return stream.on_field(name, value);
+    stream.had_outer_space = true;
+    if (name != "grpc-message") return stream.on_field(name, trimmed);
+    return stream.on_field(
+        name, percent::escaped_unless(value, [](char c) { return c != ' ' && c != '\t'; }));
+  }
+
+  // Without this, nghttp2 1.67 drops the field and lets the message pass.
+  static int invalid_field(nghttp2_session* /*session*/, const nghttp2_frame* /*frame*/,
+                           const std::uint8_t* /*name*/, std::size_t /*name_size*/,
+                           const std::uint8_t* /*value*/, std::size_t /*value_size*/,
+                           std::uint8_t /*flags*/, void* /*user*/) noexcept {
     return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
   }
 
@@ -116,6 +136,7 @@ struct Callbacks {
         all);
     nghttp2_session_callbacks_set_on_begin_headers_callback(all, begin_head);
     nghttp2_session_callbacks_set_on_header_callback(all, field);
+    nghttp2_session_callbacks_set_on_invalid_header_callback(all, invalid_field);
     nghttp2_session_callbacks_set_on_invalid_frame_recv_callback(all, invalid_frame);
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(all, data);
     nghttp2_session_callbacks_set_on_frame_recv_callback(all, frame_read);
@@ -129,6 +150,7 @@ struct Callbacks {
     const support::Owned<nghttp2_option, nghttp2_option_del> own_options(options);
     nghttp2_option_set_no_auto_window_update(options, 1);
     nghttp2_option_set_no_closed_streams(options, 1);
+    nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
     nghttp2_option_set_max_continuations(options, 8 + (limits.bytes / frame_size));
     // What is sent has passed a limit already, on its way in.
     nghttp2_option_set_max_send_header_block_length(options, 2 * mebibyte);

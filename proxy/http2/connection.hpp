@@ -29,6 +29,9 @@ class Connection {
   void remember(Stream& stream) { streams_[stream.id] = &stream; }
   void forget(std::int32_t id) { streams_.erase(id); }
 
+  /// How much of its body that stream may send now, apart from HTTP/2's own windows.
+  virtual std::size_t allowance_for(std::int32_t /*id*/) { return SIZE_MAX; }
+
   /// Makes bytes of what is queued, up to a bound, and has the connection's task write them.
   void serialize();
   /// Has the connection's task look at it soon.

@@ -11,7 +11,7 @@ class MultiplexingPool final : public http::Pool {
  public:
   explicit MultiplexingPool(http::Origin origin) : dialer_(std::move(origin), true) {}
 
-  [[nodiscard]] const http::Origin& origin() const override { return dialer_.origin(); }
+  http::Dialer& dialer() override { return dialer_; }
 
   // A server says GOAWAY before it closes, so even a request that cannot be resent takes any.
   std::unique_ptr<http::Upstream> take_idle(http::Reuse /*reuse*/, net::Waiter& waiter) override {

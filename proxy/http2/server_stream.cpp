@@ -35,7 +35,10 @@ void ServerStream::on_head_ended(bool ends_stream) {
       431, "The head is larger than limits.head or limits.fields allows."};
   if (std::exchange(has_head_, true)) return;
   incoming().left = reader_.content_length;
-  set_request(reader_.finish(ends_stream), budget_.is_exceeded() ? too_large : reader_.problem);
+  http::RequestHead request = reader_.finish(ends_stream);
+  if (had_outer_space && http::rpc_of(request.headers) == http::Rpc::none)
+    reader_.problem = {400, "A header's value begins or ends with white space."};
+  set_request(std::move(request), budget_.is_exceeded() ? too_large : reader_.problem);
 }
 
 net::Task<> ServerStream::serve(const http::Handler& handler) {

@@ -88,8 +88,9 @@ Status Stream::flush() {
 }
 
 ssize_t Stream::give(std::span<std::uint8_t> room, std::uint32_t& flags) {
-  const std::size_t size = std::min(room.size(), unsent());
-  is_deferred_ = size == 0 && !is_ending_;
+  const std::size_t size =
+      unsent() == 0 ? 0 : std::min({room.size(), unsent(), connection_.allowance_for(id)});
+  is_deferred_ = size == 0 && (!is_ending_ || unsent() > 0);
   if (is_deferred_) return NGHTTP2_ERR_DEFERRED;
   std::memcpy(room.data(), outgoing_.data() + outgoing_taken_, size);
   outgoing_taken_ += size;

@@ -48,6 +48,8 @@ class Stream {
 
   /// Zero until it is open.
   std::int32_t id = 0;
+  /// A value that it received began or ended with white space.
+  bool had_outer_space = false;
 
  protected:
   [[nodiscard]] Connection& connection() const { return connection_; }

@@ -38,6 +38,7 @@ class Availability {
   /// These two are the start of the process until there is one.
   [[nodiscard]] Instant last_question() const { return last_question_; }
   [[nodiscard]] Instant last_decision() const { return last_decision_; }
+  [[nodiscard]] bool has_decided() const { return last_decision() > started_; }
 
   /// Whether the PDP decided one of the last two questions, so that a failure now is that
   /// question's own.
@@ -53,8 +54,9 @@ class Availability {
   std::atomic<bool> refused_ = false;
   std::atomic<bool> is_up_ = true;
   std::atomic<Instant> up_since_{Instant()};
-  std::atomic<Instant> last_question_{support::now()};
-  std::atomic<Instant> last_decision_{support::now()};
+  Instant started_ = support::now();
+  std::atomic<Instant> last_question_{started_};
+  std::atomic<Instant> last_decision_{started_};
   mutable std::mutex mutex_;
   int failures_in_a_row_ = 0;
   Extent extent_ = Extent::whole_pdp;

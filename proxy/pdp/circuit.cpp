@@ -27,15 +27,34 @@ bool Circuit::Pass::is_void() const {
 }
 
 void Circuit::Pass::settle(rules::Finding finding, rules::CannotDetermine* failure, Instant now) {
+  const std::optional<rules::Breaker::Ticket> ticket = std::exchange(ticket_, std::nullopt);
+  const std::scoped_lock lock(circuit_.mutex_);
+  const CircuitState before = circuit_.breaker_.state();
   rules::Scope scope =
       finding == rules::Finding::outage ? rules::Scope::pdp : rules::Scope::request;
-  if (const std::optional<rules::Breaker::Ticket> ticket = std::exchange(ticket_, std::nullopt)) {
-    const std::scoped_lock lock(circuit_.mutex_);
-    const CircuitState before = circuit_.breaker_.state();
-    scope = circuit_.breaker_.record(*ticket, finding, now);
-    circuit_.log_change(before, failure);
-  }
+  if (ticket) scope = circuit_.breaker_.record(*ticket, finding, now);
   if (failure != nullptr) failure->scope = scope;
+  circuit_.log_change(before, failure);
+  if (ticket && ticket->asker.is_live) circuit_.count_unjudged(failure, now);
+}
+
+void Circuit::count_unjudged(const rules::CannotDetermine* failure, Instant now) {
+  if (failure == nullptr || failure->fault == rules::Fault::declared_by_policy) {
+    unjudged_ /= 2;
+  } else if (failure->is_outage()) {
+    unjudged_ = 0;
+  } else {
+    unjudged_ = now > last_unjudged_at_ + window_ ? 1 : unjudged_ + 1;
+    last_unjudged_ = *failure;
+    last_unjudged_at_ = now;
+  }
+}
+
+std::optional<rules::CannotDetermine> Circuit::unjudged_failure(Instant now) const {
+  constexpr std::size_t nearly_all = 8;
+  const std::scoped_lock lock(mutex_);
+  return unjudged_ >= nearly_all && now <= last_unjudged_at_ + window_ ? last_unjudged_
+                                                                       : std::nullopt;
 }
 
 void Circuit::log_change(CircuitState before, const rules::CannotDetermine* failure) const {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "rules/breaker.hpp"
-#include "rules/fair_queue.hpp"
+#include "proxy/pdp/settings.hpp"
+#include "rules/admission.hpp"
 
 namespace holdfast::pdp {
 
@@ -23,6 +23,7 @@ class Circuit {
     /// False while the circuit is open.
     explicit operator bool() const { return ticket_.has_value(); }
 
+    [[nodiscard]] bool is_trial() const { return ticket_ && ticket_->is_trial; }
     /// Whether the circuit has opened while the question waited.
     [[nodiscard]] bool is_void() const;
 
@@ -34,21 +35,33 @@ class Circuit {
     std::optional<rules::Breaker::Ticket> ticket_;
   };
 
-  Circuit(std::string operation, const rules::BreakerSettings& settings)
-      : operation_(std::move(operation)), breaker_(settings) {}
+  Circuit(std::string operation, const Settings& settings)
+      : gate(rules::Admission::gate_for_operation(settings.attempt_timeout, settings.breaker)),
+        operation_(std::move(operation)),
+        window_(settings.breaker.window),
+        breaker_(settings.breaker, settings.attempt_timeout) {}
 
   [[nodiscard]] rules::CircuitState state() const;
   [[nodiscard]] bool would_refuse(Instant now) const;
+  /// The latest failure, if nearly all questions are failing and it does not count as an outage.
+  [[nodiscard]] std::optional<rules::CannotDetermine> unjudged_failure(Instant now) const;
 
   /// The limiter's lock guards this.
-  rules::FairQueue::Lane lane;
+  rules::Admission::Gate gate;
 
  private:
   void log_change(rules::CircuitState before, const rules::CannotDetermine* failure) const;
 
+  void count_unjudged(const rules::CannotDetermine* failure, Instant now);
+
   std::string operation_;
+  Duration window_;
   mutable std::mutex mutex_;
   rules::Breaker breaker_;
+  /// Each failure that is no outage adds one, and each decision halves it.
+  std::size_t unjudged_ = 0;
+  std::optional<rules::CannotDetermine> last_unjudged_;
+  Instant last_unjudged_at_;
 };
 
 }  // namespace holdfast::pdp

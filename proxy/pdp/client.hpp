@@ -21,15 +21,25 @@ struct Shared {
          formats::Problems& problems)
       : settings(std::move(chosen)),
         origin(http::load_origin(settings.endpoint, reloader, problems)),
-        limiter({settings.least_in_flight, settings.max_in_flight, settings.attempt_timeout}),
-        probe(settings, origin, availability, reloader, problems),
-        durations(workers) {}
+        limiter({settings.max_in_flight, settings.attempt_timeout, settings.breaker.window}),
+        probe(settings, settings.health.question, origin, availability, reloader, problems),
+        durations(workers) {
+    if (!settings.health.question.empty())
+      health_check.emplace(settings, "", origin, availability, reloader, problems);
+  }
+
+  /// Only the health URL shows that OPA lacks a bundle.
+  Probe& readiness_probe() { return health_check ? *health_check : probe; }
+  /// Whether the caller may be the one who makes the PDP fail.
+  bool is_heavy(rules::CallerId caller);
 
   Settings settings;
   http::Origin origin;
   Limiter limiter;
   Availability availability;
   Probe probe;
+  /// Set if `probe` is a question.
+  std::optional<Probe> health_check;
   metrics::PerWorker<metrics::Histogram> durations;
   /// The last `Decided::bundle_set` with which OPA was seen to lack nothing.
   std::atomic<std::size_t> vouched_bundles = 0;
@@ -39,7 +49,7 @@ struct Shared {
   std::function<void(std::string_view, const http::Fetched&)> observer;
 };
 
-/// Asks the PDP from one worker, under the timeouts, the retry budget, the concurrency limit and
+/// Asks the PDP from one worker, under the timeouts, the retry budget, the limits and
 /// the operation's breaker. A failure comes back with its scope.
 class Client {
  public:
@@ -50,14 +60,15 @@ class Client {
  private:
   struct Asking;
 
-  net::Task<std::optional<rules::CannotDetermine>> await_turn(Asking& asking);
+  net::Task<std::optional<rules::CannotDetermine>> await_turn(Asking& asking, Instant next_try);
   net::Task<rules::CannotDetermine> judge(Asking& asking, rules::CannotDetermine failure);
   void settle(Asking& asking, rules::CannotDetermine& failure, rules::Health health);
   rules::CannotDetermine refuse();
   [[nodiscard]] bool needs_vouching(const rules::Decided& decided) const;
   net::Task<std::optional<rules::CannotDetermine>> vouch_for(Asking& asking,
                                                              std::size_t bundle_set);
-  rules::Result read(Asking& asking, const http::Fetched& fetched, Instant sent);
+  http::Call call_for(const Question& question, json::Writer& body, Instant now);
+  rules::Result read(Asking& asking, const http::Fetched& fetched);
   std::optional<Instant> next_attempt(Asking& asking, const rules::CannotDetermine& failure);
 
   Shared& shared_;

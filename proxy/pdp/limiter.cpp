@@ -2,54 +2,77 @@
 
 namespace holdfast::pdp {
 
-Limiter::Slot::Slot(Limiter& limiter, rules::CallerId caller, rules::FairQueue::Lane& lane,
-                    net::Waiter& waiter)
-    : limiter_(limiter), waiter_(waiter), question_(caller, lane) {
-  question_.on_turn = [&waiter] { waiter.waker().wake(); };
+Limiter::Slot::Slot(Limiter& limiter, rules::CallerId caller, Gate& operation, net::Waiter& waiter,
+                    bool is_urgent)
+    : limiter_(limiter), waiter_(waiter), is_urgent_(is_urgent) {
+  turn_.wake = [&waiter] { waiter.waker().wake(); };
   const std::scoped_lock lock(limiter_.mutex_);
-  limiter_.queue_.add(question_);
-  had_to_wait_ = !question_.is_in_flight;
+  limiter_.admission_.join(turn_, caller, operation, support::now());
 }
 
-bool Limiter::Slot::is_in_flight() const {
+Limiter::Slot::~Slot() {
   const std::scoped_lock lock(limiter_.mutex_);
-  return question_.is_in_flight;
+  limiter_.admission_.leave(turn_, support::now());
 }
 
-net::Task<bool> Limiter::Slot::await_turn(Instant deadline) {
-  for (bool in_time = true; in_time && !is_in_flight();) in_time = co_await waiter_.until(deadline);
-  co_return is_in_flight();
+std::optional<Instant> Limiter::Slot::try_turn(Instant now) {
+  const std::scoped_lock lock(limiter_.mutex_);
+  const std::optional<Instant> next_try = limiter_.admission_.advance(turn_, is_urgent_, now);
+  was_held_back_ = turn_.passed + 1 < turn_.gates.size();
+  return next_try;
 }
 
-bool Limiter::Slot::end_attempt(const rules::AdaptiveLimit::Attempt& attempt) {
-  const std::scoped_lock lock(limiter_.mutex_);
-  rules::FairQueue& queue = limiter_.queue_;
-  const bool others_wait = queue.waiting() > 0;
-  limiter_.limit_.observe(attempt, queue.in_flight(), others_wait);
-  const std::size_t limit = limiter_.limit_.value();
-  queue.set_limit(limit);
-  return attempt.timed_out && others_wait && queue.in_flight() > limit + rules::FairQueue::spare;
+net::Task<bool> Limiter::Slot::await_turn(Instant next_try, Instant deadline) {
+  while (support::now() < deadline && !net::Loop::current().finishing()) {
+    const Instant wake_at = std::min(next_try, deadline);
+    co_await waiter_.until(wake_at);
+    const std::optional<Instant> again = try_turn(support::now());
+    if (!again) co_return true;
+    next_try = *again;
+  }
+  end_attempt(rules::Ending::other);
+  co_return false;
 }
 
-void Limiter::Slot::release() {
-  if (std::exchange(is_released_, true)) return;
+void Limiter::Slot::end_attempt(rules::Ending ending) {
   const std::scoped_lock lock(limiter_.mutex_);
-  limiter_.queue_.remove(question_);
+  limiter_.admission_.end(turn_, ending, support::now());
+}
+
+bool Limiter::Slot::is_witness() const {
+  const std::scoped_lock lock(limiter_.mutex_);
+  return limiter_.admission_.is_witness(turn_);
+}
+
+void Limiter::Slot::blame() {
+  const std::scoped_lock lock(limiter_.mutex_);
+  limiter_.admission_.blame(turn_, support::now());
 }
 
 Limiter::Figures Limiter::figures() const {
   const std::scoped_lock lock(mutex_);
-  return {std::min(limit_.value(), ceiling_), queue_.in_flight(), queue_.waiting()};
+  return {admission_.in_flight(), admission_.waiting()};
+}
+
+std::size_t Limiter::limit_of(const Gate& operation) const {
+  const std::scoped_lock lock(mutex_);
+  const std::size_t value = operation.limit.value();
+  return value == 0 ? admission_.ceiling() : std::min(value, admission_.ceiling());
 }
 
 bool Limiter::has_spare_room() const {
-  const Figures now = figures();
-  return now.waiting == 0 && 2 * now.in_flight < now.limit;
+  const std::scoped_lock lock(mutex_);
+  return 2 * admission_.in_flight() < admission_.ceiling();
 }
 
-bool Limiter::has_stalled_since(Instant time) const {
+bool Limiter::is_heavy(rules::CallerId caller) {
   const std::scoped_lock lock(mutex_);
-  return limit_.value() < ceiling_ && limit_.last_answer() < time;
+  return admission_.is_heavy(caller, support::now());
+}
+
+bool Limiter::is_marked(rules::CallerId caller) const {
+  const std::scoped_lock lock(mutex_);
+  return admission_.is_marked(caller);
 }
 
 }  // namespace holdfast::pdp

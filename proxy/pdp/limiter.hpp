@@ -3,61 +3,61 @@
 #include <mutex>
 
 #include "proxy/net/waiter.hpp"
-#include "rules/adaptive_limit.hpp"
-#include "rules/fair_queue.hpp"
+#include "rules/admission.hpp"
 
 namespace holdfast::pdp {
 
-/// The adaptive limit and its queue, shared by all loops.
+/// `rules::Admission`, shared by all loops.
 class Limiter {
  public:
-  /// One question's place, in the queue and then in flight.
+  using Gate = rules::Admission::Gate;
+
+  /// One question's place, from its arrival to its result. Each of its attempts takes a turn.
   class Slot {
    public:
-    Slot(Limiter& limiter, rules::CallerId caller, rules::FairQueue::Lane& lane,
-         net::Waiter& waiter);
+    Slot(Limiter& limiter, rules::CallerId caller, Gate& operation, net::Waiter& waiter,
+         bool is_urgent);
     Slot(const Slot&) = delete;
     Slot& operator=(const Slot&) = delete;
-    ~Slot() { release(); }
+    ~Slot();
 
-    [[nodiscard]] bool had_to_wait() const { return had_to_wait_; }
+    /// Nothing if the attempt may be sent now. Otherwise, call `await_turn` with what this gave.
+    std::optional<Instant> try_turn(Instant now);
     /// False if its turn has not come by the deadline.
-    net::Task<bool> await_turn(Instant deadline);
-    /// True if the attempt timed out among more questions than the PDP can take.
-    bool end_attempt(const rules::AdaptiveLimit::Attempt& attempt);
-    void release();
+    net::Task<bool> await_turn(Instant next_try, Instant deadline);
+    void end_attempt(rules::Ending ending);
+
+    /// Whether it last waited because of a sign from the PDP, and not for `max_in_flight`.
+    [[nodiscard]] bool was_held_back() const { return was_held_back_; }
+    [[nodiscard]] bool is_witness() const;
+    void blame();
 
    private:
-    [[nodiscard]] bool is_in_flight() const;
-
     Limiter& limiter_;
     net::Waiter& waiter_;
-    rules::FairQueue::Question question_;
-    bool had_to_wait_ = false;
-    bool is_released_ = false;
+    rules::Admission::Turn turn_;
+    bool is_urgent_;
+    bool was_held_back_ = false;
   };
 
   struct Figures {
-    std::size_t limit;
     std::size_t in_flight;
     std::size_t waiting;
   };
 
-  explicit Limiter(const rules::LimitSettings& settings)
-      : ceiling_(settings.ceiling), limit_(settings), queue_(limit_.value(), ceiling_) {}
+  explicit Limiter(rules::Admission admission) : admission_(std::move(admission)) {}
 
   [[nodiscard]] Figures figures() const;
-  /// Whether no question waits, and half of the limit is unused.
+  /// How many of the operation's questions may be in flight.
+  [[nodiscard]] std::size_t limit_of(const Gate& operation) const;
+  /// Whether half of `max_in_flight` is unused.
   [[nodiscard]] bool has_spare_room() const;
-  /// Whether the limit is below its ceiling and nothing has been answered since then. The PDP may
-  /// then be silent rather than busy.
-  [[nodiscard]] bool has_stalled_since(Instant time) const;
+  [[nodiscard]] bool is_heavy(rules::CallerId caller);
+  [[nodiscard]] bool is_marked(rules::CallerId caller) const;
 
  private:
-  std::size_t ceiling_;
   mutable std::mutex mutex_;
-  rules::AdaptiveLimit limit_;
-  rules::FairQueue queue_;
+  rules::Admission admission_;
 };
 
 }  // namespace holdfast::pdp

@@ -1,6 +1,5 @@
 #include "proxy/pdp/probe.hpp"
 
-#include "proxy/http/client.hpp"
 #include "proxy/http1/pool.hpp"
 #include "proxy/support/log.hpp"
 
@@ -17,10 +16,18 @@ std::optional<formats::Url> probe_url(const Settings& settings) {
 
 }  // namespace
 
-Probe::Probe(const Settings& settings, const http::Origin& pdp, Availability& availability,
-             support::Reloader& reloader, formats::Problems& problems)
-    : settings_(settings), availability_(availability) {
-  const std::optional<formats::Url> url = probe_url(settings);
+rules::Answer answer_in(const http::Reply& reply) {
+  const http::Headers& headers = reply.head.headers;
+  return {reply.head.status, headers.count("content-type") == 1 ? headers["content-type"] : "",
+          reply.body};
+}
+
+Probe::Probe(const Settings& settings, std::string question, const http::Origin& pdp,
+             Availability& availability, support::Reloader& reloader, formats::Problems& problems)
+    : settings_(settings), question_(std::move(question)), availability_(availability) {
+  std::optional<formats::Url> url = question_.empty() ? probe_url(settings) : pdp.url;
+  if (url && !question_.empty())
+    url->target = settings.decision_target(rules::opa_options(settings.builtin_errors));
   if (!url) {
     latest_ = Health::cannot_tell;
     return;
@@ -52,7 +59,8 @@ net::Task<Health> Probe::check(net::Waiter& waiter) {
 }
 
 net::Task<> Probe::run(std::shared_ptr<Round> round) {
-  const Health health = co_await send();
+  Health health = Health::cannot_tell;
+  if (origin_) health = co_await survey(*origin_);
   if (health == Health::well) availability_.note_probe_passed();
   if (health != Health::not_asked && latest_.exchange(health) == Health::failing &&
       health == Health::well) {
@@ -64,46 +72,92 @@ net::Task<> Probe::run(std::shared_ptr<Round> round) {
   for (const net::Waker& waker : round->waiting) waker.wake();
 }
 
-// On a new connection, since a pooled one would not show that none can be made.
-net::Task<Health> Probe::send() {
-  if (!origin_) co_return Health::cannot_tell;
+struct Probe::Survey {
+  /// Its connections are all new, since a pooled one would not show that none can be made.
+  http::Client client;
+  Instant sent;
+  Instant deadline;
+  net::Waker surveyor;
+  std::vector<Sighting> sightings{};
+};
+
+net::Task<Health> Probe::survey(const http::Origin& origin) {
   net::Waiter waiter;
-  http::Client client(http1::make_pool(*origin_));
-  const std::string target = origin_->url.target;
-  const http::Call call{"GET", target};
   const Instant sent = support::now();
   const Instant deadline = sent + settings_.health.timeout.value_or(settings_.attempt_timeout);
-  const http::Fetched fetched = co_await client.fetch(call, waiter, deadline);
+  const auto survey = std::make_shared<Survey>(
+      Survey{http::Client(http1::make_replica_pool(origin, 1)), sent, deadline, waiter.waker()});
+  std::vector<Sighting>& sightings = survey->sightings;
+  const std::size_t addresses = co_await survey->client.count_addresses(waiter, deadline);
+  const std::size_t looks = std::max<std::size_t>(addresses, 1);
+  for (std::size_t started = 0; started < looks; ++started) net::spawn(look(survey));
+  for (bool in_time = true; in_time && sightings.size() < looks;)
+    in_time = co_await waiter.until(Instant::max());
+  if (sightings.size() < looks) co_return Health::not_asked;
+  // A balancer may have dealt this connection to the one bad replica.
+  const bool was_well =
+      latest_ == Health::well || (availability_.is_up() && availability_.has_decided());
+  if (looks == 1 && was_well && sightings[0].health == Health::failing && support::now() < deadline)
+    co_await look(survey);
+
+  found_bundle_missing_ = std::ranges::any_of(sightings, &Sighting::lacks_bundle);
+  const Sighting& best = *std::ranges::min_element(sightings, {}, [](const Sighting& sighting) {
+    return std::pair(sighting.health != Health::well, sighting.health == Health::failing);
+  });
+  if (best.health == Health::cannot_tell) warn_once(best.detail);
+  if (best.health != Health::failing) co_return best.health;
+  if (latest_ != Health::failing) log::warning("the PDP fails its probe: {}", best.detail);
+  const std::scoped_lock lock(mutex_);
+  cause_ = best.cause;
+  co_return Health::failing;
+}
+
+net::Task<> Probe::look(std::shared_ptr<Survey> survey) {
+  net::Waiter waiter;
+  const std::string target = origin_ ? origin_->url.target : "";
+  http::Call call{question_.empty() ? "GET" : "POST", target, {}, question_};
+  call.needs_new_connection = true;
+  const http::Fetched fetched = co_await survey->client.fetch(call, waiter, survey->deadline);
+  Sighting sighting = read(fetched, survey->sent + ((survey->deadline - survey->sent) / 2));
+  if (question_.empty() && fetched.index() == 0) sighting.detail.insert(0, target);
+  survey->sightings.push_back(std::move(sighting));
+  survey->surveyor.wake();
+}
+
+Probe::Sighting Probe::read(const http::Fetched& fetched, Instant halfway) const {
   if (const auto* failure = std::get_if<http::Failure>(&fetched)) {
     using Kind = http::Failure::Kind;
     // Callers can use up this process's descriptors, and a shutdown is not the PDP's doing.
-    if (failure->kind == Kind::exhausted || net::Loop::current().finishing())
-      co_return Health::not_asked;
+    if (failure->kind == Kind::exhausted || net::Loop::current().finishing()) return {};
     const bool timed_out = failure->kind == Kind::timeout;
     // A PDP that went on deciding is busy, and callers can make it so.
-    if (timed_out && availability_.last_decision() > sent + ((deadline - sent) / 2))
-      co_return Health::well;
-    co_return fail(timed_out ? rules::cause::timeout : rules::cause::unreachable, failure->detail);
+    if (timed_out && availability_.last_decision() > halfway) return {Health::well};
+    return {Health::failing,
+            std::string(timed_out ? rules::cause::timeout : rules::cause::unreachable),
+            failure->detail};
   }
-  const auto& [head, body] = std::get<http::Reply>(fetched);
-  const Health health = rules::health_from(head.status);
-  found_bundle_missing_ =
-      head.status == 500 && body.find("bundles are not activated") != std::string::npos;
-  std::string detail = fmt::format("{} answered {}", target, head.status);
-  if (health == Health::cannot_tell) warn_once(detail);
-  if (health != Health::failing) co_return health;
-  const rules::CannotDetermine failure = rules::status_failure(head.status, body);
-  if (!failure.detail.empty()) text::append(detail, ": ", failure.detail);
-  const bool lacks_bundle =
-      head.status == 500 && is_opa(settings_.protocol) && failure.detail.empty();
-  co_return fail(lacks_bundle ? rules::cause::not_ready : failure.cause, detail);
+  const auto& reply = std::get<http::Reply>(fetched);
+  if (!question_.empty()) return read_decision(reply);
+  const int status = reply.head.status;
+  const rules::CannotDetermine failure = rules::status_failure(status, reply.body);
+  Sighting sighting{rules::health_from(status), failure.cause, fmt::format(" answered {}", status)};
+  sighting.lacks_bundle =
+      status == 500 && reply.body.find("bundles are not activated") != std::string::npos;
+  if (status == 500 && is_opa(settings_.protocol) && failure.detail.empty())
+    sighting.cause = rules::cause::not_ready;
+  if (sighting.health == Health::failing && !failure.detail.empty())
+    text::append(sighting.detail, ": ", failure.detail);
+  return sighting;
 }
 
-Health Probe::fail(std::string_view cause, std::string_view detail) {
-  if (latest_ != Health::failing) log::warning("the PDP fails its probe: {}", detail);
-  const std::scoped_lock lock(mutex_);
-  cause_ = cause;
-  return Health::failing;
+Probe::Sighting Probe::read_decision(const http::Reply& reply) const {
+  const rules::Result result =
+      rules::AnswerReader(settings_.protocol, support::now(), settings_.required_bundles)
+          .read(answer_in(reply));
+  const auto* failure = std::get_if<rules::CannotDetermine>(&result);
+  if (failure == nullptr) return {Health::well};
+  return {rules::health_from(*failure), failure->cause,
+          fmt::format("pdp.health.question got {} {}", failure->cause, failure->detail)};
 }
 
 net::Task<> Probe::watch() {

@@ -4,20 +4,24 @@
 #include <optional>
 #include <vector>
 
-#include "proxy/http/origin.hpp"
+#include "proxy/http/client.hpp"
 #include "proxy/net/waiter.hpp"
 #include "proxy/pdp/availability.hpp"
 #include "proxy/pdp/settings.hpp"
 
 namespace holdfast::pdp {
 
+rules::Answer answer_in(const http::Reply& reply);
+
 /// Asks the PDP about its health, for all loops. Nothing that a caller sends is part of that
-/// request, so no caller can make it fail. Its answer is never authority for anything.
+/// request. It goes to each of the PDP's addresses, and passes if one does. Its answer is never
+/// authority for anything.
 class Probe {
  public:
-  /// `pdp` is where questions go. The probe uses its token and its TLS.
-  Probe(const Settings& settings, const http::Origin& pdp, Availability& availability,
-        support::Reloader& reloader, formats::Problems& problems);
+  /// `pdp` is where questions go. The probe uses its token and its TLS. Without a `question`, it
+  /// calls the health URL.
+  Probe(const Settings& settings, std::string question, const http::Origin& pdp,
+        Availability& availability, support::Reloader& reloader, formats::Problems& problems);
 
   /// Sends the probe, or joins one that is on its way. It takes one `attempt_timeout` at most.
   net::Task<rules::Health> check(net::Waiter& waiter);
@@ -27,7 +31,7 @@ class Probe {
 
   /// What the last one found.
   [[nodiscard]] rules::Health latest() const { return latest_; }
-  /// Whether OPA's last answer to it was that a bundle has not been loaded yet.
+  /// Whether one of OPA's last answers to it was that a bundle has not been loaded yet.
   [[nodiscard]] bool found_bundle_missing() const { return found_bundle_missing_; }
   /// Whether it fails whenever no connection to the PDP can be made.
   [[nodiscard]] bool shares_address() const { return shares_address_; }
@@ -38,12 +42,24 @@ class Probe {
     std::vector<net::Waker> waiting;
   };
 
+  /// What one connection showed.
+  struct Sighting {
+    rules::Health health = rules::Health::not_asked;
+    std::string cause{};
+    std::string detail{};
+    bool lacks_bundle = false;
+  };
+  struct Survey;
+
   net::Task<> run(std::shared_ptr<Round> round);
-  net::Task<rules::Health> send();
-  rules::Health fail(std::string_view cause, std::string_view detail);
+  net::Task<rules::Health> survey(const http::Origin& origin);
+  net::Task<> look(std::shared_ptr<Survey> survey);
+  [[nodiscard]] Sighting read(const http::Fetched& fetched, Instant halfway) const;
+  [[nodiscard]] Sighting read_decision(const http::Reply& reply) const;
   void warn_once(std::string_view reason);
 
   const Settings& settings_;
+  std::string question_;
   Availability& availability_;
   std::optional<http::Origin> origin_;
   bool shares_address_ = false;

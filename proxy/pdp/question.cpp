@@ -83,6 +83,19 @@ void write_authzen_subject(const rules::Request& request, const AuthzenSettings&
   out.end_object();
 }
 
+void write_resource_properties(const Question& question, const rules::Properties& properties,
+                               json::Writer& out) {
+  for (const auto& [name, text] : question.inputs) {
+    std::optional<json::Value> input;
+    for (const auto& [property, path] : properties) {
+      if (path.front() != name) continue;
+      if (!input) input = json::parse_or_absent(text);
+      const json::Value& value = input->at(std::span(path).subspan(1));
+      if (value.is_set()) out.key(property).value(value);
+    }
+  }
+}
+
 void write_authzen(const Question& question, const AuthzenSettings& settings, json::Writer& out) {
   const rules::Request& request = question.request;
   const rules::AuthzenMapping& mapping = request.operation->authzen;
@@ -96,6 +109,8 @@ void write_authzen(const Question& question, const AuthzenSettings& settings, js
   out.member("id", or_default(question.resource_id, route));
   out.key("properties").begin_object().member("path", request.target.path);
   rules::write_captures(request.resource, out.key("params"));
+  const rules::Properties& own = mapping.resource_properties;
+  write_resource_properties(question, own.empty() ? settings.resource_properties : own, out);
   out.end_object().end_object();
 
   out.key("context").begin_object().member("operation", request.operation->name);

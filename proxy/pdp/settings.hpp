@@ -6,22 +6,26 @@
 #include <vector>
 
 #include "formats/endpoint.hpp"
-#include "rules/adaptive_limit.hpp"
 #include "rules/answer.hpp"
 #include "rules/breaker.hpp"
+#include "rules/rules.hpp"
 
 namespace holdfast::pdp {
 
 struct AuthzenSettings {
   std::string subject_type = "identity";
-  /// Properties that a PDP wants by name, each with the path of the claim that fills it.
-  std::vector<std::pair<std::string, std::vector<std::string>>> subject_properties;
+  /// Each path leads to a claim.
+  rules::Properties subject_properties;
+  /// For operations that set none.
+  rules::Properties resource_properties;
 };
 
 struct HealthSettings {
   bool is_on = true;
   /// Without it, OPA's own is used if `pdp.url` shows where that is.
   std::optional<formats::Url> url;
+  /// The JSON body of a fixed question that serves as the probe; empty if there is none.
+  std::string question;
   Duration interval = std::chrono::seconds(5);
   /// `attempt_timeout`, except in a drill.
   std::optional<Duration> timeout;
@@ -40,6 +44,13 @@ struct Settings {
     return url;
   }
 
+  /// Where questions go. `options` are OPA's.
+  [[nodiscard]] std::string decision_target(std::string_view options) const {
+    const std::string& target = endpoint.url.target;
+    if (!is_opa(protocol)) return target;
+    return target + (target.find('?') == std::string::npos ? '?' : '&') + std::string(options);
+  }
+
   /// A snapshot is always OPA, whatever the PDP is.
   [[nodiscard]] rules::Protocol local_protocol() const {
     return is_opa(protocol) ? protocol : rules::Protocol::opa;
@@ -53,7 +64,6 @@ struct Settings {
   Duration total_timeout = std::chrono::seconds(2);
   std::size_t retries = 1;
   std::size_t max_in_flight = 1024;
-  std::size_t least_in_flight = rules::LimitSettings().floor;
   HealthSettings health;
   std::vector<std::string> required_bundles;
   rules::BreakerSettings breaker;

@@ -11,9 +11,10 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto look_interval = 250ms;
-constexpr std::size_t most_reevaluating = 32;
-/// How long the next request waits for this one to be sent, to keep their order.
-constexpr auto patience_for_order = 250ms;
+/// No request is taken while this many are being asked about, or this many are executing.
+constexpr std::size_t most_in_line = 256;
+constexpr std::size_t most_executing = 32;
+constexpr auto patience_for_memory = 250ms;
 
 bool is_finishing() {
   return net::Loop::current().finishing();
@@ -116,7 +117,11 @@ net::Task<bool> Recovery::sweep(net::Waiter& waiter) {
 }
 
 net::Task<bool> Recovery::take_turn(net::Waiter& waiter) {
-  if (stopping_ || reevaluating_ >= most_reevaluating) co_return false;
+  if (stopping_) co_return false;
+  if (line_.size() >= most_in_line || reevaluating_ >= line_.size() + most_executing) {
+    co_await waiter.pause_until(support::now() + 10ms);
+    co_return true;
+  }
   auto taken = co_await store_.write(waiter, store::take_turn);
   auto* turn = std::get_if<store::Turn>(&taken);
   if (turn == nullptr) co_return false;
@@ -127,7 +132,7 @@ net::Task<bool> Recovery::take_turn(net::Waiter& waiter) {
   }
   // It waits a moment for memory, and then lets smaller ones go first.
   const decision::Account account{&services_.shared.memory, decision::background};
-  const Instant give_up = support::now() + patience_for_order;
+  const Instant give_up = support::now() + patience_for_memory;
   while (!durable::charge_for(*turn->request, *worker_rules()->rule_set->rules, account)) {
     if (stopping_ || is_finishing() || support::now() >= give_up) {
       const store::Occasion unasked;
@@ -137,22 +142,13 @@ net::Task<bool> Recovery::take_turn(net::Waiter& waiter) {
     }
     co_await waiter.pause_until(support::now() + 20ms);
   }
-  const auto on_its_way = std::make_shared<bool>(false);
-  net::spawn(reevaluate_one(std::move(*turn->request), on_its_way, waiter.waker()));
-  const Instant deadline = support::now() + patience_for_order;
-  for (bool in_time = true; in_time && !*on_its_way;) in_time = co_await waiter.until(deadline);
+  net::spawn(reevaluate_one(std::move(*turn->request)));
   co_return true;
 }
 
-net::Task<> Recovery::reevaluate_one(store::Contents contents, std::shared_ptr<bool> on_its_way,
-                                     net::Waker taker) {
+net::Task<> Recovery::reevaluate_one(store::Contents contents) {
   const support::Counted counted(reevaluating_);
-  const std::function<void()> announce = [&] {
-    *on_its_way = true;
-    taker.wake();
-  };
-  co_await reevaluate(services_, contents, announce);
-  announce();
+  co_await reevaluate(services_, contents, line_);
 }
 
 net::Task<bool> Recovery::review_some(net::Waiter& waiter) {

@@ -66,11 +66,11 @@ class Recovery {
   net::Task<bool> reconcile_one(net::Waiter& waiter);
   net::Task<bool> review_some(net::Waiter& waiter);
   net::Task<bool> notify(net::Waiter& waiter);
-  net::Task<> reevaluate_one(store::Contents contents, std::shared_ptr<bool> on_its_way,
-                             net::Waker taker);
+  net::Task<> reevaluate_one(store::Contents contents);
 
   decision::Services services_;
   store::Store& store_;
+  ReplayLine line_;
   std::optional<Notifier> notifier_;
   IncidentWatch incidents_;
   Reviewer reviewer_{services_};

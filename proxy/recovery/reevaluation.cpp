@@ -52,7 +52,8 @@ class Reevaluation {
 
   [[nodiscard]] const Report& report() const { return report_; }
 
-  net::Task<> run(const std::function<void()>& on_its_way) {
+  /// `place` is null for one that keeps no order.
+  net::Task<> run(ReplayLine::Place* place) {
     std::optional<decision::Result> obstacle = std::move(stored_.obstacle);
     if (!obstacle) obstacle = recheck_credential();
     decision::Decision decided;
@@ -69,7 +70,8 @@ class Reevaluation {
     describe(report_, record_);
     services_.recorder.count(stored_.context, report_);
 
-    if (decided.permit) co_return co_await execute(std::move(*decided.permit), on_its_way);
+    if (decided.permit) co_return co_await execute(std::move(*decided.permit), place);
+    if (place != nullptr) place->leave();
     if (report_.disposition == Disposition::denied)
       co_return co_await dismiss(State::denied, report_.reason);
     if (report_.disposition == Disposition::rejected) {
@@ -91,7 +93,13 @@ class Reevaluation {
     return rules::Decided{rules::Denied{}, "credential.revoked", {}};
   }
 
-  net::Task<> execute(rules::Permit permit, const std::function<void()>& on_its_way) {
+  net::Task<> execute(rules::Permit permit, ReplayLine::Place* place) {
+    bool is_next = true;
+    if (place != nullptr) is_next = co_await place->await_front(waiter_);
+    if (!is_next) {
+      report_.detail = "older requests go first";
+      co_return co_await keep_waiting(Setback::outage);
+    }
     http::RequestHead head = stored_.outgoing_head();
     durable::Execution execution(services_, stored_.context, head, record_.id, record_.epoch + 1,
                                  waiter_);
@@ -118,7 +126,7 @@ class Reevaluation {
     if (contents_.request)
       execution.offer_smaller_request(stored_.without_body(*contents_.request));
     execution.start(std::move(permit), std::move(head), stored_.body(), stored_.trailers());
-    on_its_way();
+    if (place != nullptr) place->leave();
     report_ = std::move(claimed);
     co_await execution.conclude(report_, nullptr);
   }
@@ -213,16 +221,16 @@ class Reevaluation {
 }  // namespace
 
 net::Task<> reevaluate(decision::Services& services, const store::Contents& contents,
-                       const std::function<void()>& on_its_way) {
+                       ReplayLine& line) {
+  ReplayLine::Place place(line);
   Reevaluation reevaluation(services, contents, nullptr);
-  co_await reevaluation.run(on_its_way);
+  co_await reevaluation.run(&place);
 }
 
 net::Task<Report> reevaluate_approved(decision::Services& services, const store::Contents& contents,
                                       const Approved& approved) {
-  const std::function<void()> nobody_follows = [] {};
   Reevaluation reevaluation(services, contents, &approved);
-  co_await reevaluation.run(nobody_follows);
+  co_await reevaluation.run(nullptr);
   co_return reevaluation.report();
 }
 

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <functional>
-
 #include "proxy/decision/services.hpp"
+#include "proxy/recovery/replay_line.hpp"
 
 namespace holdfast::recovery {
 
@@ -19,10 +18,8 @@ struct Approved {
 /// These two ask about a waiting request again, through the same decision path as a live one, and
 /// act on the answer. They have no way to grant: only the PDP's allow or an approval carries a
 /// permit.
-///
-/// `on_its_way` is called once the request has been sent, so that the next can follow in order.
 net::Task<> reevaluate(decision::Services& services, const store::Contents& contents,
-                       const std::function<void()>& on_its_way);
+                       ReplayLine& line);
 net::Task<decision::Report> reevaluate_approved(decision::Services& services,
                                                 const store::Contents& contents,
                                                 const Approved& approved);

@@ -5,12 +5,14 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
+import crowd_checker
 import pytest
 from checker import check
 from support.proxy import BINARY, SANITIZED
 
 SIMULATION = Path(BINARY).with_name("tests") / "simulation"
 SEEDS_AT_ONCE = 40 if SANITIZED else 250
+KINDS_OF_CROWD = 18
 FAULTS = {
     "crash",
     "pause",
@@ -70,8 +72,12 @@ def test_no_seed_breaks_the_invariant(first):
     assert (FAULTS | OUTCOMES) - set(met) <= rare
 
 
-def test_without_the_probe_one_caller_is_caught_making_an_outage():
-    found = [v for line in simulate(0, 40, "no-probe") for v in check(json.loads(line))]
+def test_without_the_probe_one_caller_still_makes_no_outage():
+    assert [v for line in simulate(0, 40, "no-probe") for v in check(json.loads(line))] == []
+
+
+def test_where_one_witness_is_enough_a_caller_is_caught_making_an_outage():
+    found = [v for line in simulate(0, 40, "one-witness") for v in check(json.loads(line))]
     assert {violation.kind for violation in found} == {"false-outage"}
     for sign in ('"authority": "local"', "pdp.circuit-open", "incident_opened"):
         assert any(sign in violation.detail for violation in found), sign
@@ -79,3 +85,38 @@ def test_without_the_probe_one_caller_is_caught_making_an_outage():
 
 def test_a_seed_replays_exactly():
     assert simulate(0, 20)[17:] == simulate(17, 1) + simulate(18, 2)
+
+
+@pytest.mark.parametrize(
+    "first", range(0, (1 if SANITIZED else 6) * KINDS_OF_CROWD, KINDS_OF_CROWD)
+)
+def test_no_crowd_is_refused_needlessly_or_profits_from_a_failure(first):
+    histories = list(map(json.loads, simulate(first, KINDS_OF_CROWD, "crowd")))
+    assert {h["name"]: found for h in histories if (found := crowd_checker.check(h))} == {}
+    outcomes = {h["kind"]: {request[-1] for request in h["requests"]} for h in histories}
+    assert len(outcomes) == KINDS_OF_CROWD
+    assert "pdp.overloaded" in outcomes["quota flooded"] and "local" in outcomes["data hangs"]
+
+
+def crowd(*requests, **facts):
+    """Each request is its caller, its start, its end, and its outcome."""
+    statuses = {"pdp": 200, "local": 200, "": 403}
+    rows = [[who, "a", False, *times, statuses.get(end, 503), end] for who, *times, end in requests]
+    usual = {"start": 0, "capacity": 0, "outage_at": None, "shortages": []}
+    return {**usual, "probe_passes": True, "has_bad_replica": False, "requests": rows, **facts}
+
+
+FAILURES = [("culprit", 0, 1, "pdp.timeout")] * 4
+WRONG_CROWDS = {
+    "needless-refusal": crowd(("a", 20, 21, "pdp.overloaded"), shortages=[1]),
+    "heavy-allow": crowd(*FAILURES, ("culprit", 2, 2, "local"), shortages=[0]),
+    "denied-allow": crowd(("a", 0, 0, ""), ("a", 2, 2, "local"), outage_at=1),
+    "late-outage": crowd(("a", 3, 4, "pdp.timeout"), outage_at=1),
+    "long-wait": crowd(("a", 0, 3, "pdp")),
+    "idle-pdp": crowd(("a", 9, 9, "pdp"), capacity=100),
+}
+
+
+@pytest.mark.parametrize("kind", WRONG_CROWDS)
+def test_the_crowd_checker_sees(kind):
+    assert [violation.kind for violation in crowd_checker.check(WRONG_CROWDS[kind])] == [kind]

@@ -1,9 +1,10 @@
-// Usage: simulation FIRST_SEED [COUNT [no-probe]]. Prints each seed's history as a line, for
-// tests/faults/checker.py. With one seed, the proxy's log goes to stderr.
+// Usage: simulation FIRST_SEED [COUNT [crowd|no-probe|one-witness]]. Prints each seed's history as
+// a line, for the checkers in tests/faults. With one seed, the proxy's log goes to stderr.
 #include <fmt/core.h>
 #include <malloc.h>
 #include <openssl/evp.h>
 #include <sqlite3.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 #include "proxy/identity/key_set.hpp"
 #include "proxy/support/digest.hpp"
 #include "proxy/tools/authoring/drill_fixture.hpp"
+#include "tests/simulation/crowd.hpp"
 #include "tests/simulation/machine.hpp"
 #include "tests/simulation/story.hpp"
 
@@ -20,7 +22,7 @@ namespace {
 using namespace holdfast;
 
 /// In a process of its own, so that nothing carries over and a seed replays exactly.
-bool run_seed(std::uint64_t seed, const authoring::DrillFixture& fixture, bool probes) {
+bool run_seed(std::uint64_t seed, const authoring::DrillFixture& fixture, std::string_view option) {
   const std::filesystem::path folder = fixture.file("run").path;
   std::filesystem::remove_all(folder);
   std::filesystem::create_directory(folder);
@@ -33,8 +35,10 @@ bool run_seed(std::uint64_t seed, const authoring::DrillFixture& fixture, bool p
     constexpr unsigned longest_seconds = 120;
     ::alarm(longest_seconds);
     decision::Settings settings = fixture.settings();
-    settings.pdp.health.is_on = probes;
-    fmt::print("{}\n", simulation::tell_story(seed, settings, folder));
+    settings.pdp.health.is_on = option != "no-probe";
+    if (option == "one-witness") settings.pdp.breaker.minimum_callers = 1;
+    const auto tell = option == "crowd" ? simulation::run_crowd : simulation::tell_story;
+    fmt::print("{}\n", tell(seed, settings, folder));
     std::_Exit(std::fflush(stdout));
   }
   int status = 0;
@@ -60,16 +64,23 @@ int main(int count, char** values) {
   const auto first = text::to_number<std::uint64_t>(count > 1 ? arguments[1] : "");
   const auto seeds = text::to_number<std::uint64_t>(count > 2 ? arguments[2] : "1");
   const std::string_view option = count > 3 ? arguments[3] : "";
-  if (!first || !seeds || (!option.empty() && option != "no-probe")) {
-    fmt::print(stderr, "usage: simulation FIRST_SEED [COUNT [no-probe]]\n");
+  constexpr auto options =
+      std::to_array<std::string_view>({"", "crowd", "no-probe", "one-witness"});
+  if (!first || !seeds || std::ranges::count(options, option) == 0) {
+    fmt::print(stderr, "usage: simulation FIRST_SEED [COUNT [crowd|no-probe|one-witness]]\n");
     return 2;
   }
   simulation::Machine::get().prints_log = seeds == 1U;
   const authoring::DrillFixture fixture;
   prepare_libraries(fixture);
+  // A crowd has thousands of connections.
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &files);
   int exit_code = 0;
   for (std::uint64_t seed = *first; seed < *first + *seeds; ++seed) {
-    if (run_seed(seed, fixture, option.empty())) continue;
+    if (run_seed(seed, fixture, option)) continue;
     fmt::print(stderr, "seed {}: the simulation did not reach its end\n", seed);
     exit_code = 1;
   }

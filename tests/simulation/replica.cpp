@@ -17,6 +17,17 @@ net::Task<> serve_api(admin::Api& api, http::Downstream& caller) {
 
 }  // namespace
 
+decision::Settings placed_in(const std::filesystem::path& folder, decision::Settings settings) {
+  settings.identity.emplace().trusted_header = {"User", ""};
+  settings.trusted_proxies = {net::Network::parse("unix")};
+  settings.rules_file = {folder / "rules.yaml", {}};
+  settings.upstream.endpoint.url.socket_path = folder / "upstream";
+  settings.pdp.endpoint.url.socket_path = folder / "pdp";
+  settings.pdp.endpoint.url.target = "/v1/data/decision";
+  settings.store.sqlite.path = folder / "holdfast.db";
+  return settings;
+}
+
 Replica::Replica(const decision::Settings& settings, const std::filesystem::path& folder)
     : folder_(folder),
       shared_(settings, reloader_, problems_),

@@ -8,6 +8,9 @@
 
 namespace holdfast::simulation {
 
+/// Puts every file and socket in `folder`. Callers name themselves in the header `User`.
+decision::Settings placed_in(const std::filesystem::path& folder, decision::Settings settings);
+
 /// One run of the proxy, put together as `holdfast run` does it, on the machine's proxy process.
 class Replica {
  public:

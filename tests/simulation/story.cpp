@@ -45,18 +45,14 @@ constexpr std::string_view rules_for_checker =
     R"("pay":{{"treatment":"reject","once":true}},"plain":{{"treatment":"reject"}}}})";
 
 decision::Settings completed(decision::Settings settings, const std::filesystem::path& folder) {
-  settings.identity.emplace().trusted_header = {"User", ""};
-  settings.trusted_proxies = {net::Network::parse("unix")};
-  settings.rules_file = {folder / "rules.yaml", {}};
-  settings.upstream.endpoint.url.socket_path = folder / "upstream";
+  settings = placed_in(folder, std::move(settings));
   settings.upstream.timeouts.response = response_timeout;
-  settings.pdp.endpoint.url.socket_path = folder / "pdp";
-  settings.pdp.endpoint.url.target = "/v1/data/decision";
   settings.pdp.health.interval = 1s;
   settings.pdp.attempt_timeout = attempt_timeout;
   settings.pdp.total_timeout = 2 * attempt_timeout + 100ms;
-  settings.pdp.breaker = {.minimum_calls = 3, .window = 3s, .open_for = 700ms};
-  settings.store.sqlite.path = folder / "holdfast.db";
+  settings.pdp.breaker.minimum_calls = 3;
+  settings.pdp.breaker.window = 3s;
+  settings.pdp.breaker.open_for = 700ms;
   settings.store.timeout = 400ms;
   settings.store.lease = lease;
   settings.store.recovery_rate = 20;

@@ -5,6 +5,8 @@ namespace {
 
 constexpr std::string_view yes = R"({"result":true})";
 
+}  // namespace
+
 net::Task<> reply(http::Downstream& caller, int status, std::string_view body) {
   http::Response response{status, {}, std::string(body)};
   response.headers.add("Content-Type", "application/json");
@@ -14,8 +16,6 @@ net::Task<> reply(http::Downstream& caller, int status, std::string_view body) {
 net::Task<> take(http::Downstream& caller, Duration time) {
   return caller.waiter().pause_until(support::now() + time);
 }
-
-}  // namespace
 
 Surroundings::Surroundings(const std::filesystem::path& folder, History& history)
     : history_(history),
@@ -38,7 +38,7 @@ bool Surroundings::was_delivered(const std::string& execution_id) {
   return delivered_.contains(execution_id);
 }
 
-net::Task<json::Value> Surroundings::read_question(http::Downstream& caller) {
+net::Task<json::Value> read_question(http::Downstream& caller) {
   support::FairQuota::Share share({});
   co_await caller.read_body(mebibyte, share);
   co_return json::parse_or_absent(caller.body())["input"];

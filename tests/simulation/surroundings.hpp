@@ -13,6 +13,10 @@ inline constexpr Duration response_timeout = 3s;
 /// However well the PDP is, this caller's questions fail.
 inline constexpr std::string_view saboteur = "saboteur";
 
+net::Task<> reply(http::Downstream& caller, int status, std::string_view body);
+net::Task<> take(http::Downstream& caller, Duration time);
+net::Task<json::Value> read_question(http::Downstream& caller);
+
 /// The PDP, the snapshot's evaluator and the upstream, each on a unix socket of its name.
 class Surroundings {
  public:
@@ -47,7 +51,6 @@ class Surroundings {
   net::Task<> as_pdp(http::Downstream& caller);
   net::Task<> as_evaluator(http::Downstream& caller);
   net::Task<> as_upstream(http::Downstream& caller);
-  static net::Task<json::Value> read_question(http::Downstream& caller);
 
   History& history_;
   std::set<std::string> delivered_;

@@ -13,7 +13,7 @@ from support import bundles, keeping, local
 from support.browser import Browser
 from support.credentials import private_key, public_pem, secret_identity
 from support.opa import DECISION, Opa, Tap
-from support.proxy import SANITIZED, Proxy, merged, replace
+from support.proxy import SANITIZED, Proxy, in_mount_namespace, merged, replace
 from support.server import Server
 from support.stores import PostgresServer, PostgresStore, SqliteStore
 
@@ -201,3 +201,13 @@ def chromium():
     running = Browser()
     yield running
     running.driver.quit()
+
+
+@pytest.fixture
+def private_names(folder):
+    """Runs a process whose only source of names is the file `hosts`."""
+    (folder / "nsswitch.conf").write_text("hosts: files\n")
+    (folder / "hosts").write_text("")
+    return in_mount_namespace(
+        'for f in hosts nsswitch.conf; do mount --bind "$0/$f" "/etc/$f"; done', folder
+    )

@@ -135,7 +135,7 @@ def test_a_body_must_be_small_json(start_keeping, pdp):
     ]
     for headers, body, status in cases:
         assert operator.ask("POST", cancel, headers, body).status == status, body[:40]
-    assert state_of(proxy, request_id) == "awaiting_authorization"
+    assert state_of(proxy, request_id, org=None) == "awaiting_authorization"
     refusals = wait_for(lambda: len(all := proxy.evidence("admin_refusal")) == len(cases) and all)
     assert [record["status"] for record in refusals] == [status for _, _, status in cases]
     assert holds(refusals[0], action="cancel", subject="ada", request_id=request_id)
@@ -344,5 +344,5 @@ def test_a_failing_store_gives_503_but_a_status(start_keeping, store, pdp):
     operator.await_status(lambda status: status["store"] == "failing")
     store.run(f"UPDATE holdfast_schema SET version = {version}")
     assert not operator.await_status(lambda status: status["store"] == "ok")["replay_paused"]
-    assert state_of(proxy, request_id) == "awaiting_authorization"
+    assert state_of(proxy, request_id, org=None) == "awaiting_authorization"
     assert proxy.evidence("admin_action") == []

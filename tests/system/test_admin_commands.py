@@ -86,7 +86,7 @@ def test_an_operator_resolves_cancels_pauses_and_acknowledges(start_keeping, pdp
     for flag, state in (("--delivered", "completed"), ("--not-delivered", "not_delivered")):
         request_id = admin.cut_off(proxy, upstream, "/payments/" + state)
         run(proxy, OPERATOR, "requests", "resolve", request_id, flag, "--reason", "the ledger")
-        assert state_of(proxy, request_id) == state
+        assert state_of(proxy, request_id, org=None) == state
     assert as_json(proxy, OPERATOR, "replay", "pause", "--reason", "wait") == {
         "replay_paused": True
     }

@@ -130,3 +130,19 @@ def test_an_allow_with_obligations_is_never_run_stored_or_approved(start_keeping
     assert (officer.approve(escalated).status, upstream.seen) == (503, [])
     pdp.behave = wire.json_response({"decision": True, "context": {"obligations": []}})
     assert keeping.post(proxy, "/plain").status == 200
+
+
+def test_resource_properties_come_from_inputs(start_authzen, serve, authzen, upstream):
+    todos = serve(wire.json_response({"owner": "rick", "tags": ["a"]}))
+    paths = {name: ["inputs", "todo", field] for name, field in [("ownerID", "owner"), ("x", "y")]}
+    proxy = start_authzen(
+        {
+            **TODO,
+            "inputs": {"todo": {"url": todos.url + "/todos/{todoId}"}},
+            "authzen": {"resource_properties": paths},
+        }
+    )
+    assert proxy.ask("PUT", "/todos/7", credentials.bearer(sub="rick")).status == 200
+    properties = {"path": "/todos/7", "params": {"todoId": "7"}, "ownerID": "rick"}
+    assert authzen.requests[0].json["resource"]["properties"] == properties
+    assert upstream.seen == ["PUT /todos/7"]

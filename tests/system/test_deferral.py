@@ -6,6 +6,7 @@ import time
 import jwt
 import pytest
 from support import credentials, keeping, wire
+from support.admin import administered
 from support.keeping import await_attempts, await_state, defer, kept, look, post
 from support.proxy import replace
 from support.server import Gate
@@ -387,3 +388,29 @@ def test_a_renamed_parameter_does_not_end_the_wait(start_keeping, serve, folder,
     pdp.recover()
     await_state(proxy, request_id, "completed")
     assert (pdp.questions[-1]["resource"], upstream.seen) == ({"export": "1"}, ["POST /exports/1"])
+
+
+def test_replays_are_asked_about_together_and_sent_in_order(start_keeping, pdp, upstream):
+    proxy, operator, _ = administered(start_keeping, recovery={"rate": 200})
+    assert operator.post("replay/pause", reason="to line them up").status == 200
+    pdp.fail()
+    ids = [defer(proxy, f"/exports/{number}") for number in range(6)]
+    operator.later()
+    held = []
+
+    def answer_the_last_first(request):
+        held.append(request)
+        wait_for(lambda: len(pdp.requests) == len(ids) and held[-1] is request)
+        answer = pdp.relay(request)
+        held.pop()
+        return answer
+
+    pdp.requests.clear()
+    pdp.behave, pdp.health = answer_the_last_first, pdp.relay
+    assert operator.post("replay/resume", reason="they are").status == 200
+    for request_id in ids:
+        await_state(proxy, request_id, "completed")
+    sent = [each["decision_id"] for each in proxy.evidence("decision", disposition="executed")]
+    asked = {each["context"]["decision_id"]: each["request"]["path"] for each in pdp.questions}
+    assert [asked[each] for each in sent] == [f"/exports/{number}" for number in range(6)]
+    assert sorted(upstream.seen) == [f"POST /exports/{number}" for number in range(6)]

@@ -93,11 +93,14 @@ def test_a_crowd_at_a_healthy_opa_is_no_outage(start, crowd, folder, cleanup, up
     assert proxy.get("/polite", source="127.0.0.2").status == 200
     responses = [caller.response() for caller in callers]
     served = sum(response.status == 200 for response in responses)
-    assert {r.json["cause"] for r in responses if r.status != 200} <= {"pdp.overloaded"}
+    assert {r.json["cause"] for r in responses if r.status != 200} <= {
+        "pdp.overloaded",
+        "pdp.timeout",
+    }
     assert served > 0 and Counter(upstream.seen) == {"GET /crowd": served, "GET /polite": 1}
     metrics = proxy.metrics()
     assert (metrics["holdfast_incident_open"], metrics["holdfast_pdp_up"]) == (0, 1)
-    assert metrics["holdfast_pdp_limit"] < 1024
+    assert metrics["holdfast_pdp_limit"] == 1024
 
 
 def test_a_silent_pdp_opens_the_circuit_under_full_load(start_capped, crowd, pdp, upstream):

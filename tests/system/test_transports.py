@@ -8,7 +8,7 @@ import pytest
 from support import wire
 from support.credentials import Authority
 from support.opa import DECISION, Tap
-from support.proxy import in_mount_namespace, replace
+from support.proxy import replace
 from support.server import send_and_close
 from support.waiting import wait_for
 
@@ -167,16 +167,6 @@ def test_ipv6_on_every_hop(start, serve, opa):
         pdp.questions[0]["context"]["client_ip"] == upstream.requests[0]["x-forwarded-for"] == "::1"
     )
     assert pdp.requests[0]["host"] == f"[::1]:{pdp.port}"
-
-
-@pytest.fixture
-def private_names(folder):
-    """Runs a process whose only source of names is the file `hosts`."""
-    (folder / "nsswitch.conf").write_text("hosts: files\n")
-    (folder / "hosts").write_text("")
-    return in_mount_namespace(
-        'for f in hosts nsswitch.conf; do mount --bind "$0/$f" "/etc/$f"; done', folder
-    )
 
 
 def test_a_name_that_moves_is_followed(start, serve, folder, opa, pdp, upstream, private_names):

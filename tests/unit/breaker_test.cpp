@@ -26,7 +26,7 @@ struct BreakerTest : testing::Test {
   }
 
   static constexpr Asker background{0, false};
-  Breaker breaker{BreakerSettings()};
+  Breaker breaker{BreakerSettings(), 800ms};
   Instant now{1h};
 };
 
@@ -97,6 +97,28 @@ TEST_F(BreakerTest, FailingCallersMustBeEnoughOfTheRecentOnes) {
   for (CallerId caller = 1; caller <= 3; ++caller)
     EXPECT_EQ(calls(100, Finding::failed, {caller}), Scope::request);
   EXPECT_EQ(calls(1, Finding::failed, {4}), Scope::pdp);
+}
+
+TEST_F(BreakerTest, EarlierAnswersDoNotHideAnOutageForLong) {
+  for (CallerId caller = 10; caller < 1000; ++caller) calls(1, Finding::answered, {caller});
+  now += 1799ms;
+  for (CallerId caller = 1; caller <= 3; ++caller)
+    EXPECT_EQ(calls(1, Finding::failed, {caller}), Scope::request);
+  now += 1ms;
+  EXPECT_EQ(calls(1, Finding::failed, {3}), Scope::pdp);
+}
+
+TEST_F(BreakerTest, AFewOfABurstThatHangAreNoOutage) {
+  std::vector<Breaker::Ticket> hanging;
+  for (CallerId caller = 1; caller <= 5; ++caller) {
+    hanging.push_back(breaker.admit({caller}, now += 1ms).value());
+    for (CallerId other = 0; other < 3; ++other)
+      calls(1, Finding::answered, {(10 * caller) + other});
+    now += 1ms;
+    calls(2, Finding::answered, {100 + caller});
+  }
+  for (const Breaker::Ticket& ticket : hanging)
+    EXPECT_EQ(breaker.record(ticket, Finding::failed, now + 2s), Scope::request);
 }
 
 TEST_F(BreakerTest, FailuresOfLongAgoAndOfACrowdedProcessAreNoEvidence) {

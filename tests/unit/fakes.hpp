@@ -59,7 +59,7 @@ class FakeService final : public http::Pool {
     std::string body;
   };
 
-  [[nodiscard]] const http::Origin& origin() const override { return origin_; }
+  http::Dialer& dialer() override { return dialer_; }
   std::unique_ptr<http::Upstream> take_idle(http::Reuse /*reuse*/,
                                             net::Waiter& /*waiter*/) override {
     return nullptr;
@@ -106,7 +106,7 @@ class FakeService final : public http::Pool {
     FakeService& service_;
   };
 
-  http::Origin origin_;
+  http::Dialer dialer_{{}};
 };
 
 }  // namespace holdfast::test

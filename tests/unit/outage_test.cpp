@@ -5,15 +5,15 @@
 namespace holdfast::rules {
 namespace {
 
-Finding weighed(Fault fault, Health health, bool was_crowded = false) {
+Finding weighed(Fault fault, Health health, bool is_witness = true) {
   CannotDetermine failure(cause::timeout, fault);
-  return weigh(failure, health, was_crowded);
+  return weigh(failure, health, is_witness);
 }
 
-TEST(Outage, TheProbeFailsOnlyWithTheStatusesThatAreRetried) {
+TEST(Outage, TheProbeFailsOnlyWithAStatusThatNoCallerCanProvoke) {
   for (const int status : {200, 204}) EXPECT_EQ(health_from(status), Health::well);
-  for (const int status : {408, 429, 500, 503}) EXPECT_EQ(health_from(status), Health::failing);
-  for (const int status : {302, 401, 404}) EXPECT_EQ(health_from(status), Health::cannot_tell);
+  for (const int status : {408, 500, 503}) EXPECT_EQ(health_from(status), Health::failing);
+  for (const int status : {302, 401, 404, 429}) EXPECT_EQ(health_from(status), Health::cannot_tell);
 }
 
 TEST(Outage, AFailedQuestionIsOneOnlyIfTheProbeFailsToo) {
@@ -21,7 +21,7 @@ TEST(Outage, AFailedQuestionIsOneOnlyIfTheProbeFailsToo) {
     EXPECT_EQ(weighed(fault, Health::failing), Finding::outage);
     EXPECT_EQ(weighed(fault, Health::cannot_tell), Finding::failed);
     EXPECT_EQ(weighed(fault, Health::well), Finding::failed);
-    EXPECT_EQ(weighed(fault, Health::well, true), Finding::inconclusive);
+    EXPECT_EQ(weighed(fault, Health::well, false), Finding::inconclusive);
     EXPECT_EQ(weighed(fault, Health::not_asked), Finding::inconclusive);
   }
 }

@@ -12,6 +12,7 @@ const FAILURES = {
   "notifications.failing": "Notifications are failing",
   "reload.failing": "A changed file was refused",
   "snapshot.failing": "The snapshot is not syncing",
+  "pdp.not-deciding": "The PDP is not deciding",
 };
 
 /** @param {Status} status */

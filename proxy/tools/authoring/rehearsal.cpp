@@ -84,7 +84,6 @@ class Rehearsal {
     settings.pdp.endpoint = is_down ? closed_.endpoint() : endpoint_at(pdp_.address());
     settings.pdp.endpoint.url.target = "/v1/data/drill";
     settings.pdp.health.timeout = settings.pdp.attempt_timeout;
-    settings.pdp.least_in_flight = 2 * callers_at_once;
     settings.pdp.breaker.window = 1h;
     if (is_silent()) settings.pdp.attempt_timeout = 100ms;
     if (kind == Kind::lacks_bundle) settings.pdp.required_bundles = {"drill"};

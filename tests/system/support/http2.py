@@ -46,7 +46,7 @@ class Message(wire.Message):
 class Peer:
     """One end of a connection. It gives window back only for the streams not in `stalled`."""
 
-    def __init__(self, connection, is_client):
+    def __init__(self, connection, is_client, window=2**30):
         self.socket = connection
         unchecked = (
             "validate_outbound_headers",
@@ -59,7 +59,7 @@ class Peer:
         self.stalled, self.goaways, self.pings = set(), [], 0
         self.is_closed = False
         self.h2.initiate_connection()
-        self.h2.increment_flow_control_window(2**30)
+        self.h2.increment_flow_control_window(window)
         self.flush()
 
     def flush(self):

@@ -1,0 +1,137 @@
+#include "rules/admission.hpp"
+
+namespace holdfast::rules {
+namespace {
+
+/// Fewer signs than these are stray.
+constexpr std::size_t fewest_signs = 4;
+constexpr double least_share = 0.1;
+/// Fewer in flight than this do not swamp a PDP, so holding them back could cure nothing.
+constexpr std::size_t crowd = 32;
+
+void wake_first(const Admission::Gate& gate) {
+  if (!gate.waiting.empty()) gate.waiting.begin()->second->wake();
+}
+
+}  // namespace
+
+void Admission::join(Turn& turn, CallerId caller, Gate& operation, Instant now) {
+  if (callers_.size() >= next_sweep_) {
+    for (auto entry = callers_.begin(); entry != callers_.end();) {
+      Caller& known = entry->second;
+      const bool matters = known.questions > 0 || known.failures.count(now) > 1 ||
+                           known.gate.limit.answers(now) > 8 ||
+                           (known.is_marked && now < known.failing_since + std::chrono::hours(24));
+      entry = matters ? std::next(entry) : callers_.erase(entry);
+    }
+    next_sweep_ = (2 * callers_.size()) + 1024;
+  }
+  auto found = callers_.find(caller);
+  if (found == callers_.end())
+    found = callers_.emplace(caller, Caller{{{timeout_, 1}}, Window(window_)}).first;
+  turn.caller = &found->second;
+  turn.gates = {&turn.caller->gate, &operation, &all_};
+  ++turn.caller->questions;
+  ++questions_;
+}
+
+std::optional<Instant> Admission::advance(Turn& turn, bool is_urgent, Instant now) {
+  for (; turn.passed < turn.gates.size(); ++turn.passed) {
+    Gate& gate = *turn.gates.at(turn.passed);
+    Instant next = gate.limit.next_start(now);
+    if (&gate == &all_ && in_flight() >= ceiling_) next = Instant::max();
+    if ((!is_urgent || &gate == &all_) && (next > now || !gate.waiting.empty())) {
+      if (!turn.place) {
+        turn.place = gate.waiting.emplace(gate.round + ++turn.caller->waiting, &turn);
+        ++waiting_;
+      }
+      if (turn.place != gate.waiting.begin()) return Instant::max();
+      if (next > now) return next;
+      gate.round = gate.waiting.begin()->first;
+      stop_waiting(turn);
+    }
+    turn.took_room.at(turn.passed) = gate.limit.start(now);
+  }
+  turn.sent = now;
+  return std::nullopt;
+}
+
+void Admission::stop_waiting(Turn& turn) {
+  const auto place = std::exchange(turn.place, std::nullopt);
+  if (!place) return;
+  Gate& gate = *turn.gates.at(turn.passed);
+  gate.waiting.erase(*place);
+  --turn.caller->waiting;
+  --waiting_;
+  wake_first(gate);
+}
+
+void Admission::end(Turn& turn, Ending ending, Instant now) {
+  stop_waiting(turn);
+  Caller& caller = *turn.caller;
+  const std::size_t passed = std::exchange(turn.passed, 0);
+  // A caller that was slowed already tells nothing new about the operation.
+  const bool is_own = ending >= Ending::timed_out && caller.gate.limit.is_on() &&
+                      2 * caller.gate.limit.signs(now) >= all_.limit.signs(now);
+  for (std::size_t index = 0; index < passed; ++index) {
+    Gate& gate = *turn.gates.at(index);
+    gate.limit.end(is_own && index == 1 ? Ending::other : ending, turn.took_room.at(index), now);
+    wake_first(gate);
+  }
+  if (turn.gates[1]->limit.tries_more()) turn.gates[1]->thinned_at = now + (timeout_ / 2);
+  if (ending >= Ending::timed_out) heed(turn, ending, now);
+  if (ending == Ending::answered && caller.is_marked)
+    caller.is_marked = caller.failures.count(now) > 0;
+}
+
+// A caller who stands out is slowed, and nobody else. Otherwise the operation is.
+void Admission::heed(const Turn& turn, Ending sign, Instant now) {
+  Limit& own = turn.caller->gate.limit;
+  const double share = own.share_of_signs(now);
+  const bool holds_most = 2 * own.signs(now) > all_.limit.signs(now);
+  if (holds_most || share > 2 * all_.limit.share_of_signs(now)) {
+    const std::size_t stuck = own.signs(now) + (own.answers(now) == 0 ? own.in_flight() : 0);
+    if (stuck >= fewest_signs && share >= (own.is_on() ? least_share / 4 : least_share)) {
+      // What it has sent already can keep the PDP full a while longer.
+      const bool is_flood =
+          sign == Ending::throttled ? holds_most : 2 * own.in_flight() > in_flight();
+      if (own.cut(sign, now) && is_flood) all_.thinned_at = now + (timeout_ / 2);
+      return;
+    }
+    if (holds_most) return;
+  }
+  Gate& gate = *turn.gates[1];
+  if (gate.limit.signs(now) < fewest_signs || gate.limit.share_of_signs(now) < least_share) return;
+  if (gate.limit.cut(sign, now) && (sign == Ending::throttled || in_flight() >= crowd))
+    gate.thinned_at = now;
+}
+
+void Admission::leave(Turn& turn, Instant now) {
+  end(turn, Ending::other, now);
+  --turn.caller->questions;
+  --questions_;
+}
+
+void Admission::blame(const Turn& turn, Instant now) {
+  Caller& caller = *turn.caller;
+  if (caller.failures.count(now) == 0) caller.failing_since = now;
+  caller.failures.add(now);
+  failures_.add(now);
+  const std::size_t own = caller.failures.count(now);
+  if (own >= 3 && 4 * own >= 3 * failures_.count(now) && now >= caller.failing_since + timeout_)
+    caller.is_marked = true;
+}
+
+bool Admission::is_heavy(CallerId id, Instant now) {
+  const auto found = callers_.find(id);
+  if (found == callers_.end()) return false;
+  const std::size_t own = found->second.failures.count(now) + found->second.questions;
+  return found->second.is_marked || (own >= 2 && 2 * own > failures_.count(now) + questions_);
+}
+
+bool Admission::is_marked(CallerId id) const {
+  const auto found = callers_.find(id);
+  return found != callers_.end() && found->second.is_marked;
+}
+
+}  // namespace holdfast::rules
