@@ -21,8 +21,9 @@ inline constexpr Metric pdp_duration{"holdfast_pdp_request_duration_seconds", hi
                                      "Time taken by each attempt to ask the PDP."};
 inline constexpr Metric pdp_in_flight{"holdfast_pdp_in_flight", gauge,
                                       "Questions that are waiting for the PDP."};
-inline constexpr Metric pdp_limit{"holdfast_pdp_limit", gauge,
-                                  "How many questions may be in flight now."};
+inline constexpr Metric pdp_limit{
+    "holdfast_pdp_limit", gauge,
+    "How many questions may be in flight now, for the operation that is held back most."};
 inline constexpr Metric pdp_queued{"holdfast_pdp_queued", gauge,
                                    "Questions that are waiting for their turn to be asked."};
 inline constexpr Metric pdp_up{"holdfast_pdp_up", gauge,

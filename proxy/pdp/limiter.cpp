@@ -62,7 +62,7 @@ std::size_t Limiter::limit_of(const Gate& operation) const {
 
 bool Limiter::has_spare_room() const {
   const std::scoped_lock lock(mutex_);
-  return 2 * admission_.in_flight() < admission_.ceiling();
+  return admission_.waiting() == 0 && 2 * admission_.in_flight() < admission_.ceiling();
 }
 
 bool Limiter::is_heavy(rules::CallerId caller) {

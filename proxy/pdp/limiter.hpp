@@ -50,7 +50,7 @@ class Limiter {
   [[nodiscard]] Figures figures() const;
   /// How many of the operation's questions may be in flight.
   [[nodiscard]] std::size_t limit_of(const Gate& operation) const;
-  /// Whether half of `max_in_flight` is unused.
+  /// Whether no question waits, and half of `max_in_flight` is unused.
   [[nodiscard]] bool has_spare_room() const;
   [[nodiscard]] bool is_heavy(rules::CallerId caller);
   [[nodiscard]] bool is_marked(rules::CallerId caller) const;

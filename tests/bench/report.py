@@ -21,6 +21,7 @@ OTHER_FIGURES = {
     "instructions": ("Instructions for a request, outside the kernel", 0),
     "idle_kib": ("KiB for each idle connection", 2),
     "opa_capacity": ("Overload: decisions/s that OPA can make", 0),
+    "slow_requests": ("Slow PDP: requests in a round", 0),
 }
 VERSION_FLAGS = {"nginx": "-v", "caddy": "version", "traefik": "version", "opa": "version"}
 

@@ -3,13 +3,15 @@
 import re
 import socket
 import struct
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import load
 from backends import COSTLY_POLICY, LARGE_BODY, real_opa
-from processes import PROXY_CPU, free_port, running
+from processes import LOAD_CPU, PROXY_CPU, free_port, running
 from proxies import Setup
 from support import credentials, wire
 from support.programs import is_listening
@@ -19,6 +21,8 @@ CALLERS = 1000
 IDLE_CONNECTIONS = 10_000
 CROWD = 2000
 OVERLOAD_SECONDS = 10
+SLOW_CROWD = 500
+SLOW_SECONDS = 5
 
 
 class Trial:
@@ -186,6 +190,20 @@ def overload(trial):
     }
 
 
+def slow(trial):
+    """The PDP takes most of the timeout to answer, and has room for everything."""
+    port = free_port()
+    command = [sys.executable, Path(__file__).with_name("slow_pdp.py"), str(port)]
+    served = trial.static.served()
+    with running(command, LOAD_CPU, trial.folder) as program:
+        program.await_ready(lambda: is_listening(port))
+        with trial.proxy(pdp=port):
+            url = f"http://127.0.0.1:{trial.port}{TARGET}"
+            run = load.wrk(trial.folder, url, SLOW_CROWD, SLOW_SECONDS)
+    assert trial.static.served() - served >= run["requests"] - run["refused"]
+    return {"refusals": run["refused"], "slow_requests": run["requests"]}
+
+
 def idle(trial):
     """Growth in resident memory, for connections that have each had one answer."""
     with trial.proxy(connections=IDLE_CONNECTIONS + 2000) as program, ExitStack() as held:
@@ -213,6 +231,7 @@ SCENARIOS = {
     "grpc": (grpc, BOTH),
     "opa": (opa, BOTH),
     "overload": (overload, ("holdfast",)),
+    "slow": (slow, ("holdfast",)),
     "idle": (idle, BOTH),
     "instructions": (instructions, BOTH),
 }

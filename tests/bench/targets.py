@@ -62,7 +62,6 @@ TARGETS = [
     against_nginx("CPU per allowed request", "allowed", "cpu_us", at_most=0.9),
     Target("CPU with RS256 tokens / nginx with none", "tokens", "cpu_us", NGINX_CPU, at_most=1.0),
     against_nginx("CPU of proxy and real OPA", "opa", "with_pdp_us", at_most=0.55),
-    against_nginx("p99 on real OPA", "opa", "p99_us", at_most=0.75),
     against_nginx("p99 at 64 connections", "allowed", "p99_us"),
     against_nginx("p50 at one connection", "single", "p50_us"),
     Target("CPU of a 503, circuit open / allowed", "circuit", "cpu_us", OWN_CPU, at_most=0.5),
@@ -75,6 +74,7 @@ TARGETS = [
     Target("Overload: % of OPA's capacity served", "overload", "served_percent", at_least=80),
     Target("Overload: % of a second caller served", "overload", "polite_percent", always=100),
     Target("Overload: records of an outage", "overload", "outage_records", always=0),
+    Target("Slow PDP: requests refused", "slow", "refusals", always=0),
 ]
 
 

@@ -90,17 +90,19 @@ def long_waits(_, requests):
 
 def under_overload(history, requests):
     """The PDP is kept busy, a flood is paid for by its sender, and it is no outage."""
+    # A quota that is given out once a second gives no sign until it is all gone.
+    least_use, least_share = (0.6, 0.9) if history["has_fixed_window"] else (0.7, 0.95)
     start = history["start"] + 2 + TIME_TO_CONTAIN
     settled = [r for r in requests if r.started >= start]
     end = max(r.started for r in requests)
     served = sum(start <= r.ended <= end and is_decided(r) for r in requests) / (end - start)
-    if served < 0.7 * history["capacity"]:
+    if served < least_use * history["capacity"]:
         yield Violation("idle-pdp", f"{served:.0f} a second of {history['capacity']}")
     if local := [r for r in settled if r.outcome == "local"]:
         yield Violation("false-outage", f"{len(local)} times, first {local[0]}")
     if any(map(is_culprits, requests)):
         others = [r for r in settled if not is_culprits(r)]
-        if (share := sum(map(is_decided, others)) / len(others)) < 0.95:
+        if (share := sum(map(is_decided, others)) / len(others)) < least_share:
             yield Violation("victims", f"only {share:.0%} of the others' requests were decided")
 
 

@@ -102,7 +102,13 @@ def crowd(*requests, **facts):
     """Each request is its caller, its start, its end, and its outcome."""
     statuses = {"pdp": 200, "local": 200, "": 403}
     rows = [[who, "a", False, *times, statuses.get(end, 503), end] for who, *times, end in requests]
-    usual = {"start": 0, "capacity": 0, "outage_at": None, "shortages": []}
+    usual = {
+        "start": 0,
+        "capacity": 0,
+        "has_fixed_window": False,
+        "outage_at": None,
+        "shortages": [],
+    }
     return {**usual, "probe_passes": True, "has_bad_replica": False, "requests": rows, **facts}
 
 

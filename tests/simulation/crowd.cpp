@@ -69,8 +69,8 @@ class Crowd {
                            plan_.pdp.trouble == Shape::Trouble::dies;
     const std::chrono::duration<double> trouble_at = plan_.pdp.trouble_at - Instant();
     return fmt::format(
-        R"({{"name":"seed {}, {}","kind":"{}","start":{},"capacity":{},"outage_at":{},"probe_passes":{},"has_bad_replica":{},"shortages":[{}],"requests":[{}]}})",
-        seed, plan_.kind, plan_.kind, start, plan_.capacity,
+        R"({{"name":"seed {}, {}","kind":"{}","start":{},"capacity":{},"has_fixed_window":{},"outage_at":{},"probe_passes":{},"has_bad_replica":{},"shortages":[{}],"requests":[{}]}})",
+        seed, plan_.kind, plan_.kind, start, plan_.capacity, plan_.pdp.has_fixed_window,
         is_outage ? fmt::to_string(trouble_at.count()) : "null",
         plan_.pdp.trouble != Shape::Trouble::dies,
         plan_.pdp.trouble != Shape::Trouble::none && !is_outage, fmt::join(pdp_.shortages(), ","),
