@@ -35,17 +35,24 @@ void Admission::join(Turn& turn, CallerId caller, Gate& operation, Instant now) 
   ++questions_;
 }
 
-std::optional<Instant> Admission::advance(Turn& turn, bool is_urgent, Instant now) {
+std::optional<Instant> Admission::advance(Turn& turn, Instant now) {
+  // If a gate that it has passed was narrowed while it waited, it starts again.
+  for (std::size_t index = 0; index < turn.passed; ++index) {
+    if (turn.gates.at(index)->limit.is_on() && !turn.took_room.at(index))
+      end(turn, Ending::other, now);
+  }
   for (; turn.passed < turn.gates.size(); ++turn.passed) {
     Gate& gate = *turn.gates.at(turn.passed);
-    Instant next = gate.limit.next_start(now);
-    if (&gate == &all_ && in_flight() >= ceiling_) next = Instant::max();
-    if ((!is_urgent || &gate == &all_) && (next > now || !gate.waiting.empty())) {
+    const Instant next = next_start(turn, gate, now);
+    if (next > now || turn.place || (!turn.is_urgent && !gate.waiting.empty())) {
       if (!turn.place) {
         turn.place = gate.waiting.emplace(gate.round + ++turn.caller->waiting, &turn);
         ++waiting_;
       }
-      if (turn.place != gate.waiting.begin()) return Instant::max();
+      if (turn.place != gate.waiting.begin()) {
+        if (next <= now) wake_first(gate);
+        return now < turn.latest ? turn.latest : Instant::max();
+      }
       if (next > now) return next;
       gate.round = gate.waiting.begin()->first;
       stop_waiting(turn);
@@ -54,6 +61,14 @@ std::optional<Instant> Admission::advance(Turn& turn, bool is_urgent, Instant no
   }
   turn.sent = now;
   return std::nullopt;
+}
+
+Instant Admission::next_start(const Turn& turn, Gate& gate, Instant now) {
+  const Instant next = turn.is_urgent ? now : gate.limit.next_start(now);
+  if (&gate != &all_) return next;
+  if (in_flight() >= ceiling_) return Instant::max();
+  if (turn.is_urgent || gate.limit.is_on()) return next;
+  return slow_start_.next_start(in_flight(), gate.waiting.size(), turn.latest, now);
 }
 
 void Admission::stop_waiting(Turn& turn) {
@@ -78,7 +93,14 @@ void Admission::end(Turn& turn, Ending ending, Instant now) {
     gate.limit.end(is_own && index == 1 ? Ending::other : ending, turn.took_room.at(index), now);
     wake_first(gate);
   }
-  if (turn.gates[1]->limit.tries_more()) turn.gates[1]->thinned_at = now + (timeout_ / 2);
+  Gate& operation = *turn.gates[1];
+  if (operation.limit.tries_more() || all_.limit.tries_more())
+    operation.thinned_at = std::max(operation.thinned_at, now + (timeout_ / 2));
+  if (ending == Ending::answered) operation.answered = now;
+  if (ending == Ending::answered && now < turn.sent + (3 * timeout_ / 4))
+    operation.answered_promptly = now;
+  if (ending == Ending::answered && !all_.limit.is_on() && slow_start_.note_answer(turn.sent, now))
+    all_.limit.cut(Ending::timed_out, now);
   if (ending >= Ending::timed_out) heed(turn, ending, now);
   if (ending == Ending::answered && caller.is_marked)
     caller.is_marked = caller.failures.count(now) > 0;
@@ -102,8 +124,13 @@ void Admission::heed(const Turn& turn, Ending sign, Instant now) {
   }
   Gate& gate = *turn.gates[1];
   if (gate.limit.signs(now) < fewest_signs || gate.limit.share_of_signs(now) < least_share) return;
-  if (gate.limit.cut(sign, now) && (sign == Ending::throttled || in_flight() >= crowd))
-    gate.thinned_at = now;
+  // Among prompt answers, a timeout is a question that hangs, and fewer would not cure it.
+  if (sign == Ending::timed_out && now < gate.answered_promptly + (timeout_ / 4)) return;
+  if (!gate.limit.cut(sign, now) || (sign == Ending::timed_out && in_flight() < crowd)) return;
+  // A PDP that was answering until now is behind, and needs time to catch up.
+  gate.thinned_at = now < gate.answered + (timeout_ / 4) && sign == Ending::timed_out
+                        ? now + (2 * timeout_)
+                        : now;
 }
 
 void Admission::leave(Turn& turn, Instant now) {

@@ -7,11 +7,12 @@
 
 #include "rules/breaker.hpp"
 #include "rules/limit.hpp"
+#include "rules/slow_start.hpp"
 
 namespace holdfast::rules {
 
 /// Decides when each question may go to the PDP. A question passes three gates: its caller's, its
-/// operation's, and `max_in_flight`. Those that wait at a gate take turns by caller.
+/// operation's, and the whole PDP's. Those that wait at a gate take turns by caller.
 class Admission {
   struct Caller;
 
@@ -23,12 +24,17 @@ class Admission {
     std::uint64_t round = 0;
     /// Questions that went before this were part of a crowd that has since been thinned.
     Instant thinned_at{};
+    Instant answered{}, answered_promptly{};
   };
 
   /// One question. It must stay where it is from `join` until `leave`.
   struct Turn {
     /// Called when it is worth calling `advance` again.
     std::function<void()> wake;
+    /// Without a sign, it is not held back beyond this.
+    Instant latest;
+    /// Only `max_in_flight` stops it.
+    bool is_urgent = false;
     Caller* caller = nullptr;
     std::array<Gate*, 3> gates{};
     std::array<bool, 3> took_room{};
@@ -46,9 +52,8 @@ class Admission {
   }
 
   void join(Turn& turn, CallerId caller, Gate& operation, Instant now);
-  /// Nothing once an attempt may be sent. Otherwise when to try again, unless woken first. Only
-  /// `max_in_flight` stops an urgent one.
-  std::optional<Instant> advance(Turn& turn, bool is_urgent, Instant now);
+  /// Nothing once an attempt may be sent. Otherwise when to try again, unless woken first.
+  std::optional<Instant> advance(Turn& turn, Instant now);
   /// Ends the attempt, or the wait for it.
   void end(Turn& turn, Ending ending, Instant now);
   void leave(Turn& turn, Instant now);
@@ -67,6 +72,9 @@ class Admission {
   [[nodiscard]] std::size_t in_flight() const { return all_.limit.in_flight(); }
   [[nodiscard]] std::size_t waiting() const { return waiting_; }
   [[nodiscard]] std::size_t ceiling() const { return ceiling_; }
+  [[nodiscard]] std::size_t limit_of(const Gate& operation) const {
+    return std::min({ceiling_, all_.limit.value(), operation.limit.value()});
+  }
 
  private:
   struct Caller {
@@ -78,13 +86,15 @@ class Admission {
     std::size_t waiting = 0;
   };
 
+  Instant next_start(const Turn& turn, Gate& gate, Instant now);
   void stop_waiting(Turn& turn);
   void heed(const Turn& turn, Ending sign, Instant now);
 
   std::size_t ceiling_;
   Duration timeout_;
   Duration window_;
-  Gate all_{{timeout_, 1}};
+  Gate all_{{timeout_, 4}};
+  SlowStart slow_start_{timeout_};
   Window failures_{window_};
   std::size_t questions_ = 0;
   std::size_t waiting_ = 0;

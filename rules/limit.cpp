@@ -28,8 +28,8 @@ bool Limit::start(Instant now) {
   if (pace_ > 0)
     next_paced_ = std::max(next_paced_, now - 10ms) +
                   std::chrono::ceil<Instant::duration>(Seconds(1 / rate(now)));
-  taken_ += value_ > 0 ? 1 : 0;
-  return value_ > 0;
+  taken_ += is_on() ? 1 : 0;
+  return is_on();
 }
 
 void Limit::end(Ending ending, bool took_room, Instant now) {
@@ -46,14 +46,14 @@ void Limit::end(Ending ending, bool took_room, Instant now) {
     end_round(now);
 }
 
-// Only throughput steers the limit. It doubles while that buys a fifth more answers, or while they
+// Only throughput steers the limit. It doubles while that buys many more answers, or while they
 // come so quickly that more can do no harm, and otherwise it halves.
 void Limit::end_round(Instant now) {
   if (round_.was_full) {
     const double throughput =
         static_cast<double>(round_.answers) / Seconds(now - round_.began).count();
     const bool more_is_better =
-        rose_ ? throughput > 1.2 * last_throughput_ : last_throughput_ > 1.2 * throughput;
+        rose_ ? throughput > 1.4 * last_throughput_ : last_throughput_ > 1.2 * throughput;
     const bool is_quick = static_cast<double>(value_) < throughput * Seconds(timeout_).count() / 8;
     rose_ = throughput > 0 && (more_is_better || is_quick || value_ == floor_);
     value_ = rose_ ? 2 * value_ : std::max(floor_, value_ / 2);

@@ -24,8 +24,7 @@ class Limit {
   /// True if it now holds back more than before.
   bool cut(Ending sign, Instant now);
 
-  /// Zero while any number may be in flight.
-  [[nodiscard]] std::size_t value() const { return value_; }
+  [[nodiscard]] std::size_t value() const { return value_ > 0 ? value_ : SIZE_MAX; }
   [[nodiscard]] bool is_on() const { return value_ > 0 || pace_ > 0; }
   /// Whether it has just doubled, so that a timeout may be its own doing.
   [[nodiscard]] bool tries_more() const { return value_ > 0 && round_.tries_more; }

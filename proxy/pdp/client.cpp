@@ -87,8 +87,11 @@ net::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
   if (question.attempt == Attempt::review && !shared_.limiter.has_spare_room())
     co_return CannotDetermine(cause::pdp_overloaded, Fault::not_the_pdps_health,
                               "live questions go first");
+  // What is left after waiting must be enough for an attempt.
+  const Duration longest_wait =
+      settings.total_timeout - std::min(settings.attempt_timeout, settings.total_timeout / 2);
   Limiter::Slot slot(shared_.limiter, question.caller, circuit.gate, waiter,
-                     question.insists || pass.is_trial());
+                     question.insists || pass.is_trial(), started + longest_wait);
   Asking asking{circuit, pass, slot, waiter, started, question};
   json::Writer body;
   http::Call call;
@@ -142,11 +145,7 @@ http::Call Client::call_for(const Question& question, json::Writer& body, Instan
 }
 
 net::Task<std::optional<CannotDetermine>> Client::await_turn(Asking& asking, Instant next_try) {
-  const Settings& settings = shared_.settings;
-  // What is left must be enough for an attempt.
-  const Instant deadline = asking.started + settings.total_timeout -
-                           std::min(settings.attempt_timeout, settings.total_timeout / 2);
-  const bool has_turn = co_await asking.slot.await_turn(next_try, deadline);
+  const bool has_turn = co_await asking.slot.await_turn(next_try);
   if (!has_turn && asking.failure) co_return co_await judge(asking, *asking.failure);
   if (asking.pass.is_void() && !asking.question.insists) co_return refuse();
   if (has_turn) co_return std::nullopt;

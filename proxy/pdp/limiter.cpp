@@ -3,11 +3,14 @@
 namespace holdfast::pdp {
 
 Limiter::Slot::Slot(Limiter& limiter, rules::CallerId caller, Gate& operation, net::Waiter& waiter,
-                    bool is_urgent)
-    : limiter_(limiter), waiter_(waiter), is_urgent_(is_urgent) {
+                    bool is_urgent, Instant deadline)
+    : limiter_(limiter), waiter_(waiter), deadline_(deadline) {
+  const Instant now = support::now();
+  turn_.latest = deadline - ((deadline - now) / 6);
+  turn_.is_urgent = is_urgent;
   turn_.wake = [&waiter] { waiter.waker().wake(); };
   const std::scoped_lock lock(limiter_.mutex_);
-  limiter_.admission_.join(turn_, caller, operation, support::now());
+  limiter_.admission_.join(turn_, caller, operation, now);
 }
 
 Limiter::Slot::~Slot() {
@@ -17,14 +20,14 @@ Limiter::Slot::~Slot() {
 
 std::optional<Instant> Limiter::Slot::try_turn(Instant now) {
   const std::scoped_lock lock(limiter_.mutex_);
-  const std::optional<Instant> next_try = limiter_.admission_.advance(turn_, is_urgent_, now);
+  const std::optional<Instant> next_try = limiter_.admission_.advance(turn_, now);
   was_held_back_ = turn_.passed + 1 < turn_.gates.size();
   return next_try;
 }
 
-net::Task<bool> Limiter::Slot::await_turn(Instant next_try, Instant deadline) {
-  while (support::now() < deadline && !net::Loop::current().finishing()) {
-    const Instant wake_at = std::min(next_try, deadline);
+net::Task<bool> Limiter::Slot::await_turn(Instant next_try) {
+  while (support::now() < deadline_ && !net::Loop::current().finishing()) {
+    const Instant wake_at = std::min(next_try, deadline_);
     co_await waiter_.until(wake_at);
     const std::optional<Instant> again = try_turn(support::now());
     if (!again) co_return true;
@@ -56,8 +59,7 @@ Limiter::Figures Limiter::figures() const {
 
 std::size_t Limiter::limit_of(const Gate& operation) const {
   const std::scoped_lock lock(mutex_);
-  const std::size_t value = operation.limit.value();
-  return value == 0 ? admission_.ceiling() : std::min(value, admission_.ceiling());
+  return admission_.limit_of(operation);
 }
 
 bool Limiter::has_spare_room() const {

@@ -16,7 +16,7 @@ class Limiter {
   class Slot {
    public:
     Slot(Limiter& limiter, rules::CallerId caller, Gate& operation, net::Waiter& waiter,
-         bool is_urgent);
+         bool is_urgent, Instant deadline);
     Slot(const Slot&) = delete;
     Slot& operator=(const Slot&) = delete;
     ~Slot();
@@ -24,7 +24,7 @@ class Limiter {
     /// Nothing if the attempt may be sent now. Otherwise, call `await_turn` with what this gave.
     std::optional<Instant> try_turn(Instant now);
     /// False if its turn has not come by the deadline.
-    net::Task<bool> await_turn(Instant next_try, Instant deadline);
+    net::Task<bool> await_turn(Instant next_try);
     void end_attempt(rules::Ending ending);
 
     /// Whether it last waited because of a sign from the PDP, and not for `max_in_flight`.
@@ -36,7 +36,7 @@ class Limiter {
     Limiter& limiter_;
     net::Waiter& waiter_;
     rules::Admission::Turn turn_;
-    bool is_urgent_;
+    Instant deadline_;
     bool was_held_back_ = false;
   };
 

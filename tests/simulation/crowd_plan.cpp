@@ -27,7 +27,14 @@ class Planner {
   }
 
   CrowdPlan bursty() {
-    CrowdPlan plan{"bursty", taking(time(200, 1, 780)), {crowd(1)}};
+    const Duration quickest = time(200, 1, 500);
+    const Duration slowest = is_first_ || machine_.one_in(2) ? quickest : time(0, 1, 780);
+    CrowdPlan plan{"bursty", taking(quickest, slowest), {crowd(1)}};
+    if (!is_first_ && machine_.one_in(3)) {
+      plan.pdp = taking(time(0, 1, 20));
+      plan.pdp.slow_operation = time(0, 200, 780);
+      plan.groups.push_back({"user", callers(), 1, "slow", 0, 0s, pick(0, 10, 120)});
+    }
     plan.groups[0].burst = pick(500, 100, 900);
     return plan;
   }
@@ -56,7 +63,8 @@ class Planner {
 
   CrowdPlan queue_flooded() {
     CrowdPlan plan = with_workers("queue flooded");
-    plan.groups = {bystanders(), culprit(plan.capacity * pick(4, 2, 5), 0)};
+    plan.groups = {bystanders(), culprit(plan.capacity * pick(4, 2, 5), 0), culprit(1, 0)};
+    plan.groups[2].burst = pick(1000, 1, 1000);
     return plan;
   }
 
@@ -136,6 +144,8 @@ class Planner {
     const std::uint64_t each = pick(20, 8, 200);
     CrowdPlan plan{std::move(kind), taking(Duration(each)), {}};
     plan.pdp.workers = std::max<std::uint64_t>(1, pick(100, 60, 150) * each / 1000);
+    // A slower one cannot show in time that it is full, and is swamped. The manual says so.
+    plan.pdp.finishes_everything = (is_first_ || machine_.one_in(2)) && each <= 100;
     plan.capacity = plan.pdp.workers * 1000 / each;
     return plan;
   }

@@ -55,6 +55,7 @@ net::Task<bool> ShapedPdp::work_on(http::Downstream& caller, const json::Value& 
   if (servers > 0) is_done = co_await queue_for(caller, servers);
   if (is_done && hangs && shape_.connections > 0) co_await take(caller, shape_.hold);
   const Instant end = hangs ? Instant::max() : machine_.now + time_for(question);
+  if (shape_.finishes_everything) co_await caller.waiter().pause_until(end);
   if (is_done) is_done = co_await outlast(caller, end);
   if (servers > 0) leave_queue(caller);
   co_return is_done;
@@ -68,7 +69,8 @@ net::Task<bool> ShapedPdp::queue_for(http::Downstream& caller, std::size_t serve
         queue_.begin() + static_cast<std::ptrdiff_t>(std::min(servers, queue_.size()));
     return std::find(queue_.begin(), served, &caller) != served;
   };
-  while (!is_served() && !has_left(caller)) co_await caller.waiter().until(Instant::max());
+  while (!is_served() && (shape_.finishes_everything || !has_left(caller)))
+    co_await caller.waiter().until(Instant::max());
   if (machine_.now > arrived + 50ms) note_shortage();
   co_return !has_left(caller);
 }

@@ -20,6 +20,8 @@ struct Shape {
   Duration step{0};
   /// If set, only this many questions are worked on at once, and the rest queue.
   std::size_t workers = 0;
+  /// Whether it works through its queue even where the proxy has given up, as a busy OPA does.
+  bool finishes_everything = false;
   /// If set, it throttles what is beyond this many a second, and its probe too.
   int quota = 0;
   /// Whether the quota is given out whole at the start of each second.

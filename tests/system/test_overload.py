@@ -100,7 +100,6 @@ def test_a_crowd_at_a_healthy_opa_is_no_outage(start, crowd, folder, cleanup, up
     assert served > 0 and Counter(upstream.seen) == {"GET /crowd": served, "GET /polite": 1}
     metrics = proxy.metrics()
     assert (metrics["holdfast_incident_open"], metrics["holdfast_pdp_up"]) == (0, 1)
-    assert metrics["holdfast_pdp_limit"] == 1024
 
 
 def test_a_silent_pdp_opens_the_circuit_under_full_load(start_capped, crowd, pdp, upstream):
