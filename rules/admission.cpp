@@ -99,7 +99,8 @@ void Admission::end(Turn& turn, Ending ending, Instant now) {
   if (ending == Ending::answered) operation.answered = now;
   if (ending == Ending::answered && now < turn.sent + (3 * timeout_ / 4))
     operation.answered_promptly = now;
-  if (ending == Ending::answered && !all_.limit.is_on() && slow_start_.note_answer(turn.sent, now))
+  if (ending == Ending::answered && !all_.limit.is_on() &&
+      slow_start_.note_answer(turn.sent, !all_.waiting.empty(), now))
     all_.limit.cut(Ending::timed_out, now);
   if (ending >= Ending::timed_out) heed(turn, ending, now);
   if (ending == Ending::answered && caller.is_marked)

@@ -33,8 +33,9 @@ Instant SlowStart::next_start(std::size_t in_flight, std::size_t waiting, Instan
   return now;
 }
 
-bool SlowStart::note_answer(Instant sent, Instant now) {
+bool SlowStart::note_answer(Instant sent, bool others_wait, Instant now) {
   last_answer_ = now;
+  if (!others_wait) step_ = {};
   if (now < step_.began) return false;
   if (last_step_.began < step_.began - 4 * timeout_) last_step_ = {};
   ++step_.answers;

@@ -16,7 +16,7 @@ class SlowStart {
   /// When a question may go that must not wait beyond `latest`.
   Instant next_start(std::size_t in_flight, std::size_t waiting, Instant latest, Instant now);
   /// True if the last step made answers slower and bought few more.
-  bool note_answer(Instant sent, Instant now);
+  bool note_answer(Instant sent, bool others_wait, Instant now);
 
  private:
   using Seconds = std::chrono::duration<double>;

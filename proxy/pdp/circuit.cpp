@@ -26,7 +26,8 @@ bool Circuit::Pass::is_void() const {
   return ticket_ && circuit_.breaker_.has_opened_since(*ticket_);
 }
 
-void Circuit::Pass::settle(rules::Finding finding, rules::CannotDetermine* failure, Instant now) {
+void Circuit::Pass::settle(rules::Finding finding, rules::CannotDetermine* failure, Instant now,
+                           bool pdp_is_deciding) {
   const std::optional<rules::Breaker::Ticket> ticket = std::exchange(ticket_, std::nullopt);
   const std::scoped_lock lock(circuit_.mutex_);
   const CircuitState before = circuit_.breaker_.state();
@@ -35,7 +36,7 @@ void Circuit::Pass::settle(rules::Finding finding, rules::CannotDetermine* failu
   if (ticket) scope = circuit_.breaker_.record(*ticket, finding, now);
   if (failure != nullptr) failure->scope = scope;
   circuit_.log_change(before, failure);
-  if (ticket && ticket->asker.is_live) circuit_.count_unjudged(failure, now);
+  if (ticket && ticket->asker.is_live && !pdp_is_deciding) circuit_.count_unjudged(failure, now);
 }
 
 void Circuit::count_unjudged(const rules::CannotDetermine* failure, Instant now) {

@@ -27,8 +27,10 @@ class Circuit {
     /// Whether the circuit has opened while the question waited.
     [[nodiscard]] bool is_void() const;
 
-    /// Sets the scope of `failure`, which is null if the PDP decided.
-    void settle(rules::Finding finding, rules::CannotDetermine* failure, Instant now);
+    /// Sets the scope of `failure`, which is null if the PDP decided. `pdp_is_deciding` is for a
+    /// question that only waited behind others.
+    void settle(rules::Finding finding, rules::CannotDetermine* failure, Instant now,
+                bool pdp_is_deciding = false);
 
    private:
     Circuit& circuit_;

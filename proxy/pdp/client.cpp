@@ -241,7 +241,8 @@ void Client::settle(Asking& asking, CannotDetermine& failure, rules::Health heal
   if ((finding == Finding::failed || finding == Finding::inconclusive) &&
       asker_of(asking.question).is_live)
     asking.slot.blame();
-  asking.pass.settle(finding, &failure, support::now());
+  const bool only_waited = finding == Finding::inconclusive && health == rules::Health::not_asked;
+  asking.pass.settle(finding, &failure, support::now(), only_waited);
   if (!failure.is_outage()) return;
   Extent extent = finding == Finding::outage ? Extent::whole_pdp : Extent::one_operation;
   if (health == rules::Health::failing ||
