@@ -20,7 +20,7 @@ else
 fi
 
 BUILD_PACKAGES=(g++ cmake ninja-build ccache pkg-config "$BOOST_PACKAGE" libcli11-dev libfmt-dev
-  libjose-dev libpq-dev libspdlog-dev libsqlite3-dev libssl-dev libyaml-cpp-dev prometheus-cpp-dev
+  libpq-dev libspdlog-dev libsqlite3-dev libssl-dev libyaml-cpp-dev prometheus-cpp-dev
   rapidjson-dev libarchive-dev libicu-dev libnghttp2-dev libprotozero-dev)
 UNIT_TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev)
 TEST_PACKAGES=("${UNIT_TEST_PACKAGES[@]}" curl libpcre2-8-0 pgbouncer postgresql python3

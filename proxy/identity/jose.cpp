@@ -1,147 +1,138 @@
 #include "proxy/identity/jose.hpp"
 
-#include <jansson.h>
+#include <openssl/crypto.h>
 #include <openssl/ec.h>
 #include <openssl/evp.h>
-
-extern "C" {
-#include <jose/b64.h>
-#include <jose/jwk.h>
-#include <jose/jws.h>
-#include <jose/openssl.h>
-}
+#include <openssl/hmac.h>
+#include <openssl/rsa.h>
 
 #include <array>
 
 #include "formats/json_writer.hpp"
 #include "formats/text.hpp"
+#include "proxy/support/base64.hpp"
+#include "proxy/support/digest.hpp"
 #include "proxy/support/openssl.hpp"
 
 namespace holdfast::identity {
 namespace {
 
-using Jansson = support::Owned<json_t, json_decref>;
+using support::raw;
+using DigestContext = support::Owned<EVP_MD_CTX, EVP_MD_CTX_free>;
+using EcSignature = support::Owned<ECDSA_SIG, ECDSA_SIG_free>;
 
 struct Algorithm {
   std::string_view name;
-  std::string_view key_type;
-  std::string_view curve;
+  KeyKind kind;
+  /// Null for Ed25519, which has its own.
+  const EVP_MD* (*digest)();
 };
+
+constexpr KeyKind rsa{"RSA", ""};
+constexpr KeyKind ed25519{"OKP", "Ed25519"};
+constexpr KeyKind shared_secret{"oct", ""};
 
 /// The first that suits a key is the one it signs with.
 constexpr auto algorithms = std::to_array<Algorithm>({
-    {"RS256", "RSA", ""},
-    {"RS384", "RSA", ""},
-    {"RS512", "RSA", ""},
-    {"PS256", "RSA", ""},
-    {"PS384", "RSA", ""},
-    {"PS512", "RSA", ""},
-    {"ES256", "EC", "P-256"},
-    {"ES384", "EC", "P-384"},
-    {"ES512", "EC", "P-521"},
-    {"EdDSA", "OKP", "Ed25519"},
-    {"Ed25519", "OKP", "Ed25519"},
-    {"HS256", "oct", ""},
-    {"HS384", "oct", ""},
-    {"HS512", "oct", ""},
+    {"RS256", rsa, EVP_sha256},
+    {"RS384", rsa, EVP_sha384},
+    {"RS512", rsa, EVP_sha512},
+    {"PS256", rsa, EVP_sha256},
+    {"PS384", rsa, EVP_sha384},
+    {"PS512", rsa, EVP_sha512},
+    {"ES256", {"EC", "P-256"}, EVP_sha256},
+    {"ES384", {"EC", "P-384"}, EVP_sha384},
+    {"ES512", {"EC", "P-521"}, EVP_sha512},
+    {"EdDSA", ed25519, nullptr},
+    {"Ed25519", ed25519, nullptr},
+    {"HS256", shared_secret, EVP_sha256},
+    {"HS384", shared_secret, EVP_sha384},
+    {"HS512", shared_secret, EVP_sha512},
 });
 
-/// By default libjose prints its errors, which would let any caller write to the log.
-jose_cfg_t* quiet() {
-  static const support::Owned<jose_cfg_t, jose_cfg_decref> configuration = [] {
-    jose_cfg_t* made = jose_cfg();
-    jose_cfg_set_err_func(
-        made, [](void*, const char*, int, uint64_t, const char*, va_list) {}, nullptr);
-    return support::Owned<jose_cfg_t, jose_cfg_decref>(made);
-  }();
-  return configuration.get();
+const Algorithm* algorithm_named(std::string_view name) {
+  const auto* found = std::ranges::find(algorithms, name, &Algorithm::name);
+  return found != algorithms.end() ? found : nullptr;
 }
 
-std::optional<std::string> decode_base64url(std::string_view encoded) {
-  std::string bytes(encoded.size(), '\0');
-  const std::size_t size =
-      jose_b64_dec_buf(encoded.data(), encoded.size(), bytes.data(), bytes.size());
-  if (size > bytes.size()) return std::nullopt;
-  bytes.resize(size);
-  return bytes;
+// A JWS has an ECDSA signature's two numbers side by side, where OpenSSL has them in DER.
+std::string as_der(std::string_view pair, std::size_t half) {
+  const EcSignature signature(ECDSA_SIG_new());
+  if (!signature || pair.size() != 2 * half) return "";
+  const auto number = [&](std::size_t at) {
+    return BN_bin2bn(raw(pair.substr(at)), static_cast<int>(half), nullptr);
+  };
+  ECDSA_SIG_set0(signature.get(), number(0), number(half));
+  std::string der(static_cast<std::size_t>(std::max(i2d_ECDSA_SIG(signature.get(), nullptr), 0)),
+                  '\0');
+  unsigned char* end = raw(der);
+  if (!der.empty()) i2d_ECDSA_SIG(signature.get(), &end);
+  return der;
 }
 
-void set_text(json_t* object, const char* name, std::string_view text) {
-  json_object_set_new(object, name, json_stringn(text.data(), text.size()));
+std::string as_pair(std::string_view der, std::size_t half) {
+  const unsigned char* start = raw(der);
+  const EcSignature signature(d2i_ECDSA_SIG(nullptr, &start, std::ssize(der)));
+  if (!signature) throw std::bad_alloc();
+  std::string pair(2 * half, '\0');
+  BN_bn2binpad(ECDSA_SIG_get0_r(signature.get()), raw(pair), static_cast<int>(half));
+  BN_bn2binpad(ECDSA_SIG_get0_s(signature.get()), std::next(raw(pair), std::ssize(pair) / 2),
+               static_cast<int>(half));
+  return pair;
 }
 
-std::string_view text_of(const json_t* object, const char* name) {
-  const json_t* value = json_object_get(object, name);
-  if (!json_is_string(value)) return {};
-  return {json_string_value(value), json_string_length(value)};
+bool is_code_of(std::string_view input, std::string_view code, std::string_view secret,
+                const EVP_MD* digest) {
+  std::array<unsigned char, EVP_MAX_MD_SIZE> expected{};
+  unsigned size = 0;
+  // A secret must be as long as the digest (RFC 7518, section 3.2).
+  return HMAC(digest, raw(secret), static_cast<int>(secret.size()), raw(input), input.size(),
+              expected.data(), &size) != nullptr &&
+         secret.size() >= size && code.size() == size &&
+         CRYPTO_memcmp(expected.data(), code.data(), size) == 0;
 }
 
-using PublicKey = support::Owned<EVP_PKEY, EVP_PKEY_free>;
-
-PublicKey ed25519_key(std::string_view encoded) {
-  const std::string bytes = decode_base64url(encoded).value_or("");
-  return PublicKey(
-      EVP_PKEY_new_raw_public_key(EVP_PKEY_ED25519, nullptr, support::raw(bytes), bytes.size()));
-}
-
-bool verifies_ed25519(const Jws& jws, std::string_view encoded_key) {
-  std::string input;
-  text::append(input, jws.encoded_header, ".", jws.encoded_payload);
-  const std::string signature = decode_base64url(jws.encoded_signature).value_or("");
-  const PublicKey key = ed25519_key(encoded_key);
-  const support::Owned<EVP_MD_CTX, EVP_MD_CTX_free> context(EVP_MD_CTX_new());
-  return EVP_DigestVerifyInit(context.get(), nullptr, nullptr, nullptr, key.get()) == 1 &&
-         EVP_DigestVerify(context.get(), support::raw(signature), signature.size(),
-                          support::raw(std::string_view(input)), input.size()) == 1;
-}
-
-json_t* ed25519_jwk(const EVP_PKEY& key) {
-  std::array<unsigned char, 32> bytes{};
-  std::size_t size = bytes.size();
-  if (EVP_PKEY_get_raw_public_key(&key, bytes.data(), &size) != 1) return nullptr;
-  return json_pack("{s:s,s:s,s:o}", "kty", "OKP", "crv", "Ed25519", "x",
-                   jose_b64_enc(bytes.data(), size));
+bool is_signature_of(std::string_view input, std::string_view signature, EVP_PKEY& key,
+                     const Algorithm& algorithm) {
+  const DigestContext context(EVP_MD_CTX_new());
+  EVP_PKEY_CTX* options = nullptr;
+  const EVP_MD* digest = algorithm.digest != nullptr ? algorithm.digest() : nullptr;
+  if (!context || EVP_DigestVerifyInit(context.get(), &options, digest, nullptr, &key) != 1)
+    return false;
+  if (algorithm.name.starts_with("PS") &&
+      (EVP_PKEY_CTX_set_rsa_padding(options, RSA_PKCS1_PSS_PADDING) != 1 ||
+       EVP_PKEY_CTX_set_rsa_pss_saltlen(options, RSA_PSS_SALTLEN_DIGEST) != 1))
+    return false;
+  return EVP_DigestVerify(context.get(), raw(signature), signature.size(), raw(input),
+                          input.size()) == 1;
 }
 
 }  // namespace
 
 bool is_supported_algorithm(std::string_view name) {
-  return std::ranges::count(algorithms, name, &Algorithm::name) != 0;
+  return algorithm_named(name) != nullptr;
 }
 
 std::optional<Jws> Jws::parse(std::string_view compact) {
   if (!text::is_word(compact, "-_.") || std::ranges::count(compact, '.') != 2) return std::nullopt;
   Jws jws;
-  jws.encoded_header = text::take_until(compact, '.');
-  jws.encoded_payload = text::take_until(compact, '.');
-  jws.encoded_signature = compact;
-  auto header = json::parse(decode_base64url(jws.encoded_header).value_or(""));
-  std::optional<std::string> payload = decode_base64url(jws.encoded_payload);
+  jws.signed_part = compact.substr(0, compact.rfind('.'));
+  auto header = json::parse(support::from_base64url(text::take_until(compact, '.')).value_or(""));
+  std::optional<std::string> payload = support::from_base64url(text::take_until(compact, '.'));
   if (!payload || !std::holds_alternative<json::Value>(header)) return std::nullopt;
+  jws.encoded_signature = compact;
   jws.header = std::get<json::Value>(std::move(header));
   jws.payload = std::move(*payload);
   return jws;
 }
 
-Key::Key(json_t* jwk) : jwk_(jwk, json_decref) {}
-
-std::string_view Key::member(const char* name) const {
-  return text_of(jwk_.get(), name);
-}
-
 std::optional<Key> Key::if_sound(Key key) {
   constexpr int least_rsa_bits = 2048;
-  if (key.member("kty") == "oct" ||
-      std::ranges::none_of(algorithms, [&](const Algorithm& a) { return key.suits(a.name); })) {
+  if (!key.key_) return std::nullopt;
+  key.kind_ = kind_of(*key.key_);
+  if ((key.kind_ == rsa && EVP_PKEY_get_bits(key.key_.get()) < least_rsa_bits) ||
+      std::ranges::none_of(algorithms, [&](const Algorithm& a) { return key.suits(a.name); }))
     return std::nullopt;
-  }
-  const PublicKey parsed = key.is_ed25519()
-                               ? ed25519_key(key.member("x"))
-                               : PublicKey(jose_openssl_jwk_to_EVP_PKEY(quiet(), key.jwk_.get()));
-  ERR_clear_error();
-  if (!parsed || (key.member("kty") == "RSA" && EVP_PKEY_get_bits(parsed.get()) < least_rsa_bits)) {
-    return std::nullopt;
-  }
   return key;
 }
 
@@ -152,73 +143,79 @@ std::optional<Key> Key::from_jwk(const json::Value& jwk) {
        std::ranges::count(operations.children, "verify", &json::Value::text) == 0)) {
     return std::nullopt;
   }
-  const Key key(json_object());
-  for (const char* name : {"kty", "kid", "alg", "crv", "n", "e", "x", "y"}) {
-    if (const auto value = jwk[name].string()) set_text(key.jwk_.get(), name, *value);
-  }
-  return if_sound(key);
+  Key key;
+  key.key_ = import_jwk(jwk);
+  key.id_ = jwk["kid"].string().value_or("");
+  key.algorithm_ = jwk["alg"].string().value_or("");
+  return if_sound(std::move(key));
 }
 
 std::optional<Key> Key::from_openssl(EVP_PKEY& key) {
-  json_t* jwk = EVP_PKEY_is_a(&key, "ED25519") == 1 ? ed25519_jwk(key)
-                                                    : jose_openssl_jwk_from_EVP_PKEY(quiet(), &key);
-  if (jwk == nullptr) return std::nullopt;
-  return if_sound(Key(jwk));
+  Key shared;
+  if (EVP_PKEY_up_ref(&key) == 1) shared.key_.reset(&key, EVP_PKEY_free);
+  return if_sound(std::move(shared));
 }
 
 Key Key::from_secret(std::string_view secret) {
-  return Key(json_pack("{s:s,s:o}", "kty", "oct", "k", jose_b64_enc(secret.data(), secret.size())));
+  Key key;
+  key.kind_ = shared_secret;
+  key.secret_ = secret;
+  return key;
+}
+
+bool Key::is_ed25519() const {
+  return kind_ == ed25519;
 }
 
 bool Key::suits(std::string_view algorithm) const {
-  const auto* known = std::ranges::find(algorithms, algorithm, &Algorithm::name);
-  return known != algorithms.end() && known->key_type == member("kty") &&
-         known->curve == member("crv") &&
-         (member("alg").empty() || member("alg") == algorithm ||
-          (is_ed25519() && member("alg").starts_with("Ed")));
+  const Algorithm* known = algorithm_named(algorithm);
+  return known != nullptr && known->kind == kind_ &&
+         (algorithm_.empty() || algorithm_ == algorithm ||
+          (is_ed25519() && algorithm_.starts_with("Ed")));
 }
 
 bool Key::verifies(const Jws& jws) const {
-  if (!suits(jws.header["alg"].string().value_or(""))) return false;
-  const Jansson flattened(json_object());
-  set_text(flattened.get(), "protected", jws.encoded_header);
-  set_text(flattened.get(), "payload", jws.encoded_payload);
-  set_text(flattened.get(), "signature", jws.encoded_signature);
-  const bool valid = is_ed25519()
-                         ? verifies_ed25519(jws, member("x"))
-                         : jose_jws_ver(quiet(), flattened.get(), nullptr, jwk_.get(), false);
+  const std::string_view name = jws.header["alg"].string().value_or("");
+  if (!suits(name)) return false;
+  const Algorithm& algorithm = *algorithm_named(name);
+  std::string signature = support::from_base64url(jws.encoded_signature).value_or("");
+  if (kind_.type == "EC") signature = as_der(signature, coordinate_size(*key_));
+  const bool is_valid = key_ ? is_signature_of(jws.signed_part, signature, *key_, algorithm)
+                             : is_code_of(jws.signed_part, signature, secret_, algorithm.digest());
   ERR_clear_error();
-  return valid;
+  return is_valid;
 }
 
 void Key::prepare_for_signing() {
-  const auto* usual =
-      std::ranges::find_if(algorithms, [&](const auto& a) { return suits(a.name); });
-  json_object_set_new(jwk_.get(), "kid", jose_jwk_thp(quiet(), jwk_.get(), "S256"));
-  set_text(jwk_.get(), "alg", usual->name);
-  set_text(jwk_.get(), "use", "sig");
+  algorithm_ = std::ranges::find(algorithms, kind_, &Algorithm::kind)->name;
+  id_ = support::to_base64url(support::raw_sha256(export_jwk(*key_)));
+  json::Writer header;
+  header.begin_object().member("alg", algorithm_).member("kid", id_).member("typ", "JWT");
+  encoded_header_ = support::to_base64url(header.end_object().view());
 }
 
 std::string Key::sign_jwt(std::string_view payload) const {
-  const Jansson jws(json_pack("{s:o}", "payload", jose_b64_enc(payload.data(), payload.size())));
-  const Jansson signature(json_pack("{s:{s:s,s:s,s:s}}", "protected", "typ", "JWT", "alg",
-                                    std::string(member("alg")).c_str(), "kid",
-                                    std::string(id()).c_str()));
-  if (!jose_jws_sig(quiet(), jws.get(), signature.get(), jwk_.get())) {
-    throw std::runtime_error("cannot sign a JWT: " + support::take_openssl_error());
-  }
   std::string compact;
-  text::append(compact, text_of(jws.get(), "protected"), ".", text_of(jws.get(), "payload"), ".",
-               text_of(jws.get(), "signature"));
+  text::append(compact, encoded_header_, ".", support::to_base64url(payload));
+  const DigestContext context(EVP_MD_CTX_new());
+  auto size = static_cast<std::size_t>(EVP_PKEY_get_size(key_.get()));
+  std::string signature(size, '\0');
+  if (!context ||
+      EVP_DigestSignInit(context.get(), nullptr, algorithm_named(algorithm_)->digest(), nullptr,
+                         key_.get()) != 1 ||
+      EVP_DigestSign(context.get(), raw(signature), &size, raw(compact), compact.size()) != 1)
+    throw std::runtime_error("cannot sign a JWT: " + support::take_openssl_error());
+  signature.resize(size);
+  if (kind_.type == "EC") signature = as_pair(signature, coordinate_size(*key_));
+  text::append(compact, ".", support::to_base64url(signature));
   return compact;
 }
 
 std::string Key::public_jwk() const {
   json::Writer out;
-  out.begin_object();
-  for (const char* name : {"kty", "kid", "use", "alg", "crv", "n", "e", "x", "y"}) {
-    out.member_if_any(std::string_view(name), member(name));
-  }
+  out.begin_object().member("kid", id_).member("use", "sig").member("alg", algorithm_);
+  const json::Value needed = json::parse_or_absent(export_jwk(*key_));
+  for (const json::Value& member : needed.children) out.member(member.key, member.text);
   return out.end_object().str();
 }
 

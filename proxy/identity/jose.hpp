@@ -7,20 +7,16 @@
 #include <string>
 #include <string_view>
 
-#include "formats/json.hpp"
+#include "proxy/identity/jwk.hpp"
 
-struct json_t;  // NOLINT(readability-identifier-naming): jansson's.
-
-/// JSON Web Signatures and Keys. libjose does the cryptography, and OpenSSL does Ed25519, which
-/// libjose lacks.
+/// JSON Web Signatures, on OpenSSL. A key is imported once, and any thread may use it.
 namespace holdfast::identity {
 
 /// A compact JWS, taken apart but not verified. It points into the text it came from.
 struct Jws {
   static std::optional<Jws> parse(std::string_view compact);
 
-  std::string_view encoded_header;
-  std::string_view encoded_payload;
+  std::string_view signed_part;
   std::string_view encoded_signature;
   json::Value header;
   std::string payload;
@@ -39,10 +35,10 @@ class Key {
   static Key from_secret(std::string_view secret);
 
   /// Empty if the key has none.
-  [[nodiscard]] std::string_view id() const { return member("kid"); }
+  [[nodiscard]] std::string_view id() const { return id_; }
 
   /// Such a key only verifies.
-  [[nodiscard]] bool is_ed25519() const { return member("kty") == "OKP"; }
+  [[nodiscard]] bool is_ed25519() const;
   /// The key decides which algorithms may be used with it; a token only chooses among those.
   [[nodiscard]] bool suits(std::string_view algorithm) const;
   [[nodiscard]] bool verifies(const Jws& jws) const;
@@ -53,11 +49,17 @@ class Key {
   [[nodiscard]] std::string public_jwk() const;
 
  private:
-  explicit Key(json_t* jwk);
+  Key() = default;
   static std::optional<Key> if_sound(Key key);
-  [[nodiscard]] std::string_view member(const char* name) const;
 
-  std::shared_ptr<json_t> jwk_;
+  /// Null for a shared secret.
+  std::shared_ptr<EVP_PKEY> key_;
+  std::string secret_;
+  KeyKind kind_;
+  std::string id_;
+  /// Empty if any that suits its kind will do.
+  std::string algorithm_;
+  std::string encoded_header_;
 };
 
 }  // namespace holdfast::identity

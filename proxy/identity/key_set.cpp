@@ -54,7 +54,7 @@ KeySet read_key_file(const formats::FileRef& file) {
 }
 
 KeySet read_secret_file(const formats::FileRef& file) {
-  // RFC 7518, section 3.2, sets the least; libjose sets the most.
+  // RFC 7518, section 3.2, sets the least. A longer file than this is probably something else.
   constexpr std::size_t shortest = 32;
   constexpr std::size_t longest = 1024;
   const std::string secret = support::read_secret(file);

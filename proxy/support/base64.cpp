@@ -32,4 +32,15 @@ std::optional<std::string> from_base64(std::string_view text) {
   return bytes;
 }
 
+std::optional<std::string> from_base64url(std::string_view text) {
+  if (text.empty()) return "";
+  std::string padded(text);
+  std::ranges::replace(padded, '-', '+');
+  std::ranges::replace(padded, '_', '/');
+  padded.append((4 - (text.size() % 4)) % 4, '=');
+  std::optional<std::string> bytes = from_base64(padded);
+  if (bytes && to_base64url(*bytes) != text) bytes.reset();
+  return bytes;
+}
+
 }  // namespace holdfast::support
