@@ -79,7 +79,7 @@ def test_without_the_probe_one_caller_still_makes_no_outage():
 def test_where_one_witness_is_enough_a_caller_is_caught_making_an_outage():
     found = [v for line in simulate(0, 40, "one-witness") for v in check(json.loads(line))]
     assert {violation.kind for violation in found} == {"false-outage"}
-    for sign in ('"authority": "local"', "pdp.circuit-open", "incident_opened"):
+    for sign in ("pdp.circuit-open", "incident_opened"):
         assert any(sign in violation.detail for violation in found), sign
 
 

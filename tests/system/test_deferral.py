@@ -410,6 +410,7 @@ def test_replays_are_asked_about_together_and_sent_in_order(start_keeping, pdp, 
     assert operator.post("replay/resume", reason="they are").status == 200
     for request_id in ids:
         await_state(proxy, request_id, "completed")
+    wait_for(lambda: len(proxy.evidence("decision", disposition="executed")) == len(ids))
     sent = [each["decision_id"] for each in proxy.evidence("decision", disposition="executed")]
     asked = {each["context"]["decision_id"]: each["request"]["path"] for each in pdp.questions}
     assert [asked[each] for each in sent] == [f"/exports/{number}" for number in range(6)]

@@ -147,7 +147,7 @@ def test_a_latin1_database_takes_any_text(start_keeping, store, pdp, upstream, s
     for reason in ("日本", "déjà vu", "\x01utf8:AAAA"):
         request_id = admin.escalate(proxy, f"/access/{len(reason)}")
         assert officer.act("deny", request_id, reason=reason).status == 200
-        assert await_state(proxy, request_id, "denied")["reason"] == reason
+        assert await_state(proxy, request_id, "denied", org="eu")["reason"] == reason
     # What fits is stored as every release has stored it.
     assert store.run("SELECT 1 FROM holdfast_requests WHERE reason = 'déjà vu'")
     assert upstream.accepted == 0
