@@ -101,7 +101,7 @@ void Admission::end(Turn& turn, Ending ending, Instant now) {
     operation.answered_promptly = now;
   if (ending == Ending::answered && !all_.limit.is_on() &&
       slow_start_.note_answer(turn.sent, !all_.waiting.empty(), now))
-    all_.limit.cut(Ending::timed_out, now);
+    all_.limit.hold_at(slow_start_.value(), now);
   if (ending >= Ending::timed_out) heed(turn, ending, now);
   if (ending == Ending::answered && caller.is_marked)
     caller.is_marked = caller.failures.count(now) > 0;

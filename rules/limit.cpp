@@ -53,13 +53,21 @@ void Limit::end_round(Instant now) {
     const double throughput =
         static_cast<double>(round_.answers) / Seconds(now - round_.began).count();
     const bool more_is_better =
-        rose_ ? throughput > 1.4 * last_throughput_ : last_throughput_ > 1.2 * throughput;
-    const bool is_quick = static_cast<double>(value_) < throughput * Seconds(timeout_).count() / 8;
+        rose_ ? throughput > 1.6 * last_throughput_ : last_throughput_ > 1.3 * throughput;
+    const bool is_quick = static_cast<double>(value_) < throughput * Seconds(timeout_).count() / 16;
     rose_ = throughput > 0 && (more_is_better || is_quick || value_ == floor_);
     value_ = rose_ ? 2 * value_ : std::max(floor_, value_ / 2);
     last_throughput_ = throughput;
   }
   round_ = {.began = now, .tries_more = round_.was_full && rose_};
+}
+
+void Limit::hold_at(std::size_t value, Instant now) {
+  value_ = std::max(floor_, value);
+  last_needed_ = now;
+  round_ = {now};
+  last_throughput_ = 0;
+  rose_ = false;
 }
 
 bool Limit::cut(Ending sign, Instant now) {
@@ -69,11 +77,10 @@ bool Limit::cut(Ending sign, Instant now) {
   const double timeout = Seconds(timeout_).count();
   if (sign == Ending::timed_out) {
     if (value_ > 0) return false;
-    // By Little's law, a PDP that is full then takes a quarter of the timeout for each.
-    value_ = std::max({floor_, std::min<std::size_t>(answers(now), 4),
-                       static_cast<std::size_t>(answered * timeout / 4)});
-    round_ = {now};
-    last_throughput_ = 0;
+    // By Little's law, a PDP that is full then takes an eighth of the timeout for each.
+    hold_at(std::max(std::min<std::size_t>(answers(now), 4),
+                     static_cast<std::size_t>(answered * timeout / 8)),
+            now);
     return rose_ = true;
   }
   if (pace_ > 0 && now < paced_at_ + timeout_ / 4) return false;

@@ -23,6 +23,8 @@ class Limit {
   void end(Ending ending, bool took_room, Instant now);
   /// True if it now holds back more than before.
   bool cut(Ending sign, Instant now);
+  /// For a number that is known to keep the PDP busy.
+  void hold_at(std::size_t value, Instant now);
 
   [[nodiscard]] std::size_t value() const { return value_ > 0 ? value_ : SIZE_MAX; }
   [[nodiscard]] bool is_on() const { return value_ > 0 || pace_ > 0; }

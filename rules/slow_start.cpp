@@ -41,14 +41,18 @@ bool SlowStart::note_answer(Instant sent, bool others_wait, Instant now) {
   ++step_.answers;
   step_.total_time += now - sent;
   step_.length = now - step_.began;
-  const bool is_over = step_.length >= std::max<Seconds>(timeout_ / 8, last_step_.length);
-  const bool is_last_chance = now > must_open_ - (timeout_ / 8) && last_step_.answers > 0 &&
-                              step_.length >= last_step_.mean();
-  if (step_.answers < 16 || !(is_over || is_last_chance)) return false;
-  const double before = last_step_.throughput();
-  const bool is_full = step_.throughput() < 1.6 * before && step_.throughput() > 0.6 * before &&
-                       step_.mean() > std::max<Seconds>(1.15 * last_step_.mean(), timeout_ / 16);
-  if (!is_full && !is_over) return false;
+  if (step_.answers < 16 || step_.length < std::max<Seconds>(timeout_ / 8, last_step_.mean()))
+    return false;
+  const bool is_quick =
+      static_cast<double>(value_) < step_.throughput() * Seconds(timeout_).count() / 16;
+  const bool is_full = !is_quick && step_.throughput() < 2 * last_step_.throughput();
+  // Before that is believed, the answers must be slower for a good while. If they are not, some
+  // questions hang, or the crowd is small.
+  const bool has_lasted =
+      step_.length >= 2 * last_step_.length || now > must_open_ - (timeout_ / 8);
+  if (is_full && (!has_lasted || step_.mean() < 1.2 * last_step_.mean() ||
+                  step_.throughput() < last_step_.throughput() / 2))
+    return false;
   value_ = is_full ? std::max(initial_, value_ / 4) : 4 * std::min(value_, peak_);
   last_step_ = std::exchange(step_, {is_full ? Instant::max() : now});
   return is_full;

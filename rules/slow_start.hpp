@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 
 #include "formats/units.hpp"
@@ -17,6 +18,8 @@ class SlowStart {
   Instant next_start(std::size_t in_flight, std::size_t waiting, Instant latest, Instant now);
   /// True if the last step made answers slower and bought few more.
   bool note_answer(Instant sent, bool others_wait, Instant now);
+  /// After that, the step before.
+  [[nodiscard]] std::size_t value() const { return value_; }
 
  private:
   using Seconds = std::chrono::duration<double>;
@@ -28,7 +31,7 @@ class SlowStart {
     Seconds length{1e-9};
 
     [[nodiscard]] double throughput() const { return answers / length.count(); }
-    [[nodiscard]] Seconds mean() const { return total_time / answers; }
+    [[nodiscard]] Seconds mean() const { return total_time / std::max(answers, 1.0); }
   };
 
   Duration timeout_;
