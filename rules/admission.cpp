@@ -90,7 +90,8 @@ void Admission::end(Turn& turn, Ending ending, Instant now) {
                       2 * caller.gate.limit.signs(now) >= all_.limit.signs(now);
   for (std::size_t index = 0; index < passed; ++index) {
     Gate& gate = *turn.gates.at(index);
-    gate.limit.end(is_own && index == 1 ? Ending::other : ending, turn.took_room.at(index), now);
+    gate.limit.end(is_own && index == 1 ? Ending::other : ending, turn.took_room.at(index),
+                   turn.sent, now);
     wake_first(gate);
   }
   Gate& operation = *turn.gates[1];

@@ -32,17 +32,19 @@ bool Limit::start(Instant now) {
   return is_on();
 }
 
-void Limit::end(Ending ending, bool took_room, Instant now) {
+void Limit::end(Ending ending, bool took_room, Instant sent, Instant now) {
   --in_flight_;
   last_event_ = now;
   if (ending == Ending::answered) answers_.add(now);
   if (ending >= Ending::timed_out) signs_.add(now);
   taken_ -= took_room ? 1 : 0;
-  if (!took_room || value_ == 0 || ending == Ending::other) return;
+  if (!took_room || value_ == 0 || ending == Ending::other || sent < round_.began) return;
+  round_.total_time += now - sent;
   ++round_.endings;
   round_.answers += ending == Ending::answered ? 1 : 0;
   const bool is_failing = round_.endings >= (2 * round_.answers) + (value_ / 4) + floor_;
-  if ((is_failing || round_.endings >= 2 * value_) && now >= round_.began + timeout_ / 4)
+  if ((is_failing || round_.endings >= std::max<std::size_t>(value_, 8)) &&
+      now >= round_.began + timeout_ / 4)
     end_round(now);
 }
 
@@ -50,10 +52,11 @@ void Limit::end(Ending ending, bool took_room, Instant now) {
 // come so quickly that more can do no harm, and otherwise it halves.
 void Limit::end_round(Instant now) {
   if (round_.was_full) {
+    // By Little's law. Counting would mix in the answers of the round before.
     const double throughput =
-        static_cast<double>(round_.answers) / Seconds(now - round_.began).count();
+        static_cast<double>(round_.answers * value_) / std::max(round_.total_time.count(), 1e-6);
     const bool more_is_better =
-        rose_ ? throughput > 1.6 * last_throughput_ : last_throughput_ > 1.3 * throughput;
+        rose_ ? throughput > 1.4 * last_throughput_ : last_throughput_ > 1.15 * throughput;
     const bool is_quick = static_cast<double>(value_) < throughput * Seconds(timeout_).count() / 16;
     rose_ = throughput > 0 && (more_is_better || is_quick || value_ == floor_);
     value_ = rose_ ? 2 * value_ : std::max(floor_, value_ / 2);

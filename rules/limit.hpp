@@ -20,7 +20,7 @@ class Limit {
   Instant next_start(Instant now);
   /// Returns what `end` needs. A question that went before the cut takes up no room.
   bool start(Instant now);
-  void end(Ending ending, bool took_room, Instant now);
+  void end(Ending ending, bool took_room, Instant sent, Instant now);
   /// True if it now holds back more than before.
   bool cut(Ending sign, Instant now);
   /// For a number that is known to keep the PDP busy.
@@ -42,6 +42,7 @@ class Limit {
     Instant began;
     std::size_t endings = 0;
     std::size_t answers = 0;
+    Seconds total_time{0};
     bool was_full = false;
     bool tries_more = false;
   };

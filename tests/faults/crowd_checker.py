@@ -31,6 +31,8 @@ def is_culprits(request):
 
 def needless_refusals(history, requests):
     """Rules 1 to 3: a question that the PDP had room to answer is answered."""
+    if history["capacity"]:
+        return
     shortages = history["shortages"]
     outage_at = history["outage_at"] or float("inf")
     # A circuit that a real shortage opened stays so until its trial.
