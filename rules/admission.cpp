@@ -1,5 +1,8 @@
 #include "rules/admission.hpp"
 
+#include <algorithm>
+#include <utility>
+
 namespace holdfast::rules {
 namespace {
 
@@ -45,21 +48,28 @@ std::optional<Instant> Admission::advance(Turn& turn, Instant now) {
     Gate& gate = *turn.gates.at(turn.passed);
     const Instant next = next_start(turn, gate, now);
     if (next > now || turn.place || (!turn.is_urgent && !gate.waiting.empty())) {
-      if (!turn.place) {
-        turn.place = gate.waiting.emplace(gate.round + ++turn.caller->waiting, &turn);
-        ++waiting_;
-      }
-      if (turn.place != gate.waiting.begin()) {
-        if (next <= now) wake_first(gate);
-        return now < turn.latest ? turn.latest : Instant::max();
-      }
-      if (next > now) return next;
-      gate.round = gate.waiting.begin()->first;
-      stop_waiting(turn);
+      if (const std::optional<Instant> again = wait(turn, next, now)) return again;
     }
     turn.took_room.at(turn.passed) = gate.limit.start(now);
   }
   turn.sent = now;
+  return std::nullopt;
+}
+
+// Nothing once it is first in line and the gate has room, which it will have at `next`.
+std::optional<Instant> Admission::wait(Turn& turn, Instant next, Instant now) {
+  Gate& gate = *turn.gates.at(turn.passed);
+  if (!turn.place) {
+    turn.place = gate.waiting.emplace(gate.round + ++turn.caller->waiting, &turn);
+    ++waiting_;
+  }
+  if (turn.place != gate.waiting.begin()) {
+    if (next <= now) wake_first(gate);
+    return now < turn.latest ? turn.latest : Instant::max();
+  }
+  if (next > now) return next;
+  gate.round = gate.waiting.begin()->first;
+  stop_waiting(turn);
   return std::nullopt;
 }
 
@@ -124,7 +134,10 @@ void Admission::heed(const Turn& turn, Ending sign, Instant now) {
     }
     if (holds_most) return;
   }
-  Gate& gate = *turn.gates[1];
+  slow_operation(*turn.gates[1], sign, now);
+}
+
+void Admission::slow_operation(Gate& gate, Ending sign, Instant now) const {
   if (gate.limit.signs(now) < fewest_signs || gate.limit.share_of_signs(now) < least_share) return;
   // Among prompt answers, a timeout is a question that hangs, and fewer would not cure it.
   if (sign == Ending::timed_out && now < gate.answered_promptly + (timeout_ / 4)) return;

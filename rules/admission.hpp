@@ -87,8 +87,10 @@ class Admission {
   };
 
   Instant next_start(const Turn& turn, Gate& gate, Instant now);
+  std::optional<Instant> wait(Turn& turn, Instant next, Instant now);
   void stop_waiting(Turn& turn);
   void heed(const Turn& turn, Ending sign, Instant now);
+  void slow_operation(Gate& gate, Ending sign, Instant now) const;
 
   std::size_t ceiling_;
   Duration timeout_;

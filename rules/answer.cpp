@@ -21,15 +21,14 @@ CannotDetermine unrecognized(std::string detail) {
   return {cause::malformed_response, Fault::not_the_pdps_health, std::move(detail)};
 }
 
-/// OPA's account of a failed evaluation; absent if `body` is about something else.
-const json::Value& evaluation_error(const json::Value& body) {
+/// OPA's account of a failed evaluation; null if `body` is about something else.
+const json::Value* evaluation_error(const json::Value& body) {
   const auto is_evaluation = [](const json::Value& entry) {
     return entry["code"].text.starts_with("eval_");
   };
-  static const json::Value absent;
-  if (is_evaluation(body)) return body;
+  if (is_evaluation(body)) return &body;
   const auto found = std::ranges::find_if(body["errors"].children, is_evaluation);
-  return found == body["errors"].children.end() ? absent : *found;
+  return found == body["errors"].children.end() ? nullptr : &*found;
 }
 
 /// Its message can quote inputs, so only the code and the place are given.
@@ -88,8 +87,7 @@ CannotDetermine status_failure(int status, std::string_view body) {
   const std::string name = fmt::format("pdp.http-{}", status);
   const json::Value account =
       status == 500 || status == 422 ? json::parse_or_absent(body) : json::Value();
-  if (const json::Value& error = evaluation_error(account); error.is_set())
-    return policy_failure(name, error);
+  if (const json::Value* error = evaluation_error(account)) return policy_failure(name, *error);
   std::string detail(hint_for(status));
   // OPA's answer when its system.authz policy has no default, and no rule for this client.
   if (const std::string& message = account["message"].text;

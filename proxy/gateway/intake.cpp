@@ -36,6 +36,7 @@ Result passed(rules::Permit permit) {
 }
 
 Refusal prepare_to_store(LiveRequest& live) {
+  if (!live.executes_once) return std::nullopt;
   if (rules::has_token_in_query(live.context.request)) {
     return Rejection{400,
                      "This request would be stored, so its token cannot be in the query, unless "
@@ -213,7 +214,19 @@ Refusal show_contents(LiveRequest& live) {
   if (!refusal) refusal = choose_recorded(live);
   if (!refusal && live.executes_once && !decision::digest_contents(live))
     refusal = result_of(http::no_memory);
+  if (!refusal) refusal = screen_for_method(live);
   return refusal;
+}
+
+bool is_admitted_preflight(const http::RequestHead& head, const rules::Rules& rules) {
+  return is_preflight(head) && rules.cors.admits(head.headers["origin"]);
+}
+
+Result admit_public(LiveRequest& live, rules::Permit permit) {
+  frame_whole_body(live);
+  Refusal refusal = charge_to_caller(live);
+  if (!refusal) refusal = screen_for_method(live);
+  return refusal ? std::move(*refusal) : passed(std::move(permit));
 }
 
 }  // namespace
@@ -237,7 +250,7 @@ net::Task<Intake::Admission> Intake::admit(LiveRequest& live) {
   prepare_outgoing(live);
 
   if (request.target.is_for_the_proxy()) {
-    if (is_preflight(head) && rules.cors.admits(head.headers["origin"])) co_return Preflight{};
+    if (is_admitted_preflight(head, rules)) co_return Preflight{};
     refusal = co_await identify(live);
     if (!refusal) refusal = charge_to_caller(live);
     if (!refusal) co_return ForTheProxy{};
@@ -247,12 +260,8 @@ net::Task<Intake::Admission> Intake::admit(LiveRequest& live) {
   if (refusal) co_return std::move(*refusal);
   rules::Routing routing = rules.route(request, is_preflight(head));
   if (auto* rejection = std::get_if<Rejection>(&routing)) co_return std::move(*rejection);
-  if (auto* permit = std::get_if<rules::Permit>(&routing)) {
-    frame_whole_body(live);
-    refusal = charge_to_caller(live);
-    if (!refusal) refusal = screen_for_method(live);
-    co_return refusal ? std::move(*refusal) : passed(std::move(*permit));
-  }
+  if (auto* permit = std::get_if<rules::Permit>(&routing))
+    co_return admit_public(live, std::move(*permit));
 
   if (authenticator_ && !request.subject) refusal = co_await identify(live);
   if (!refusal) refusal = charge_to_caller(live);
@@ -261,10 +270,9 @@ net::Task<Intake::Admission> Intake::admit(LiveRequest& live) {
   refusal = show_head(live, shared_.settings.identity);
   if (!refusal && check != RepeatCheck::none) refusal = co_await look_for_repeat(live, check);
   // Only now is it known whether the request executes once.
-  if (!refusal && live.executes_once) refusal = prepare_to_store(live);
+  if (!refusal) refusal = prepare_to_store(live);
   if (!refusal && needs_whole_body(live)) refusal = co_await read_body(live, body_limit(request));
   if (!refusal) refusal = show_contents(live);
-  if (!refusal) refusal = screen_for_method(live);
   if (refusal) co_return std::move(*refusal);
   frame_whole_body(live);
   co_return AskThePdp{};

@@ -148,9 +148,9 @@ void restate_for_rpc(const LiveRequest& live, const decision::Settings& settings
   constexpr unsigned char end_of_stream_flag = 0x02;
   const Report& report = live.report;
   std::string_view message = detail_for_caller(live.context, report, settings);
-  if (report.disposition == Disposition::denied && report.policy_response &&
-      report.policy_response->body)
-    message = *report.policy_response->body;
+  if (report.disposition == Disposition::denied && report.policy_response) {
+    if (const std::optional<std::string>& body = report.policy_response->body) message = *body;
+  }
   Error error{code_for(report), text::clipped(message, longest_message), {error_info(live)}};
   // -1 forbids a retry, but it also spends the client's tokens for all its calls (gRFC A6).
   const bool may_have_effect = error.code == Code::unknown || !report.request_id.empty();

@@ -95,31 +95,21 @@ net::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
   Asking asking{circuit, pass, slot, waiter, started, question};
   json::Writer body;
   http::Call call;
+  rules::Decided decided{rules::Denied{}, {}, {}};
   for (Instant now = started;; now = support::now()) {
     if (const std::optional<Instant> next_try = slot.try_turn(now)) {
       std::optional<CannotDetermine> unasked = co_await await_turn(asking, *next_try);
       if (unasked) co_return std::move(*unasked);
       now = support::now();
     }
-    if (call.body.empty()) call = call_for(question, body, now);
-    if (asking.is_lenient) call.target = lenient_target_;
-    call.needs_new_connection = asking.retries > 0 || pass.is_trial();
-    asking.sent = now;
-    const Instant deadline =
-        std::min(started + settings.total_timeout, now + settings.attempt_timeout);
+    const Instant deadline = prepare_attempt(asking, body, call, now);
     const http::Fetched fetched = co_await http_.fetch(call, waiter, deadline);
     if (shared_.observer) shared_.observer(call.body, fetched);
     rules::Result result = read(asking, fetched);
     slot.end_attempt(ending_of(result));
-    if (const auto* decided = std::get_if<rules::Decided>(&result)) {
-      if (needs_vouching(*decided)) {
-        std::optional<CannotDetermine> unready = co_await vouch_for(asking, decided->bundle_set);
-        if (unready) co_return std::move(*unready);
-      }
-      now = support::now();
-      pass.settle(rules::Finding::answered, nullptr, now);
-      shared_.availability.note_decision(now);
-      co_return result;
+    if (auto* answer = std::get_if<rules::Decided>(&result)) {
+      decided = std::move(*answer);
+      break;
     }
     const CannotDetermine& failure = asking.failure.emplace(std::get<CannotDetermine>(result));
     if (rules::needs_lenient_question(settings.builtin_errors, result) &&
@@ -129,6 +119,23 @@ net::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
     if (again) co_await waiter.pause_until(*again);
     if (!again || net::Loop::current().finishing()) co_return co_await judge(asking, failure);
   }
+  if (needs_vouching(decided)) {
+    std::optional<CannotDetermine> unready = co_await vouch_for(asking, decided.bundle_set);
+    if (unready) co_return std::move(*unready);
+  }
+  const Instant now = support::now();
+  pass.settle(rules::Finding::answered, nullptr, now);
+  shared_.availability.note_decision(now);
+  co_return std::move(decided);
+}
+
+Instant Client::prepare_attempt(Asking& asking, json::Writer& body, http::Call& call, Instant now) {
+  const Settings& settings = shared_.settings;
+  if (call.body.empty()) call = call_for(asking.question, body, now);
+  if (asking.is_lenient) call.target = lenient_target_;
+  call.needs_new_connection = asking.retries > 0 || asking.pass.is_trial();
+  asking.sent = now;
+  return std::min(asking.started + settings.total_timeout, now + settings.attempt_timeout);
 }
 
 http::Call Client::call_for(const Question& question, json::Writer& body, Instant now) {

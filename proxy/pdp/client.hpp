@@ -67,6 +67,8 @@ class Client {
   [[nodiscard]] bool needs_vouching(const rules::Decided& decided) const;
   net::Task<std::optional<rules::CannotDetermine>> vouch_for(Asking& asking,
                                                              std::size_t bundle_set);
+  /// Returns the attempt's deadline.
+  Instant prepare_attempt(Asking& asking, json::Writer& body, http::Call& call, Instant now);
   http::Call call_for(const Question& question, json::Writer& body, Instant now);
   rules::Result read(Asking& asking, const http::Fetched& fetched);
   std::optional<Instant> next_attempt(Asking& asking, const rules::CannotDetermine& failure);

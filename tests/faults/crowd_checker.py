@@ -51,8 +51,7 @@ def heavy_allows(history, requests):
     """Rule 4, for a caller who clearly holds most of the failing and waiting questions."""
     if not history["probe_passes"]:
         return
-    failing = [r for r in requests if not is_decided(r) and r.ended - r.started > SLACK]
-    failing += [r for r in requests if r.outcome == "pdp.http-429" and r.ended - r.started <= SLACK]
+    failing = [r for r in requests if not is_decided(r) and r.outcome != "pdp.circuit-open"]
     weighed = {}
     for request in (r for r in requests if r.outcome == "local"):
         moment = round(request.ended, 1)

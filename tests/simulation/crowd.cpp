@@ -52,7 +52,7 @@ class Crowd {
     machine_.proxy = &process_;
     settings.pdp = pdp::Settings();
     settings = placed_in(folder, std::move(settings));
-    machine_.as_proxy([&] { replica_.emplace(settings, folder); });
+    machine_.as_proxy([&] { replica_ = std::make_unique<Replica>(settings, folder); });
     replica_->set_snapshot(1, machine_.now);
   }
 
@@ -121,7 +121,7 @@ class Crowd {
   http1::Service upstream_;
   http::Client client_;
   Process process_;
-  std::optional<Replica> replica_;
+  std::unique_ptr<Replica> replica_;
   std::vector<std::string> requests_;
 };
 

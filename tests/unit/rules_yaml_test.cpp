@@ -10,7 +10,7 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::StartsWith;
 
-std::vector<std::string> errors_in(const std::string& text, Deployment deployment = {}) {
+std::vector<std::string> errors_in(const std::string& text, const Deployment& deployment = {}) {
   formats::Problems problems;
   read_rules(text, "r.yaml", deployment, problems);
   std::vector<std::string> errors;
@@ -113,7 +113,7 @@ TEST(RulesFile, RefusesARuleThatCannotWork) {
 }
 
 TEST(RulesFile, RefusesToKeepWhatTheDeploymentCouldNotHonour) {
-  const auto errors = [](const std::string& keys, Deployment deployment) {
+  const auto errors = [](const std::string& keys, const Deployment& deployment) {
     return errors_in(with_operation(keys), deployment);
   };
   const std::string defer = "outage: {treatment: Defer, max_deferral: 4h";

@@ -7,7 +7,7 @@
 namespace holdfast::authoring {
 
 rules::Rules load_rules(const std::string& file, formats::Problems& problems,
-                        rules::Deployment deployment) {
+                        const rules::Deployment& deployment) {
   try {
     return rules::read_rules(support::read_file({file, {"--rules"}}), file, deployment, problems);
   } catch (const support::BadFile& bad) {
