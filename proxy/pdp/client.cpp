@@ -37,6 +37,10 @@ Duration retry_pause(const CannotDetermine& failure, Duration attempt_timeout) {
   return least + Duration(support::random_number() % (1 + (2 * least.count())));
 }
 
+bool must_yield(const Question& question, const Limiter& limiter) {
+  return question.attempt == Attempt::review && !limiter.has_spare_room();
+}
+
 rules::Ending ending_of(const rules::Result& result) {
   const auto* failure = std::get_if<CannotDetermine>(&result);
   if (failure == nullptr) return rules::Ending::answered;
@@ -84,7 +88,7 @@ net::Task<rules::Result> Client::ask(const Question& question, Circuit& circuit,
   const Instant started = support::now();
   Circuit::Pass pass(circuit, asker_of(question), started);
   if (!pass && !question.insists) co_return refuse();
-  if (question.attempt == Attempt::review && !shared_.limiter.has_spare_room())
+  if (must_yield(question, shared_.limiter))
     co_return CannotDetermine(cause::pdp_overloaded, Fault::not_the_pdps_health,
                               "live questions go first");
   // What is left after waiting must be enough for an attempt.
